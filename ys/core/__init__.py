@@ -1,0 +1,1 @@
+"""Types and rules. Nothing here reads a clock or a file."""

@@ -1,0 +1,58 @@
+"""Durations, in whole seconds: reading them as people type them, and writing them back."""
+
+import re
+
+from ys.core.errors import BadValue
+from ys.core.text import plural, quoted
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+LONGEST = 36500 * DAY
+
+_UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
+_SPELLINGS = {
+    spelling: seconds
+    for seconds, spellings in {
+        7 * DAY: "w wk wks week weeks",
+        DAY: "d day days",
+        HOUR: "h hr hrs hour hours",
+        MINUTE: "m min mins minute minutes",
+        1: "s sec secs second seconds",
+    }.items()
+    for spelling in spellings.split()
+}
+_PART = r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([a-z]+)"
+
+
+def parse_duration(typed: object) -> int:
+    text = " ".join(str(typed).lower().split())
+    if text == "0":
+        return 0
+    if re.fullmatch(r"[0-9.]{1,12}", text):
+        raise BadValue(f"{quoted(typed)} has no unit. Write {text}s, {text}m, {text}h or {text}d.")
+    parts = re.findall(_PART, text) if re.fullmatch(rf"(?:{_PART},? ?(?:and )?){{1,5}}", text) else []
+    if not parts or any(unit not in _SPELLINGS for _, unit in parts):
+        raise BadValue(f"{quoted(typed)} is not a duration. Write it like 90s, 15m, 1h30m or 2d.")
+    seconds = round(sum(float(number) * _SPELLINGS[unit] for number, unit in parts), 3)
+    if seconds % 1:
+        raise BadValue(f"{quoted(typed)} is not a whole number of seconds.")
+    if seconds > LONGEST:
+        raise BadValue(f"{quoted(typed)} is longer than the limit of 100 years.")
+    return int(seconds)
+
+
+def _split(seconds: int) -> list[tuple[int, str]]:
+    parts = []
+    for unit, size in _UNITS.items():
+        count, seconds = divmod(seconds, size)
+        if count:
+            parts.append((count, unit))
+    return parts or [(0, "second")]
+
+
+def compact(seconds: float, units: int = 4) -> str:
+    """As in `1h30m`, which `parse_duration` reads back. Fewer `units` give a rougher figure."""
+    return "".join(f"{count}{unit[0]}" for count, unit in _split(round(seconds))[:units])
+
+
+def in_words(seconds: int) -> str:
+    return " ".join(plural(count, unit) for count, unit in _split(seconds))

@@ -1,0 +1,1 @@
+"""The launcher, and the small detached process that owns one run."""

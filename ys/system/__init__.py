@@ -1,0 +1,1 @@
+"""Facts about this machine: its processes, boot and time zone."""
