@@ -1,0 +1,184 @@
+"""YAML as a tree that knows its lines and columns.
+
+A scalar stays the text that was written. Its key decides what it means, so `no` and `010` survive as text.
+The tree is built from the parser's events, which lets a limit be enforced as soon as it is passed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.scanner import Scanner, ScannerError
+
+from ys.core.text import quoted
+from ys.work.steps.definition import Invalid, Problem
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 32
+_TOO_DEEP = f"the file is nested deeper than the limit of {MAX_DEPTH} levels"
+_STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "seq", "map")}
+
+
+@dataclass(slots=True)
+class Node:
+    value: "str | list[Node] | dict[str, Node]"
+    line: int
+    column: int
+    plain: bool = False
+    """Whether it is a scalar without quotes."""
+    written: str = ""
+    """A scalar as it stands in the file."""
+    keys: "dict[str, Node]" = field(default_factory=dict)
+    size: int = 1
+    """About how many characters it takes with its aliases expanded."""
+    depth: int = 0
+
+    @property
+    def is_null(self) -> bool:
+        return self.plain and self.value in ("", "~", "null", "Null", "NULL")
+
+    def get(self, key: str) -> "Node | None":
+        return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def problem(self, message: str, at: str = "") -> Problem:
+        """A problem with this node, placed at the words `at` where they can be found in it."""
+        before = self.written[: max(0, self.written.find(at))]
+        column = len(before) - before.rfind("\n") if "\n" in before else self.column + len(before)
+        return Problem(self.line + before.count("\n"), column, message)
+
+
+class _ShallowScanner(Scanner):
+    """Looking ahead through brackets takes quadratic time, so their depth is checked here too."""
+
+    def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
+        if self.flow_level >= MAX_DEPTH:
+            raise ScannerError(None, None, _TOO_DEEP, self.reader.get_mark())
+        super().fetch_flow_collection_start(*arguments, **options)
+
+
+class _Builder:
+    def __init__(self, text: str, source: str, problems: list[Problem]) -> None:
+        self.text, self.source, self.problems = text, source, problems
+        self.yaml = YAML(typ="safe", pure=True)
+        self.yaml.Scanner = _ShallowScanner
+        self.events: Iterator[Any] = self.yaml.parse(text)
+        self.anchors: dict[str, Node | None] = {}
+
+    def refuse(self, problem: Problem) -> NoReturn:
+        raise Invalid(self.source, [*self.problems, problem])
+
+    def next_event(self) -> Any:
+        try:
+            return next(self.events)
+        except MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            message = f"{error.problem}".replace("'\\t'", "a tab (indent with spaces)")
+            if error.context and error.context_mark:
+                message += f", {error.context} from line {error.context_mark.line + 1}"
+            self.refuse(Problem(mark.line + 1, mark.column + 1, f"not valid YAML: {message}."))
+        except ReaderError as error:
+            self.refuse(_at(self.text[: error.position], "a control character. Remove it."))
+        except (ValueError, OverflowError, AssertionError):  # how the parser meets \UFFFFFFFF or %YAML 1.7
+            self.refuse(Problem(1, 1, "not valid YAML: an escape or a directive is out of range."))
+
+    def document(self) -> Node:
+        self.next_event()
+        if isinstance(self.next_event(), events.StreamEndEvent):
+            self.refuse(Problem(1, 1, "the file is empty. It needs an id and steps."))
+        root = self.node(self.next_event(), 1)
+        self.next_event()
+        while isinstance(self.next_event(), events.DocumentStartEvent):
+            if not (extra := self.node(self.next_event(), 1)).is_null:
+                self.refuse(extra.problem("a second YAML document. Give it a file of its own."))
+            self.next_event()
+        return root
+
+    def node(self, event: Any, level: int) -> Node:
+        node = Node("", event.start_mark.line + 1, event.start_mark.column + 1)
+        if isinstance(event, events.AliasEvent):
+            return self.alias(event.anchor, node, level)
+        if event.tag is not None and event.tag not in _STANDARD_TAGS:
+            self.problems.append(node.problem("YAML takes a leading ! for a tag. Put the value in quotes."))
+        self.anchors[event.anchor] = None
+        if isinstance(event, events.ScalarEvent):
+            self.scalar(event, node)
+        elif level > MAX_DEPTH:
+            self.refuse(node.problem(f"{_TOO_DEEP}."))
+        else:
+            children = list(self.children(node, level))
+            node.depth = 1 + max((child.depth for child in children), default=0)
+            is_list = isinstance(event, events.SequenceStartEvent)
+            node.value = children if is_list else self.mapping(node, children)
+        self.anchors[event.anchor] = node
+        return node
+
+    def alias(self, name: str, place: Node, level: int) -> Node:
+        if name not in self.anchors:
+            self.refuse(place.problem(f"no anchor is named {quoted(name)}. Quote text that starts with *."))
+        if (node := self.anchors[name]) is None:
+            self.refuse(
+                place.problem(f"the alias {quoted(name)} is inside its own anchor, which is a cycle.")
+            )
+        if level + node.depth - 1 > MAX_DEPTH:
+            self.refuse(place.problem(f"{_TOO_DEEP}."))
+        return node
+
+    def scalar(self, event: Any, node: Node) -> None:
+        try:  # JSON writes a character such as an emoji as two escapes
+            node.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            self.refuse(node.problem("an escape that is only half of a character."))
+        node.plain = event.style is None and event.tag != "tag:yaml.org,2002:str"
+        node.written = self.text[event.start_mark.index : event.end_mark.index]
+        node.size += len(node.value)
+
+    def children(self, parent: Node, level: int) -> Iterator[Node]:
+        while not isinstance(event := self.next_event(), events.CollectionEndEvent):
+            child = self.node(event, level + 1)
+            parent.size += child.size
+            if parent.size > MAX_BYTES:
+                self.refuse(parent.problem("with its aliases expanded, the file is over the limit of 1 MiB."))
+            yield child
+
+    def mapping(self, node: Node, children: list[Node]) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        merged: list[Node] = []
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            if not isinstance(key.value, str):
+                message = (
+                    'a key must be text. A value that starts with a variable needs quotes: "{{ name }}".'
+                )
+                self.problems.append(node.problem(message))
+            elif key.plain and key.value == "<<":
+                merged += value.value if isinstance(value.value, list) else [value]
+            elif key.value in entries:
+                self.problems.append(key.problem(f"{quoted(key.value)} is given twice. Remove one."))
+            else:
+                entries[key.value], node.keys[key.value] = value, key
+        for other in merged:
+            if not isinstance(other.value, dict):
+                self.refuse(other.problem("<< takes a mapping or a list of mappings, as in <<: *defaults."))
+            for name in (name for name in other.value if name not in entries):
+                entries[name], node.keys[name] = other.value[name], other.keys[name]
+        return entries
+
+
+def _at(before: str, message: str) -> Problem:
+    return Problem(before.count("\n") + 1, len(before) - before.rfind("\n"), message)
+
+
+def load(content: bytes, source: str, problems: list[Problem]) -> Node:
+    """Add to `problems` what can be read past, and raise Invalid at what cannot."""
+    if len(content) > MAX_BYTES:
+        raise Invalid(source, [Problem(1, 1, "the file is larger than the limit of 1 MiB.")])
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode()
+        raise Invalid(source, [_at(before, "the file is not UTF-8. Save it as UTF-8.")]) from None
+    # Ending the last line gives a closing `|` block the same value with and without a final newline.
+    text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
+    return _Builder(text, source, problems).document()
