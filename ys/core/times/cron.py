@@ -1,0 +1,182 @@
+"""Five-field cron expressions, and the wall times that they match.
+
+The fields are read here because croniter's reading is not cron's: it takes `9-9` for every value, lets
+either day field match after `*/2`, and accepts a sixth field. It is given explicit lists only.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cache, lru_cache
+from itertools import takewhile
+from typing import NamedTuple
+
+from ys.core.errors import BadValue
+from ys.core.text import did_you_mean, plural, quoted
+from ys.core.times.typed import MONTHS, WEEKDAYS, name_index, plain
+from ys.core.times.wall import Day
+
+ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_LAST = 0  # stands for `L` among the days of the month
+_LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+
+
+class Field(NamedTuple):
+    name: str
+    low: int
+    high: int
+    size: int
+    names: tuple[str, ...] = ()
+
+
+FIELDS = _MINUTE, _HOUR, _MONTH_DAY, _MONTH, _WEEKDAY = (
+    Field("minute", 0, 59, 60),
+    Field("hour", 0, 23, 24),
+    Field("day of the month", 1, 31, 31),
+    Field("month", 1, 12, 12, MONTHS),
+    Field("day of the week", 0, 7, 7, WEEKDAYS[-1:] + WEEKDAYS[:-1]),
+)
+
+
+@dataclass(frozen=True)
+class Cron:
+    text: str
+    seconds: tuple[int, ...]
+    all_hours: bool
+    month_days: tuple[int, ...]
+    months: tuple[int, ...]
+    weekdays: tuple[int, ...]
+    """0 is Sunday."""
+    either_day: bool
+
+    def days(self, first: int, last: int) -> Iterator[Day]:
+        any_date, any_weekday = self.month_days[-31:] == tuple(range(1, 32)), len(self.weekdays) == 7
+        every_day = self.either_day and (any_date or any_weekday)
+        on = date.fromordinal(first)
+        year, month, begins = on.year, on.month, first - on.day + 1
+        while begins <= last:
+            length = _month_length(year, month)
+            if month in self.months:
+                days = range(max(begins, first), min(begins + length, last + 1))
+                if every_day or any_date:
+                    yield from ((day, self.seconds) for day in days if every_day or day % 7 in self.weekdays)
+                else:
+                    dates = _dates(self.month_days, self.weekdays, self.either_day, begins % 7, length)
+                    yield from ((day, self.seconds) for n in dates if (day := begins + n - 1) in days)
+            year, month, begins = year + month // 12, month % 12 + 1, begins + length
+
+    def notes(self) -> list[str]:
+        return [
+            f"'*/{step}' starts over with each {whole}, so the runs are not always {plural(int(step), unit)} "
+            f"apart. For an even interval use --every{f' {step}{unit[0]}' if unit != 'month' else ''}."
+            for text, field, unit, whole in zip(
+                self.text.split(),
+                FIELDS,
+                ("minute", "hour", "day", "month", "day"),
+                ("hour", "day", "month", "year", "week"),
+                strict=False,
+            )
+            for step in re.findall(r"\*/(\d+)", text)
+            if field.size % int(step)
+        ]
+
+
+def _month_length(year: int, month: int) -> int:
+    return (date(year, 3, 1) - timedelta(1)).day if month == 2 else _LONGEST_MONTHS[month - 1]
+
+
+@cache
+def _month_like(weekday: int, length: int) -> datetime:
+    firsts = (datetime(year, month, 1) for year in range(2000, 2028) for month in range(1, 13))
+    return next(
+        on for on in firsts if (on.toordinal() % 7, _month_length(on.year, on.month)) == (weekday, length)
+    )
+
+
+@lru_cache(maxsize=8192)
+def _dates(
+    month_days: tuple[int, ...], weekdays: tuple[int, ...], either: bool, weekday: int, length: int
+) -> tuple[int, ...]:
+    """The matching dates of any month of this length that begins on this weekday: there are only 28 such."""
+    from croniter import croniter
+
+    first = _month_like(weekday, length)
+    listed = ",".join("L" if day == _LAST else str(day) for day in month_days)
+    on_weekdays = "*" if len(weekdays) == 7 else ",".join(map(str, weekdays))
+    matches = croniter(f"0 0 {listed} * {on_weekdays}", first - timedelta(hours=1), day_or=either)
+    end = first + timedelta(length)
+    return tuple(on.day for on in takewhile(lambda on: on < end, matches.all_next(datetime)))
+
+
+def _value(word: str, field: Field) -> int:
+    index = name_index(word, field.names)
+    if index is not None:
+        return field.low + index
+    if word.isdigit() and len(word) < 3 and field.low <= int(word) <= field.high:
+        return int(word)
+    names = f" or {field.names[0][:3]} to {field.names[-1][:3]}" if field.names else ""
+    raise BadValue(f"{quoted(word)} is not a valid {field.name}. Use {field.low} to {field.high}{names}.")
+
+
+@lru_cache(maxsize=1024)
+def _values(text: str, field: Field) -> tuple[int, ...]:
+    values = set()
+    for part in text.split(","):
+        if part == "l" and field is _MONTH_DAY:
+            values.add(_LAST)
+            continue
+        found = re.fullmatch(r"(?:\*|([a-z0-9]+)(?:-([a-z0-9]+))?)(?:/([0-9]{1,6}))?", part)
+        if not found or re.fullmatch(r"[hr]|\d*l?w|\d*l", found[1] or ""):
+            raise BadValue(
+                f"{quoted(part.upper() or text)} is not supported as the {field.name}. Use numbers, lists, "
+                "ranges and steps; for more, such as the second Monday, use --rrule or --jitter."
+            )
+        first, last, step = found.groups()
+        if step == "0":
+            raise BadValue(f"{quoted(part)} has a step of 0. Use 1 or more.")
+        low = _value(first, field) if first else field.low
+        high = _value(last, field) if last else low if first and not step else field.high
+        for value in range(low, high + 1 + field.size * (high < low), int(step or 1)):
+            values.add((value - field.low) % field.size + field.low)
+    return tuple(sorted(values))
+
+
+@lru_cache(maxsize=256)
+def _seconds(hours: tuple[int, ...], minutes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(hour * 3600 + minute * 60 for hour in hours for minute in minutes)
+
+
+@lru_cache(maxsize=32768)
+def parse_cron(typed: str) -> Cron:
+    text = re.sub(r"\b0+(?=[0-9])", "", plain(typed))
+    if text == "@reboot":
+        raise BadValue("'@reboot' is not a time. Use --on-start --cooldown boot.")
+    if text.startswith("@") and text not in ALIASES:
+        hint = did_you_mean(text, ALIASES) or " Use @hourly, @daily, @weekly, @monthly or @yearly."
+        raise BadValue(f"{quoted(typed)} is not a cron alias.{hint}")
+    parts = ALIASES.get(text, text).split()
+    if len(parts) != 5:
+        raise BadValue(
+            f"{quoted(typed)} has {plural(len(parts), 'field')}, and cron has five: minute, hour, day of the "
+            "month, month and day of the week. Put them in quotes, like '0 9 * * mon-fri'."
+        )
+    try:
+        minutes, hours, month_days, months, weekdays = map(_values, parts, FIELDS)
+    except BadValue as error:
+        raise BadValue(f"in {quoted(typed)}, {error}") from None
+    either = not parts[2].startswith("*") and not parts[4].startswith("*")
+    if not either and month_days[0] > max(_LONGEST_MONTHS[month - 1] for month in months):
+        raise BadValue(
+            f"{quoted(typed)} never matches: its months have no day {month_days[0]}. The last day is L."
+        )
+    text = re.sub(r"\bl\b", "L", text)
+    return Cron(text, _seconds(hours, minutes), len(hours) == 24, month_days, months, weekdays, either)

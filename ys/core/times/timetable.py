@@ -1,0 +1,111 @@
+"""The due times of a timing."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from math import floor
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from ys.core.durations import DAY
+from ys.core.times import typed
+from ys.core.times.cron import Cron
+from ys.core.times.recurrence import Recurrence, recurrence
+from ys.core.times.rule import parse_rule
+from ys.core.times.timing import Timing
+from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, resolve, to_instant
+
+COUNT_LIMIT = 100_000
+
+
+class Span(NamedTuple):
+    """The due times in a stretch of time."""
+
+    first: int | None
+    count: int  # type: ignore[assignment]  # hides tuple.count
+    exact: bool
+    """False if there are more than `count`, which is then past COUNT_LIMIT."""
+    newest: list[int]
+    """Oldest first."""
+
+
+class Timetable:
+    """`local` is the computer's zone, and `anchor` when the timing was saved. No jitter is added."""
+
+    def __init__(self, timing: Timing, local: ZoneInfo, anchor: int) -> None:
+        self._timing = timing
+        self.zone = zone = timing.zone(local)
+        self.start = typed.instant(timing.start, zone) if timing.start else None
+        self.until = typed.instant(timing.until, zone) if timing.until else None
+        self._first = EARLIEST if self.start is None else self.start
+        self._last = LATEST if self.until is None else min(self.until, LATEST)
+        self._calendar: Cron | Recurrence | None = timing.as_cron()
+        self._grid = range(0)
+        if timing.at:
+            at = typed.instant(timing.at, zone)
+            self._grid = range(at, min(at, self._last) + 1)
+        elif timing.every:
+            first = int(anchor) + timing.every if self.start is None else self.start
+            self._grid = range(first, self._last + 1, timing.every)
+        elif timing.rrule:
+            rule = parse_rule(timing.rrule)
+            self._calendar = recurrence(rule, self._rule_start(anchor))
+            if rule.until:
+                self._last = min(self._last, to_instant(rule.until, zone))
+
+    def _rule_start(self, anchor: int) -> datetime:
+        if not self._timing.start:
+            return datetime.fromordinal(local_time(anchor, self.zone).toordinal())
+        start = datetime.fromisoformat(self._timing.start)
+        return local_time(start.timestamp(), self.zone).replace(tzinfo=None) if start.tzinfo else start
+
+    def after(self, instant: float) -> Iterator[int]:
+        """Ends with the timing, or where a hundred years pass without a due time."""
+        if not self._calendar:
+            yield from self._grid[bisect_right(self._grid, instant) :]
+            return
+        reached: float | None = max(instant, self._first - 1)
+        while reached is not None:
+            low, reached = reached, None
+            for reached in self._within(low, low + HORIZON * DAY):
+                yield reached
+
+    def next(self, instant: float) -> int | None:
+        return next(self.after(instant), None)
+
+    def between(self, after: float, upto: float, keep: int) -> Span:
+        """The times in (after, upto], of which the newest `keep` are listed."""
+        times: Sequence[int]
+        if self._calendar:
+            times = list(islice(self._within(after, upto), COUNT_LIMIT + 2))
+            if len(times) > COUNT_LIMIT + 1:
+                newest = self._newest(after, upto, keep)
+                return Span(times[0], max(COUNT_LIMIT + 1, len(newest)), False, newest)
+        else:
+            times = self._grid[bisect_right(self._grid, after) : bisect_right(self._grid, upto)]
+        return Span(times[0] if times else None, len(times), True, list(times[max(len(times) - keep, 0) :]))
+
+    def _newest(self, after: float, upto: float, keep: int) -> list[int]:
+        """Looks back from the end in growing steps, so that the length of the gap does not matter."""
+        times: list[int] = []
+        high, step = min(upto, self._last), DAY
+        while len(times) < keep and high > after:
+            low = max(after, high - step)
+            times[:0] = self._within(low, high)
+            high, step = low, step * 2
+        return times[-keep:]
+
+    def _within(self, after: float, upto: float) -> Iterator[int]:
+        after, upto = max(after, self._first - 1), min(upto, self._last)
+        if not self._calendar or after >= upto:
+            return
+        low, high = floor(after), floor(upto)
+        # A day's margin, as a repeated hour can straddle midnight.
+        days = self._calendar.days(
+            max(local_time(low, self.zone).toordinal() - 1, 1),
+            min(local_time(high, self.zone).toordinal() + 1, LAST_DAY),
+        )
+        for base, seconds in resolve(days, self.zone, self._timing.real_time, self._timing.dst_gap == "skip"):
+            for second in seconds[bisect_right(seconds, low - base) : bisect_right(seconds, high - base)]:
+                yield base + second

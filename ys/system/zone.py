@@ -1,0 +1,81 @@
+"""The computer's time zone."""
+
+import io
+import os
+import re
+import struct
+import warnings
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from ys.core.durations import DAY
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.core.times.wall import change_between, offset_at
+
+_POSIX_RULE = r"(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]+>)[+-]?[0-9][!-~]*"
+_UNREADABLE = (LookupError, ValueError, OSError, EOFError, struct.error)
+_MARKED_WEEKS = range(1_577_836_800, 2_524_608_000, 7 * DAY)  # 2020 to 2050
+
+
+def local_zone() -> ZoneInfo:
+    """Read anew at each call, as a laptop's zone changes under a running daemon."""
+    import logging
+
+    import tzlocal
+
+    # It would remark at each call on a stale /etc/timezone, and on the C library's older idea of the zone.
+    logging.getLogger("tzlocal").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="tzlocal")
+    setting = os.environ.get("TZ")
+    try:
+        zone = tzlocal.reload_localzone()
+        return zone if isinstance(zone, ZoneInfo) else ZoneInfo("UTC")
+    except _UNREADABLE:
+        pass
+    with suppress(*_UNREADABLE):
+        if not setting:
+            with open("/etc/localtime", "rb") as file:
+                return ZoneInfo.from_file(file, key="local")
+        if re.fullmatch(_POSIX_RULE, setting):
+            return _from_posix_rule(setting)
+    cause = (
+        f"TZ={quoted(setting)} is not a time zone" if setting else "The computer's time zone cannot be read"
+    )
+    raise Refused(f"{cause}. Set TZ to a name like Europe/Paris{', or unset it' if setting else ''}.")
+
+
+@lru_cache(maxsize=4)
+def _from_posix_rule(rule: str) -> ZoneInfo:
+    """A zone file ends in just such a rule (RFC 8536), so this is a file with nothing else in it."""
+    block = b"TZif2" + struct.pack(">15x6l", 0, 0, 0, 0, 1, 4) + struct.pack(">lbb4s", 0, 0, 0, b"UTC")
+    zone = ZoneInfo.from_file(io.BytesIO(block * 2 + f"\n{rule}\n".encode()), key=rule)
+    offset_at(0, zone)  # an offset of a day or more fails only when it is used
+    return zone
+
+
+@lru_cache(maxsize=64)
+def zone_name(zone: ZoneInfo) -> str:
+    """`local` for a zone file that is a copy, and so has no name."""
+    key = zone.key or ""
+    if re.fullmatch(_POSIX_RULE, key):
+        return key
+    with suppress(*_UNREADABLE):
+        if key[:1].isupper():
+            return ZoneInfo(key).key
+    return "local"
+
+
+@lru_cache(maxsize=8)
+def zone_mark(zone: ZoneInfo) -> str:
+    """The same, in any process, for zones whose clocks agree from 2020 to 2050, whatever their names."""
+    offsets = [(at, offset_at(at, zone)) for at in _MARKED_WEEKS]
+    changes = [
+        (change_between(low, high, zone), after)
+        for (low, before), (high, after) in pairwise(offsets)
+        if before != after
+    ]
+    return f"{zlib.crc32(repr([offsets[0], *changes]).encode()):08x}"
