@@ -1,0 +1,49 @@
+"""Notifications on the user's own screen."""
+
+import json
+import subprocess
+import sys
+from typing import Literal
+
+from ys.core.text import printable, shorten
+from ys.notify.channel import Undelivered
+from ys.notify.child import run_bounded
+from ys.notify.fitting import cut, plain
+
+TITLE_LIMIT, BODY_LIMIT = 200, 1000
+
+_APPLESCRIPT = [
+    "on run argv",
+    "display notification (item 2 of argv) with title (item 1 of argv)",
+    "end run",
+]
+
+
+class Desktop:
+    def __init__(self, method: Literal["auto", "plyer"] = "auto", timeout: float = 10) -> None:
+        self._method, self._timeout = method, timeout
+
+    def send(self, title: str, body: str, urgent: bool) -> None:
+        title = shorten(printable(title), TITLE_LIMIT)
+        body = cut(plain(body), lambda text: len(text) <= BODY_LIMIT)
+        if self._method == "auto" and sys.platform == "linux":
+            from ys.notify import dbus
+
+            dbus.notify(title, body, urgent, self._timeout)
+        elif self._method == "auto" and sys.platform == "darwin":
+            script = [word for line in _APPLESCRIPT for word in ("-e", line)]
+            self._run("osascript", ["osascript", *script, "--", title, body])
+        else:
+            self._run("plyer", [sys.executable, "-P", "-m", "ys.notify.via_plyer"], json.dumps([title, body]))
+
+    def _run(self, name: str, argv: list[str], stdin: str = "") -> None:
+        try:
+            done = run_bounded(argv, stdin, self._timeout)
+        except subprocess.TimeoutExpired:
+            raise Undelivered(f"{name} did not answer within {self._timeout:g}s") from None
+        except OSError as error:
+            missing = isinstance(error, FileNotFoundError)
+            raise Undelivered(f"cannot run {name}: {error.strerror}", lasting=missing) from None
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+            raise Undelivered(f"{name} failed: {shorten(printable(said), 200)}")

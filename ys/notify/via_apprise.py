@@ -1,0 +1,86 @@
+"""A program that sends one message through Apprise.
+
+It reads `{"url": …, "message": …}` from stdin, where a null message only checks the URL.
+It prints null, or the fields of an `Undelivered`.
+"""
+
+import json
+import re
+import sys
+from contextlib import redirect_stdout
+
+from apprise import Apprise, NotifyBase, NotifyFormat, NotifyType
+from apprise.conversion import convert_between
+
+from ys.core.text import shorten
+from ys.notify.channel import Undelivered
+from ys.notify.diagnosis import Witness
+from ys.notify.fitting import cut
+
+TITLE_MARKUP = 20
+"""Room for what Apprise puts around a title that it joins to the body."""
+NTFY_BYTES = 4000
+"""ntfy turns a longer message into an attachment."""
+
+
+def _load(url: str) -> NotifyBase:
+    loaded = Apprise()
+    if not loaded.add(url):
+        scheme = re.match(r"[a-zA-Z0-9]{1,20}://", url)
+        kind = f"this {scheme[0]} URL" if scheme else "a URL with no scheme"
+        hint = "; a webhook is json://HOST/PATH, or jsons:// for HTTPS" if url.startswith("http") else ""
+        raise Undelivered(f"Apprise does not understand {kind}{hint}", lasting=True)
+    if len(loaded) > 1:
+        raise Undelivered("a channel takes one URL, and this has several", lasting=True)
+    service: NotifyBase = loaded[0]
+    if not service.enabled:
+        raise Undelivered(f"Apprise lacks a package that {service.service_name} needs", lasting=True)
+    service.optional = False  # which would report a failure as a success
+    service.retry = 0  # the daemon retries
+    return service
+
+
+def _fit(service: NotifyBase, title: str, body: str) -> tuple[str, str]:
+    """Apprise's own cut drops the end of the body, where the command is."""
+    markup = service.resolve_format(NotifyFormat.TEXT)
+    title = shorten(title, service.title_maxlen or min(250, service.body_maxlen // 3))
+    joined = service.title_maxlen <= 0 or service.overflow_amalgamate_title
+
+    def size(text: str) -> int:
+        escaped = convert_between(NotifyFormat.TEXT, markup, text)  # type: ignore[no-untyped-call]
+        sent = service.dialect_convert(escaped, markup)
+        return len(sent.encode("utf-16-le")) // 2  # an emoji counts as two
+
+    room = service.body_maxlen - (size(title) + TITLE_MARKUP if joined else 0)
+
+    def fits(text: str) -> bool:
+        if service.service_name == "ntfy" and len(json.dumps(text)) > NTFY_BYTES:
+            return False
+        lines = text.count("\n") + 1 + joined
+        return size(text) <= room and lines <= (service.body_max_line_count or lines)
+
+    return title, cut(body, fits)
+
+
+def _send(service: NotifyBase, witness: Witness, title: str, body: str, urgent: bool) -> None:
+    title, body = _fit(service, title, body or title)
+    kind = NotifyType.FAILURE if urgent else NotifyType.INFO
+    if not Apprise(service).notify(body, title, kind, body_format=NotifyFormat.TEXT):
+        raise witness.failure()
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    failure = None
+    try:
+        with redirect_stdout(sys.stderr):
+            service = _load(request["url"])
+            if request["message"]:
+                _send(service, Witness(request["url"]), **request["message"])
+    except Undelivered as error:
+        failure = vars(error)
+    print(json.dumps(failure))
+
+
+if __name__ == "__main__":
+    main()
