@@ -1,0 +1,84 @@
+"""Holding off idle sleep during a run.
+
+The inhibitor runs beside the job, never around it, so whatever becomes of it the job runs once. It holds its
+lock for as long as a shell waits on a pipe from the runner, and so ends by itself if the runner dies.
+The runner imports this module, so it uses the lightest of the standard library only.
+"""
+
+import os
+import select
+import signal
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+PATIENCE = 3.0
+"""How long the inhibitor has to end, once released."""
+
+_WAIT = ["/bin/sh", "-c", "read -r line; exit 0"]
+
+
+def _command(why: str) -> list[str]:
+    if sys.platform == "darwin":
+        return ["caffeinate", "-i", *_WAIT]
+    # `idle` holds back only logind's own timer. Desktops keep their own, and then ask logind to `sleep`.
+    return ["systemd-inhibit", "--what=idle:sleep", "--mode=block", "--who=ys", f"--why={why}", *_WAIT]
+
+
+class Awake:
+    def __init__(self, why: str, env: Mapping[str, str]) -> None:
+        self.pid: int | None = None
+        self._trouble: str | None = None
+        argv = _command(why)
+        self._name = argv[0]
+        places = [f"{folder}/{self._name}" for folder in os.get_exec_path(env) if os.path.isabs(folder)]
+        program = next((path for path in places if os.access(path, os.X_OK)), None)
+        if program is None:
+            self._trouble = "is not on the PATH"
+            return
+        try:
+            self._start(program, argv, env)
+        except OSError as error:
+            self._trouble = f"could not start: {error.strerror}"
+
+    def _start(self, program: str, argv: list[str], env: Mapping[str, str]) -> None:
+        stdin, self._hold = os.pipe()
+        self._said, output = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, output, output))]
+        try:
+            self.pid = os.posix_spawn(program, argv, env, file_actions=streams, setpgroup=0)
+        finally:
+            for end in (stdin, output) if self.pid else (stdin, output, self._hold, self._said):
+                os.close(end)
+
+    def release(self) -> str | None:
+        """Let the machine sleep again. If it was not kept awake after all, give a note for the run."""
+        if self.pid is not None:
+            self._trouble = self._finish(self.pid)
+            self.pid = None
+        return self._trouble and f"the machine was not kept awake: {self._name} {self._trouble}"
+
+    def _finish(self, pid: int) -> str | None:
+        os.close(self._hold)
+        output = self._read_to_end()
+        os.close(self._said)
+        if output is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid, signal.SIGKILL)
+        try:
+            failed = os.waitpid(pid, 0)[1] != 0
+        except ChildProcessError:  # the runner collected it along with the job's orphans
+            failed = bool(output)
+        if output is None:
+            return "did not answer"
+        said = " ".join(output.decode(errors="replace").split())[:200]
+        return (f"said: {said}" if said else "ended early") if failed else None
+
+    def _read_to_end(self) -> bytes | None:
+        output, deadline = b"", time.monotonic() + PATIENCE
+        while (left := deadline - time.monotonic()) > 0 and select.select([self._said], [], [], left)[0]:
+            if not (chunk := os.read(self._said, 4096)):
+                return output
+            output += chunk
+        return None

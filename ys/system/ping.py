@@ -1,0 +1,104 @@
+"""A program that reports one run to a dead-man service, in the manner of healthchecks.io.
+
+It reads lines from stdin: the URL, then `start`, then an exit code or `fail`. If stdin closes with the run
+still open, the runner has died, and it sends `fail`. It prints a line for each ping that did not arrive.
+The URL's path is a secret, so only the host is ever named.
+"""
+
+import os
+import signal
+import sys
+import time
+import uuid
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+
+from ys import __version__
+
+TIMEOUT = 5.0
+PAUSES = (0, 1, 3)
+"""The wait before each attempt, in seconds."""
+
+# healthchecks.io answers these with status 200.
+_IGNORED = {
+    "OK (not found)": "the service knows no such check",
+    "OK (rate limited)": "the service dropped it as one of too many",
+}
+
+
+def address(url: str, event: str, run: uuid.UUID) -> str:
+    """The event goes before any query. `rid` pairs a start with its end where runs overlap."""
+    parts = urlsplit(url)
+    query = parts.query if "rid" in parse_qs(parts.query) else f"{parts.query}&rid={run}".lstrip("&")
+    return parts._replace(path=f"{parts.path.rstrip('/')}/{event}", query=query, fragment="").geturl()
+
+
+def _time_up(*_: object) -> None:
+    raise TimeoutError
+
+
+def _attempt(client: httpx.Client, url: str) -> tuple[str | None, bool]:
+    """What went wrong, if anything, and whether to try again."""
+    try:
+        signal.setitimer(signal.ITIMER_REAL, TIMEOUT)  # httpx's timeout starts afresh with each byte
+        try:
+            response = client.get(url)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except (TimeoutError, httpx.TimeoutException):
+        return f"no answer within {TIMEOUT:g}s", True
+    except httpx.NetworkError as error:
+        return str(error) or "the connection broke", True
+    except httpx.HTTPError as error:  # its text may quote the URL
+        return type(error).__name__, True
+    status = response.status_code
+    if response.is_success:
+        return _IGNORED.get(response.text.strip()), False
+    return f"HTTP {status}", status >= 500 or status in (408, 429)
+
+
+def _send(url: str, event: str, run: uuid.UUID) -> str | None:
+    """The line to print, if the ping did not arrive."""
+    try:
+        target = httpx.URL(address(url, event, run))
+    except (httpx.InvalidURL, ValueError):
+        target = httpx.URL()
+    if target.scheme not in ("http", "https") or not target.host:
+        return f"ping /{event} failed: the URL is not a valid http:// or https:// one"
+    headers = {"User-Agent": f"ys/{__version__}"}
+    try:
+        with httpx.Client(headers=headers, timeout=TIMEOUT, follow_redirects=True) as client:
+            for pause in PAUSES:
+                time.sleep(pause)
+                trouble, again = _attempt(client, str(target))
+                if not again:
+                    break
+    except (OSError, ValueError, ImportError) as error:
+        trouble = f"check the proxy and certificate variables ({type(error).__name__})"
+    return trouble and f"ping /{event} to {target.host} failed: {trouble}"
+
+
+def _ping(url: str, event: str, run: uuid.UUID) -> None:
+    if line := _send(url, event, run):
+        with suppress(OSError):  # the runner may be gone, and the last ping is then the one that matters
+            os.write(sys.stdout.fileno(), f"{line}\n".encode())
+
+
+def main() -> None:
+    signal.signal(signal.SIGALRM, _time_up)
+    lines = (line.decode(errors="replace").strip() for line in sys.stdin.buffer)
+    url, run, started = next(lines, ""), uuid.uuid4(), False
+    for line in filter(None, lines):
+        if line != "start":
+            _ping(url, line if line in map(str, range(256)) else "fail", run)
+            return
+        started = True
+        _ping(url, "start", run)
+    if started:
+        _ping(url, "fail", run)
+
+
+if __name__ == "__main__":
+    main()
