@@ -1,0 +1,1 @@
+"""Running the daemon as a user service of systemd or launchd."""

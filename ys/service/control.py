@@ -1,0 +1,29 @@
+"""Calling systemctl and launchctl."""
+
+import shlex
+import subprocess
+from collections.abc import Mapping
+
+from ys.core.errors import Refused
+from ys.core.text import printable, shorten
+
+TIMEOUT = 120
+"""Longer than systemd waits for a service to start or stop."""
+
+
+def attempt(argv: list[str], env: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=TIMEOUT
+        )
+    except subprocess.TimeoutExpired:
+        raise Refused(f"`{shlex.join(argv)}` did not end within {TIMEOUT}s.") from None
+    except OSError as error:
+        raise Refused(f"Cannot run {argv[0]}: {error.strerror}.") from None
+
+
+def demand(argv: list[str], env: Mapping[str, str], fix: str = "") -> None:
+    done = attempt(argv, env)
+    if done.returncode:
+        said = printable(done.stderr.strip().partition("\n")[0]) or f"exit code {done.returncode}"
+        raise Refused(f"`{shlex.join(argv)}` failed: {shorten(said, 300).rstrip('.')}. {fix}".rstrip())

@@ -1,0 +1,93 @@
+"""The daemon as a launchd agent."""
+
+import os
+import plistlib
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from xml.parsers.expat import ExpatError
+
+from ys.core.errors import Refused
+from ys.service.control import attempt, demand
+from ys.service.definition import Definition, define, refuse_another_home, remove, user_home, write
+from ys.service.launcher import launcher_advice
+
+LABEL = "local.ys.daemon"
+PATH = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+UNLOAD_LIMIT = 30
+"""launchd kills an agent that takes over 20 seconds to stop."""
+
+
+class Launchd:
+    name = "launchd"
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self.path = user_home(env) / "Library/LaunchAgents" / f"{LABEL}.plist"
+        self._log = user_home(env) / "Library/Logs/ys.log"
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{LABEL}"
+
+    def render(self, launcher: list[str], home: str | None) -> str:
+        argv, variables = define(launcher, home, self._env)
+        agent = {
+            "Label": LABEL,
+            "ProgramArguments": argv,
+            "EnvironmentVariables": {"PATH": PATH, **variables},
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            "ProcessType": "Standard",
+            "AbandonProcessGroup": True,
+            "StandardOutPath": str(self._log),
+            "StandardErrorPath": str(self._log),
+        }
+        return plistlib.dumps(agent, sort_keys=False).decode()
+
+    def definition(self) -> Definition | None:
+        with suppress(OSError, ValueError, ExpatError):
+            match plistlib.loads(self.path.read_bytes()):
+                case {"ProgramArguments": [str(), *_] as argv} as agent:
+                    return Definition(list(argv), agent.get("EnvironmentVariables", {}))
+        return None
+
+    def install(self, launcher: list[str], home: str | None) -> None:
+        refuse_another_home(self.definition(), home, self._env)
+        write(self.path, self.render(launcher, home))
+        with suppress(OSError):  # the agent then fails to start, and the caller says so
+            self._log.parent.mkdir(exist_ok=True)
+        self.stop()
+        self._load()
+
+    def uninstall(self) -> None:
+        self.stop()
+        remove(self.path)
+
+    def start(self) -> None:
+        if self.active():
+            demand(["launchctl", "kickstart", self._target], self._env, f"Read why in {self._log}.")
+        else:
+            self._load()
+
+    def stop(self) -> None:
+        if not self.active():
+            return
+        # bootout may return before the agent has gone, even with an error, and a bootstrap then fails.
+        said = attempt(["launchctl", "bootout", self._target], self._env).stderr.strip()
+        deadline = time.monotonic() + UNLOAD_LIMIT
+        while self.active():
+            if time.monotonic() > deadline:
+                raise Refused(f"launchd did not unload {self._target} within {UNLOAD_LIMIT}s. {said}".strip())
+            time.sleep(0.1)
+
+    def active(self) -> bool:
+        """Whether the agent is loaded. Only the exit code tells: what `print` prints is no interface."""
+        return attempt(["launchctl", "print", self._target], self._env).returncode == 0
+
+    def advice(self) -> list[str]:
+        installed = self.definition()
+        return launcher_advice(installed.argv[0]) if installed else []
+
+    def _load(self) -> None:
+        fix = "Log in at the Mac's own screen, and allow ys under Login Items in System Settings."
+        demand(["launchctl", "enable", self._target], self._env, fix)
+        demand(["launchctl", "bootstrap", self._domain, str(self.path)], self._env, fix)

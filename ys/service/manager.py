@@ -1,0 +1,82 @@
+"""The service manager of this machine."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from ys.core.errors import Refused
+from ys.service.definition import Definition, home_variables, same_home
+
+
+class Manager(Protocol):
+    """`home` is always the YS_HOME folder, or None for the platform's usual folders.
+
+    A call that fails raises `Refused`.
+    """
+
+    name: str
+    path: Path
+    """The unit or plist file."""
+
+    def render(self, launcher: list[str], home: str | None) -> str: ...
+
+    def definition(self) -> Definition | None:
+        """What the installed file says, for whichever home."""
+
+    def install(self, launcher: list[str], home: str | None) -> None:
+        """Write the file, enable the service and start it afresh. Refused if it serves another home."""
+
+    def uninstall(self) -> None: ...
+
+    def start(self) -> None:
+        """Does nothing if the daemon is running."""
+
+    def stop(self) -> None:
+        """Until the next `start` or login. Running jobs go on."""
+
+    def active(self) -> bool:
+        """Whether the manager runs the daemon, or is about to start it again."""
+
+    def advice(self) -> list[str]:
+        """What could keep an installed service from running, each with its fix."""
+
+
+def platform_manager(env: Mapping[str, str]) -> Manager:
+    """The manager for this kind of system, running or not: enough to render and read its file."""
+    system: str = sys.platform
+    if system == "linux":
+        from ys.service.systemd import Systemd
+
+        return Systemd(env)
+    if system == "darwin":
+        from ys.service.launchd import Launchd
+
+        return Launchd(env)
+    if system in ("win32", "cygwin"):
+        raise Refused("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
+    raise Refused(
+        f"ys has no service for this system ({system}), only for systemd and launchd. "
+        "The daemon still runs: put `ys daemon start` in your login script."
+    )
+
+
+def find_manager(env: Mapping[str, str]) -> Manager:
+    """The manager, once it is known to answer."""
+    from ys.service.systemd import Systemd
+
+    manager = platform_manager(env)
+    if isinstance(manager, Systemd):
+        manager.check_running()
+    return manager
+
+
+def installed_for(home: str | None, env: Mapping[str, str] = os.environ) -> Manager | None:
+    """The manager, if its service is installed and serves this home. Reads one file and runs nothing."""
+    try:
+        manager = platform_manager(env)
+    except Refused:
+        return None
+    installed = manager.definition()
+    return manager if installed and same_home(installed.variables, home_variables(home, env), env) else None

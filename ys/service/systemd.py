@@ -1,0 +1,158 @@
+"""The daemon as a systemd user unit."""
+
+import os
+import pwd
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from ys.core.errors import Refused
+from ys.service.control import attempt, demand
+from ys.service.definition import Definition, define, refuse_another_home, remove, user_home, write
+from ys.service.launcher import launcher_advice
+
+UNIT = "ys.service"
+LINGERING = Path("/var/lib/systemd/linger")
+
+_TEMPLATE = """\
+[Unit]
+Description=ys, a scheduler for people whose computer sleeps
+Documentation=man:ys(1)
+# Never give up restarting.
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={command}
+{environment}
+Restart=on-failure
+RestartSec=3
+WatchdogSec=60
+# Running jobs outlive a restart of the daemon.
+KillMode=process
+# A job that is killed for memory does not stop the daemon.
+OOMPolicy=continue
+# Add no sandboxing here: every job would inherit it.
+
+[Install]
+WantedBy=default.target
+"""
+
+# systemd takes no quote or backslash in a program's path, but takes them in an argument.
+_THROUGH_SHELL = ["/bin/sh", "-c", 'exec "$@"', "sh"]
+_SEE_LOG = f"Read why with `journalctl --user -u {UNIT}`."
+
+
+def _quote(word: str) -> str:
+    escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%")
+    return escaped if re.fullmatch(r"[\w/.=-]+", word) else f'"{escaped}"'
+
+
+class Systemd:
+    name = "systemd"
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        config = env.get("XDG_CONFIG_HOME", "")
+        self.path = (
+            (Path(config) if os.path.isabs(config) else user_home(env) / ".config") / "systemd/user" / UNIT
+        )
+
+    def render(self, launcher: list[str], home: str | None) -> str:
+        argv, variables = define(launcher, home, self._env)
+        if re.search(r"""["'\\$*?[]""", argv[0]):
+            argv = [*_THROUGH_SHELL, *argv]
+        lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in variables.items()]
+        if home is None:
+            lines.append("UnsetEnvironment=YS_HOME")
+        command = " ".join(_quote(word.replace("$", "$$")) for word in argv)
+        return _TEMPLATE.format(command=command, environment="\n".join(lines))
+
+    def definition(self) -> Definition | None:
+        # A packager's unit lies elsewhere, and shows here only as the link that enables it.
+        for path in (self.path, self.path.parent / "default.target.wants" / UNIT):
+            try:
+                return self._parse(path.read_text(encoding="utf-8-sig", errors="replace"))
+            except (OSError, ValueError):
+                continue
+        return None
+
+    def _parse(self, text: str) -> Definition:
+        specifiers = {"%": "%", "h": str(user_home(self._env))}
+        argv: list[str] = []
+        variables: dict[str, str] = {}
+        for key, value in re.findall(r"^[ \t]*(ExecStart|Environment)[ \t]*=(.*)", text, re.MULTILINE):
+            words = [
+                re.sub("%([%h])", lambda found: specifiers[found[1]], word) for word in shlex.split(value)
+            ]
+            if key == "ExecStart":
+                argv = [word.replace("$$", "$") for word in words]
+            else:
+                variables.update(word.partition("=")[::2] for word in words)
+        if argv[: len(_THROUGH_SHELL)] == _THROUGH_SHELL:
+            del argv[: len(_THROUGH_SHELL)]
+        if not argv:
+            raise ValueError("no ExecStart")
+        return Definition(argv, variables)
+
+    def check_running(self) -> None:
+        try:
+            self._demand("show", "--property=Version")
+        except Refused as error:
+            raise Refused(
+                f"There is no systemd user manager here, so ys has no service to offer. {error} "
+                "Run `ys daemon start` instead, for instance from your login script."
+            ) from None
+
+    def install(self, launcher: list[str], home: str | None) -> None:
+        refuse_another_home(self.definition(), home, self._env)
+        write(self.path, self.render(launcher, home))
+        # By path, which links the file in where the manager's XDG_CONFIG_HOME is not this shell's.
+        self._demand("enable", str(self.path))
+        self._demand("daemon-reload")
+        self._demand("restart", UNIT, fix=_SEE_LOG)
+
+    def uninstall(self) -> None:
+        if self.active():
+            self.stop()
+        if self.definition():
+            self._demand("disable", UNIT)
+        remove(self.path)
+        self._demand("daemon-reload")
+        self._ask("reset-failed", UNIT)
+
+    def start(self) -> None:
+        self._demand("start", UNIT, fix=_SEE_LOG)
+
+    def stop(self) -> None:
+        self._demand("stop", UNIT)
+
+    def active(self) -> bool:
+        return self._ask("is-active", UNIT) in ("active", "activating", "reloading")
+
+    def advice(self) -> list[str]:
+        installed = self.definition()
+        if installed is None:
+            return []
+        advice = launcher_advice(installed.argv[0])
+        if self._ask("is-enabled", UNIT) in ("disabled", "linked"):
+            advice.append("The service is disabled, so it does not start at login. Run `ys service install`.")
+        if not self._lingers():
+            advice.append(
+                "Lingering is off, so the service starts when you log in, and stops with its running jobs "
+                "when you log out. To keep it running from boot, run `loginctl enable-linger`."
+            )
+        return advice
+
+    def _lingers(self) -> bool:
+        try:
+            return os.path.exists(LINGERING / pwd.getpwuid(os.getuid()).pw_name)
+        except KeyError:
+            return False
+
+    def _demand(self, *arguments: str, fix: str = "") -> None:
+        demand(["systemctl", "--user", *arguments], self._env, fix)
+
+    def _ask(self, *arguments: str) -> str:
+        return attempt(["systemctl", "--user", *arguments], self._env).stdout.strip()
