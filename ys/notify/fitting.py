@@ -19,8 +19,8 @@ def cut(body: str, fits: Callable[[str], bool]) -> str:
     """
     if fits(body):
         return body
-    rest, _, last = body.rpartition("\n")
-    if not rest:
+    rest, newline, last = body.rpartition("\n")
+    if not newline:
         return _longest(len(last), lambda size: last[:size] + "…", fits) or last
     first, _, middle = rest.partition("\n")
     return (

@@ -40,6 +40,21 @@ def _load(url: str) -> NotifyBase:
     return service
 
 
+def _for_telegram(html: str, *_: object) -> str:
+    """Apprise's own rewriting of the escaped text drops indentation and blank lines."""
+    known = {"<br />\r\n": "\n", "<br/>": "\n", "&nbsp;": " ", "&emsp;": "\t", "&apos;": "'"}
+    return re.sub("|".join(known), lambda found: known[found[0]], html)
+
+
+def _for_discord(text: str, *_: object) -> str:
+    """Discord reads Markdown and mentions in what Apprise takes for plain text."""
+    escaped = re.sub(r"[\\*_~`|<\[]|^[-#>]", r"\\\g<0>", text, flags=re.MULTILINE)
+    return re.sub("@(?=everyone|here)", "@\N{ZERO WIDTH SPACE}", escaped)
+
+
+_DIALECTS = {("Telegram", NotifyFormat.HTML): _for_telegram, ("Discord", NotifyFormat.TEXT): _for_discord}
+
+
 def _fit(service: NotifyBase, title: str, body: str) -> tuple[str, str]:
     """Apprise's own cut drops the end of the body, where the command is."""
     markup = service.resolve_format(NotifyFormat.TEXT)
@@ -63,6 +78,8 @@ def _fit(service: NotifyBase, title: str, body: str) -> tuple[str, str]:
 
 
 def _send(service: NotifyBase, witness: Witness, title: str, body: str, urgent: bool) -> None:
+    if dialect := _DIALECTS.get((str(service.service_name), service.resolve_format(NotifyFormat.TEXT))):
+        service.dialect_convert = dialect  # type: ignore[method-assign,assignment]
     title, body = _fit(service, title, body or title)
     kind = NotifyType.FAILURE if urgent else NotifyType.INFO
     if not Apprise(service).notify(body, title, kind, body_format=NotifyFormat.TEXT):
