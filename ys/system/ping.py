@@ -42,7 +42,8 @@ def _time_up(*_: object) -> None:
 def _attempt(client: httpx.Client, url: str) -> tuple[str | None, bool]:
     """What went wrong, if anything, and whether to try again."""
     try:
-        signal.setitimer(signal.ITIMER_REAL, TIMEOUT)  # httpx's timeout starts afresh with each byte
+        # httpx's timeout starts afresh with each byte. This one repeats, for a host's next address.
+        signal.setitimer(signal.ITIMER_REAL, TIMEOUT, TIMEOUT)
         try:
             response = client.get(url)
         finally:
