@@ -118,6 +118,8 @@ class Systemd:
             self.stop()
         if self.definition():
             self._demand("disable", UNIT)
+        else:
+            self._ask("disable", UNIT)  # a damaged file may still be enabled
         remove(self.path)
         self._demand("daemon-reload")
         self._ask("reset-failed", UNIT)
