@@ -40,7 +40,7 @@ class Report:
         self.final = False
         """Whether the agent has given its final report."""
         self.abandoned = False
-        """Whether it has begun a long wait to retry, which is for ys to make."""
+        """Whether to stop it now, as when it begins a long wait to retry, which is for ys to make."""
         self.failure: Failure | None = None
         self.denied: list[str] = []
         self.answer = ""

@@ -34,13 +34,11 @@ def launch(task: Task, setting: Setting) -> Launch:
     # `ask` outranks the user's own `allow` rules, and leaves a tool in sight, so that a need for it shows.
     ask = [tool for tool in (*GUARDED, "mcp__*") if tool not in named]
     settings = {"permissions": {"ask": ask}, "sandbox": {"autoAllowBashIfSandboxed": False}}
-    # A tool that is allowed only in part cannot be under `ask`, so there the user's rules are set aside.
-    policy = {"allowManagedPermissionRulesOnly": True, "permissions": {"ask": ask, "allow": allow}}
     arguments = [
         *("-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"),
         *("--tools", ",".join([*TOOLS, *sorted(named & {"Agent", "Skill"})])),
         *("--settings", json.dumps(settings), "--append-system-prompt", may.briefing()),
-        *(["--allowedTools", *allow, "--managed-settings", json.dumps(policy)] if allow else []),
+        *(["--allowedTools", *allow] if allow else []),
         *option("--model", task.model),
         *option("--effort", task.effort),
         *option("--max-budget-usd", task.max_cost),

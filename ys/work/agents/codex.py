@@ -11,10 +11,13 @@ from ys.work.agents.failure import Failure, api_failure
 from ys.work.agents.task import Task, grants
 
 # A command that the sandbox stops at once leaves no event, and no event has a Retry-After. The log has both.
-LOG = "error,codex_sandboxing::violation=warn,codex_core::responses_retry=warn"
+LOG = (
+    "error,codex_sandboxing::violation=warn,codex_core::responses_retry=warn,codex_http_client::client=debug"
+)
 _VIOLATION = re.compile(r"recorded sandbox violation: resource=(\w+)")
 _REJECTION = re.compile(r"tools::router: error=(.*(?:reject|approval|blocked).*)", re.IGNORECASE)
 _RETRY = re.compile(r"responses_retry: .* delay=(\d{1,9}(?:\.\d+)?)s(?:.* http_status_code=(\d{3}))?")
+_HEADER = re.compile(r'/responses\S* status=(\d{3}) .*"retry-after": "(\d{1,9})"')
 _WALLED_IN = re.compile(r"^\S+: .*: Read-only file system$|\Abwrap: ", re.MULTILINE)
 _OFFLINE = re.compile(
     r"Could(n't| not) (resolve|connect)|Failed to connect|error connecting to|Network is unreachable"
@@ -99,11 +102,20 @@ class CodexReport(Report):
             self.deny("shell", f"the sandbox blocked its use of the {found[1]}")
         elif found := _REJECTION.search(line):
             self.deny(found[1])
-        elif (found := _RETRY.search(line)) and float(found[1]) > LONG_WAIT:
-            failure = Failure("passing", f"API error {found[2] or ''}".strip())
-            self.retrying(failure, round(float(found[1])), enough=True)
-        elif "responses_retry" not in line:
+        elif found := _RETRY.search(line):
+            self._waiting(float(found[1]), found[2])
+        elif found := _HEADER.search(line):
+            self._waiting(float(found[2]), found[1])
+        elif not re.search("responses_retry|codex_http_client", line):  # headers may hold cookies
             self.remark(line)
+
+    def _waiting(self, seconds: float, status: str | None) -> None:
+        """Its short retries are few, and are also how it falls back from WebSockets to HTTP."""
+        failure = (
+            api_failure(f"API error {status}", int(status)) if status else Failure("passing", "API error")
+        )
+        if seconds > LONG_WAIT and failure.kind == "passing":
+            self.retrying(failure, round(seconds), enough=True)
 
 
 ADAPTER = Adapter(launch, CodexReport, ("model", "effort", "tools"), ("resume",), "codex login")

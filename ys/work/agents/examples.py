@@ -143,9 +143,9 @@ Read this project's README to learn what it does and for whom. Then search the w
 market in the last seven days: competitors' releases and prices, newcomers, shutdowns, and changes to the \
 platforms or rules that it depends on. Keep private details of the project out of your searches.
 
-Write a briefing that takes two minutes to read. Open with the one thing that matters most. Then give at most \
-five items, each with its date, a link to the original source, and a sentence on what it means for this \
-project. Keep fact apart from your opinion, and leave out whatever you cannot date.
+Write a briefing that takes two minutes to read. Open with the one thing that matters most. Then give \
+at most five items, each with its date, a link to the original source, and a sentence on what it means \
+for this project. Keep fact apart from your opinion, and leave out whatever you cannot date.
 
 If little happened, say so and stop. If you could not search, say that rather than write from memory.""",
     ),

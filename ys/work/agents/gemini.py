@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from ys.work.agents.adapter import Adapter, Launch, Report, Setting, option
 from ys.work.agents.events import at, subject, text, total
@@ -26,6 +27,7 @@ def launch(task: Task, setting: Setting) -> Launch:
     # Later rules win. With nobody to ask, `ask_user` refuses but leaves a tool in sight, so a need shows.
     rules: list[dict[str, object]] = [
         {"toolName": [*GUARDED, "mcp_*", "discovered_tool_*"], "decision": "ask_user"},
+        {"toolName": SHELL[0], "argsPattern": ".", "decision": "deny"},  # even those it thinks harmless
         {"toolName": "enter_plan_mode", "decision": "deny"},  # leaving that mode approves everything
     ]
     if allowed:
@@ -43,6 +45,12 @@ def launch(task: Task, setting: Setting) -> Launch:
     path = f"{setting.scratch}/policy.toml"
     arguments = ["--output-format", "stream-json", "--skip-trust", "--approval-mode", "default"]
     return Launch([*arguments, "--admin-policy", path, *option("--model", task.model)], files={path: policy})
+
+
+def _wait(words: str) -> float | None:
+    """Google's API asks for a wait in the error's body, and the CLI reads no Retry-After header."""
+    asked = _WAIT.search(words)
+    return (int(asked[1]) / 1000 if asked[1] else int(asked[2])) if asked else None
 
 
 class GeminiReport(Report):
@@ -95,10 +103,8 @@ class GeminiReport(Report):
     def stderr(self, line: str) -> None:
         if found := _RETRY.match(line):
             # It retries only what passes, after five seconds and then ever longer.
-            asked = _WAIT.search(line)
-            wait = (int(asked[1]) / 1000 if asked[1] else int(asked[2])) if asked else 0
             words = f"The API call failed{found[2].partition(' Retrying')[0]}"
-            self.retrying(Failure("passing", words), wait, enough=int(found[1]) > 1)
+            self.retrying(Failure("passing", words), _wait(line) or 0, enough=int(found[1]) > 1)
         elif found := _STATUS.fullmatch(line):
             self._status = int(found[1])
         elif not _NOISE.match(line):
@@ -109,7 +115,8 @@ class GeminiReport(Report):
         if exit_code == NOT_LOGGED_IN:
             self.failure = Failure("login", " ".join(self.remarks))
         elif self.failure and self._status and not self.abandoned:
-            self.failure = api_failure(self.failure.message, self._status)
+            words = self.failure.message
+            self.failure = replace(api_failure(words, self._status), wait=_wait(words))
 
 
 ADAPTER = Adapter(launch, GeminiReport, ("model", "tools"), ("--resume",), "gemini")

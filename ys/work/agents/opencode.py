@@ -104,7 +104,10 @@ class OpenCodeReport(Report):
         self.final = reason == "stop" or bool(self.failure)
 
     def stderr(self, line: str) -> None:
-        if "auto-rejecting" not in line:  # the tool's own event says so too
+        if "Falling back to default agent" in line:  # which may run anything
+            self.failure = Failure("other", f"It did not get its permissions, which ys passes in {CONFIG}")
+            self.abandoned = True
+        elif "auto-rejecting" not in line:  # the tool's own event says so too
             self.remark(line)
 
 

@@ -69,7 +69,7 @@ def follow(process: subprocess.Popen[bytes], report: Report, stop: threading.Eve
                 break
             read(0.1 if selector.get_map() else 0.01)
         exit_code = process.returncode
-        for _ in range(64):  # more than the pipes hold; a child left behind may write for ever
+        for _ in range(16):  # all that a pipe can hold; a child left behind may write for ever
             if not read(0):
                 break
     for lines in pipes.values():
