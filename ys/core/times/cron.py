@@ -30,12 +30,25 @@ _LAST = 0  # stands for `L` among the days of the month
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
+class NeverMatches(BadValue):
+    """An expression is well formed, but its date never comes."""
+
+
 class Field(NamedTuple):
     name: str
     low: int
     high: int
     size: int
     names: tuple[str, ...] = ()
+
+    def value(self, word: str) -> int:
+        index = name_index(word, self.names)
+        if index is not None:
+            return self.low + index
+        if word.isdigit() and len(word) < 3 and self.low <= int(word) <= self.high:
+            return int(word)
+        names = f" or {self.names[0][:3]} to {self.names[-1][:3]}" if self.names else ""
+        raise BadValue(f"{quoted(word)} is not a valid {self.name}. Use {self.low} to {self.high}{names}.")
 
 
 FIELDS = _MINUTE, _HOUR, _MONTH_DAY, _MONTH, _WEEKDAY = (
@@ -73,6 +86,15 @@ class Cron:
                     dates = _dates(self.month_days, self.weekdays, self.either_day, begins % 7, length)
                     yield from ((day, self.seconds) for n in dates if (day := begins + n - 1) in days)
             year, month, begins = year + month // 12, month % 12 + 1, begins + length
+
+    @property
+    def wraps(self) -> bool:
+        """Whether a range goes past the end of its field. One that ends on Sunday does not."""
+        return any(
+            field.value(first) > (field.value(last) or 7 * (field is _WEEKDAY))
+            for text, field in zip(self.text.split(), FIELDS, strict=False)
+            for first, last in re.findall(r"(\w+)-(\w+)", text)
+        )
 
     def notes(self) -> list[str]:
         return [
@@ -117,16 +139,6 @@ def _dates(
     return tuple(on.day for on in takewhile(lambda on: on < end, matches.all_next(datetime)))
 
 
-def _value(word: str, field: Field) -> int:
-    index = name_index(word, field.names)
-    if index is not None:
-        return field.low + index
-    if word.isdigit() and len(word) < 3 and field.low <= int(word) <= field.high:
-        return int(word)
-    names = f" or {field.names[0][:3]} to {field.names[-1][:3]}" if field.names else ""
-    raise BadValue(f"{quoted(word)} is not a valid {field.name}. Use {field.low} to {field.high}{names}.")
-
-
 @lru_cache(maxsize=1024)
 def _values(text: str, field: Field) -> tuple[int, ...]:
     values = set()
@@ -143,8 +155,8 @@ def _values(text: str, field: Field) -> tuple[int, ...]:
         first, last, step = found.groups()
         if step == "0":
             raise BadValue(f"{quoted(part)} has a step of 0. Use 1 or more.")
-        low = _value(first, field) if first else field.low
-        high = _value(last, field) if last else low if first and not step else field.high
+        low = field.value(first) if first else field.low
+        high = field.value(last) if last else low if first and not step else field.high
         for value in range(low, high + 1 + field.size * (high < low), int(step or 1)):
             values.add((value - field.low) % field.size + field.low)
     return tuple(sorted(values))
@@ -175,7 +187,7 @@ def parse_cron(typed: str) -> Cron:
         raise BadValue(f"in {quoted(typed)}, {error}") from None
     either = not parts[2].startswith("*") and not parts[4].startswith("*")
     if not either and month_days[0] > max(_LONGEST_MONTHS[month - 1] for month in months):
-        raise BadValue(
+        raise NeverMatches(
             f"{quoted(typed)} never matches: its months have no day {month_days[0]}. The last day is L."
         )
     text = re.sub(r"\bl\b", "L", text)

@@ -1,0 +1,196 @@
+"""Reading a crontab as cron reads it, into the settings of schedules."""
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from ys.core.errors import BadValue
+from ys.core.text import printable, quoted
+from ys.core.times.cron import FIELDS, Field, NeverMatches, parse_cron
+from ys.core.times.timing import Timing
+from ys.core.times.typed import parse_zone
+
+SIZE_LIMIT = 1024 * 1024
+_MOST_JOBS, _MOST_VARIABLES, _MOST_ERRORS = 20_000, 500, 100
+_SHELL, _PATH = "/bin/sh", "/usr/bin:/bin"
+_NOT_PASSED_ON = {"PATH", "CRON_TZ", "RANDOM_DELAY", "LOGNAME"}  # cron lets no crontab change LOGNAME
+_COMMON_USERS = {"root", "nobody", "daemon", "www-data", "apache"}
+
+_VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1[ \t]*=[ \t]*(.*)""", re.ASCII)
+# cronie's leading `-` keeps a job out of the system log; -n, -q and -s steer mail, logging and overlap.
+_JOB = re.compile(r"-?(@[^ \t]*|[^ \t]+(?:[ \t]+[^ \t]+){4})(?:[ \t]+(.*))?")
+_OPTIONS = re.compile(r"(?:-[nqs]+(?:[ \t]+|$))*")
+
+
+@dataclass(frozen=True)
+class Job:
+    line: int
+    user: str | None
+    settings: dict[str, Any]
+    """An entry of schedules.json, less its id, name and folder."""
+    comment: str | None
+    home: str | None
+    """The crontab's own HOME, if it sets one: cron starts the job there."""
+
+
+@dataclass(frozen=True)
+class Crontab:
+    jobs: list[Job] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
+    """`source` names the file in errors. A `system` crontab has a user column."""
+    if len(content) > SIZE_LIMIT:
+        raise BadValue(f"{printable(source)} is larger than the limit of 1 MiB for a crontab.")
+    text = content.decode("utf-8-sig", "surrogateescape")  # a comment may be in any encoding
+    crontab, errors = Crontab(), []
+    variables: dict[str, str] = {}
+    seen: dict[object, int] = {}
+    above = ""
+    for number, raw in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
+        line = raw.rstrip("\r").lstrip(" \t")
+        comment, above = printable(above.lstrip("#")).strip() if above.startswith("#") else "", line
+        if not line.strip() or line.startswith("#"):
+            continue
+        notes: list[str] = []
+        try:
+            if re.search(r"[\x00\ud800-\udfff]", line):
+                raise BadValue("it is not UTF-8 text. Save the file as UTF-8.")
+            if found := _VARIABLE.fullmatch(line):
+                _set_variable(variables, found[2], found[3], notes)
+            else:
+                user, settings = _job(line, variables, system, notes)
+                same = (user, repr({**settings, "env": None}), frozenset(settings.get("env", {}).items()))
+                if seen.setdefault(same, number) == number:
+                    crontab.jobs.append(Job(number, user, settings, comment or None, variables.get("HOME")))
+                else:
+                    notes = [f"it repeats line {seen[same]}, and is imported once."]
+        except NeverMatches:
+            notes = ["its date never comes, so cron never runs it. It is left out."]
+        except BadValue as error:
+            errors.append(f"line {number}: {error}")
+        crontab.notes.extend(f"line {number}: {note}" for note in notes)
+        if len(crontab.jobs) > _MOST_JOBS:
+            raise BadValue(f"{printable(source)} has more jobs than the limit of {_MOST_JOBS:,} schedules.")
+        if len(errors) == _MOST_ERRORS:
+            errors.append("Reading stopped there. Is this a crontab?")
+            break
+    if errors:
+        raise BadValue("\n  ".join([f"{printable(source)} cannot be imported:", *errors]))
+    return crontab
+
+
+def _set_variable(variables: dict[str, str], name: str, value: str, notes: list[str]) -> None:
+    value = value.rstrip(" \t")
+    if value.startswith(("'", '"')):
+        if len(value) < 2 or value[0] != value[-1]:
+            raise BadValue(
+                f"the value of {quoted(name)} does not end with its closing quote. "
+                "A comment needs a line of its own."
+            )
+        value = value[1:-1]
+    if name == "CRON_TZ" and value:
+        parse_zone(value)
+    if name == "RANDOM_DELAY" and not re.fullmatch(r"[0-9]{0,4}", value):
+        raise BadValue(f"RANDOM_DELAY is {quoted(value)}. Give a number of minutes.")
+    if name not in variables and len(variables) == _MOST_VARIABLES:
+        raise BadValue(f"it sets more variables than the limit of {_MOST_VARIABLES}.")
+    if name == "MAILTO":
+        notes.append("MAILTO has no effect. ys keeps each run's output and tells of failures: see --notify.")
+    if name == "TZ":
+        notes.append("TZ is passed to the jobs and, as under cron, does not move their times. CRON_TZ does.")
+    variables[name] = value
+
+
+def _job(
+    line: str, variables: dict[str, str], system: bool, notes: list[str]
+) -> tuple[str | None, dict[str, Any]]:
+    found = _JOB.fullmatch(line)
+    if not found:
+        raise BadValue(f"{quoted(line.strip())} is neither NAME=value nor five time fields and a command.")
+    rest, user = found[2] or "", None
+    timing = _timing(found[1], rest, variables, notes)
+    if rest.startswith(("* ", "*\t", "*/")):
+        raise BadValue(f"{quoted(line)} has more than five time fields. Remove one.")
+    first_word, *others = re.split(r"[ \t]+", rest, maxsplit=1)
+    if system:
+        user, rest = first_word, "".join(others)
+        if not re.fullmatch(r"\w[\w.@:/$-]*", user) or not rest:
+            raise BadValue(
+                "a system crontab has a user and then a command after the time. Leave out --system?"
+            )
+        notes.append(f"cron runs it as {quoted(user)}; ys will run it as you.")
+    elif first_word in _COMMON_USERS and any(others):
+        notes.append(f"{quoted(first_word)} looks like a user column. If it is, import with --system.")
+
+    plain = _OPTIONS.sub("", rest, count=1)
+    if plain != rest:
+        notes.append(f"cron's {quoted(rest[: len(rest) - len(plain)].strip())} is left out. See --notify.")
+    command, stdin = _split_input(plain, notes)
+    if not command.strip():
+        raise BadValue(f"{quoted(line.strip())} has no command after its time.")
+    shell = variables.get("SHELL") or _SHELL
+    settings = {
+        "target": {"kind": "command", "command": command} | ({"shell": shell} if shell != _SHELL else {}),
+        "timing": timing.to_json(),
+        "path": variables.get("PATH", _PATH),
+    }
+    env = {
+        name: value
+        for name, value in variables.items()
+        if name not in _NOT_PASSED_ON and (value or name not in ("MAILTO", "SHELL"))
+    }
+    return user, settings | ({"env": env} if env else {}) | ({"stdin": stdin} if stdin else {})
+
+
+def _timing(when: str, command: str, variables: dict[str, str], notes: list[str]) -> Timing:
+    if when.lower() == "@reboot":
+        return Timing(on_start=True, cooldown="boot")
+    if when == "@every_minute":  # macOS and FreeBSD
+        when = "* * * * *"
+    if "~" in when and not when.startswith("@"):
+        # A choice that depends on the line alone lets a second import recognise the job.
+        fields = zip(when.split(), FIELDS, strict=False)
+        picked = " ".join(
+            _pick(text, field, zlib.crc32(f"{field.name}{command}".encode())) for text, field in fields
+        )
+        notes.append(f"the random {quoted(when)} is fixed as {quoted(picked)}.")
+        when = picked
+    if parse_cron(when).wraps:
+        notes.append(f"a range in {quoted(when)} runs backwards. ys wraps it around, which cron does not.")
+    jitter = f"{variables.get('RANDOM_DELAY') or 0}m"
+    return Timing.from_json({"cron": when, "tz": variables.get("CRON_TZ") or None, "jitter": jitter})
+
+
+def _pick(text: str, field: Field, chance: int) -> str:
+    """Settles each `low~high`, which cronie and OpenBSD draw once, when they load the file."""
+
+    def one(part: str) -> str:
+        found = re.fullmatch(r"(\w*)~(\w*)(?:/([1-9][0-9]?))?", part, re.ASCII)
+        if not found:
+            return part
+        low = field.value(found[1].lower()) if found[1] else field.low
+        high = field.value(found[2].lower()) if found[2] else field.low + field.size - 1
+        if high < low:
+            raise BadValue(f"{quoted(part)} runs backwards. Put the lower value first.")
+        value = low + chance % min(high - low + 1, int(found[3] or field.size))
+        return f"{value}-{high}/{found[3]}" if found[3] else str(value)
+
+    return ",".join(map(one, text.split(",")))
+
+
+def _split_input(text: str, notes: list[str]) -> tuple[str, str]:
+    """The command, and what follows its first bare `%`, in which each further one ends a line."""
+    pieces = re.findall(r"\\.|.", text)
+    cut = pieces.index("%") if "%" in pieces else len(pieces)
+    command = "".join({r"\%": "%", r"\\": "\\"}.get(piece, piece) for piece in pieces[:cut])
+    stdin = "".join({r"\%": "%", "%": "\n"}.get(piece, piece) for piece in pieces[cut + 1 :])
+    if r"\\" in pieces[:cut]:
+        notes.append(r"\\ is read as one backslash, as cron does on Debian and macOS. cronie keeps both.")
+    if cut < len(pieces):
+        notes.append(r"a bare % ends the command, and the rest is its stdin. For a percent sign, write \%.")
+    if not command.rstrip(" \t").endswith("\\"):
+        command = command.rstrip(" \t")
+    return command, stdin if not stdin or stdin.endswith("\n") else stdin + "\n"
