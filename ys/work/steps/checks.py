@@ -7,7 +7,7 @@ from ys.core.errors import Refused
 from ys.core.text import did_you_mean, quoted
 from ys.work.steps.chromium import find_chromium
 from ys.work.steps.definition import Definition, Step
-from ys.work.steps.host import AgentChoice, CheckHost, PullRequest
+from ys.work.steps.host import AgentChoice, CheckHost
 from ys.work.steps.inputs import bind_inputs
 from ys.work.steps.values import as_text, descend
 from ys.work.steps.variables import Variable, render
@@ -15,11 +15,12 @@ from ys.work.steps.variables import Variable, render
 _CHOICE_KEYS = ("agent", "model", "effort", "tools")
 
 
-def check(definition: Definition, inputs: Mapping[str, object], host: CheckHost) -> PullRequest | None:
-    """Raise Refused unless the run could start. Gives the pull request if a `pr.*` variable is used."""
+def check(definition: Definition, inputs: Mapping[str, object], host: CheckHost) -> None:
+    """Raise Refused unless the run could start."""
     survey = _Survey(host)
     survey.visit(definition, bind_inputs(definition, inputs), ())
-    return host.pull_request() if survey.uses_pull_request else None
+    if survey.uses_pull_request:  # last, as it is the slowest to answer
+        host.pull_request()
 
 
 def agent_choice(settings: Mapping[str, Any]) -> AgentChoice:
@@ -43,8 +44,9 @@ class _Survey:
         variables, secrets = definition.variables, self.host.facts.test_environment
         self.uses_pull_request |= any(variable[0] == "pr" for variable in variables)
         if unset := sorted({name[1] for name in variables if name[0] == "env"} - secrets.keys()):
+            names = ", ".join(f"env.{name}" for name in unset)
             raise Refused(
-                f"The {what} uses {', '.join(f'env.{name}' for name in unset)}, which the test environment lacks. "
+                f"The {what} uses {names}, which the test environment lacks. "
                 f"Add it to the project's env_file in config.toml.{did_you_mean(unset[0], secrets)}"
             )
         for step in definition.steps:

@@ -76,8 +76,8 @@ class CheckHost(Protocol):
 class Host(CheckHost, Protocol):
     """Enough for `run`. No method is called on the main thread once the steps have begun.
 
-    `write` and `progress` are called from one thread and should be quick. The others may block: each call has
-    a thread of its own, and several may be going at once. A Refused from one of them fails its step.
+    `write` and `progress` are called from one thread, should be quick and must not raise. The others may
+    block, and several may be going at once. A Refused from one of them fails its step.
     """
 
     @property

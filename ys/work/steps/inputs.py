@@ -117,7 +117,7 @@ def _breach(schema: Any, value: Any, show: Show) -> str | None:
     try:  # an empty registry fetches nothing
         error = best_match(_validator(schema)(schema, registry=Registry()).iter_errors(value))
     except Unresolvable as unresolved:
-        return f"its schema refers to {quoted(unresolved.ref)}, and only references within a schema are followed."
+        return f"its schema refers to {quoted(unresolved.ref)}, which is not within the schema itself."
     except RecursionError:
         return "its schema refers to itself without end."
     if error is None:

@@ -1,0 +1,122 @@
+"""Values stay text, secrets stay out of what is stored, and output stays bounded."""
+
+import json
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.steps.hosting import OPEN_SHOP, flow, smoke
+from ys.work.steps.output import Lines, Masker
+from ys.work.steps.variables import Template, in_url
+
+AWKWARD = '$(touch x) {{ env.PASSWORD }} "&a=b#/'
+
+
+def test_an_input_stays_text_everywhere(host):
+    steps = """
+    inputs: [{id: it}]
+    steps:
+      - {id: shell, action: shell, line: 'printf %s "$YS_INPUT_IT" > shell'}
+      - id: http
+        action: http
+        post: "http://localhost:{{ run.port }}/echo?q={{ inputs.it }}"
+        json: {it: "<{{ inputs.it }}>"}
+      - {id: keep, action: run, program: tee, args: [http], stdin: "{{ steps.http.body }}"}
+    """
+    host.knows(smoke(OPEN_SHOP, steps))
+    workflow = flow("""
+    inputs: [{id: it}]
+    steps:
+      - {id: t, action: run_test, test: t, inputs: {it: "{{ inputs.it }}"}}
+      - {id: n, action: notify, title: "{{ inputs.it }}", body: "a\\e[31m\\n{{ inputs.it }}"}
+    """)
+    assert host.go(workflow, it=AWKWARD).details["steps"][0]["verdict"] == "passed"
+    seen = json.loads(host.read("http"))
+    assert (seen["query"], json.loads(seen["body"])) == ({"q": AWKWARD}, {"it": f"<{AWKWARD}>"})
+    assert host.read("shell") == AWKWARD
+    assert host.notified == [(AWKWARD, f"a\n{AWKWARD}")]
+    assert not (host.workspace / "x").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "value", "url"),
+    [
+        ("{{ v }}/a", "http://localhost:80/b", "http://localhost:80/b/a"),
+        ("http://{{ v }}/a", "localhost:80", "http://localhost:80/a"),
+        ("http://localhost{{ v }}", "/a/b?c", "http://localhost/a/b%3Fc"),
+        ("http://localhost/{{ v }}", "a/b c", "http://localhost/a%2Fb%20c"),
+        ("http://localhost/a/{{ v }}", "..", "http://localhost/a/%2E%2E"),
+    ],
+)
+def test_a_value_in_a_url(source, value, url):
+    assert Template.parse(source, in_url).render(lambda variable: value) == url
+
+
+def test_no_part_of_a_secret_is_stored(host):
+    host.has(
+        test_environment={"LONG": "zq" * 200, "KEY": "zqzq one\nzqzq two", "DEBUG": "1", "ODD": 'zq"é &'}
+    )
+    host.knows(
+        flow("inputs: [{id: n, kind: number}]\nsteps: [{id: a, action: notify, title: x}]", id="child")
+    )
+    outcome = host.go(
+        flow("""
+        steps:
+          - {id: split, action: shell, line: 'printf zq; sleep 0.1; printf %s "${YS_ENV_LONG#zq}"; exit 1'}
+          - {id: all, action: shell, line: 'env | grep -A1 YS_ENV >&2; echo 101; exit 1'}
+          - {id: url, action: http, get: "http://127.0.0.1:{{ run.port }}/{{ env.ODD }}"}
+          - {id: re, action: run, program: "true", expect: {stdout_matches: "{{ env.ODD }}"}}
+          - {id: agent, action: agent, prompt: "{{ env.KEY }}"}
+          - {id: each, action: notify, for_each: ["{{ env.LONG }}"], title: "{{ item }}"}
+          - {id: child, action: workflow, workflow: child, inputs: {n: "{{ env.LONG }}"}}
+        result: {out: ["{{ steps.split.stdout }}"]}
+        """)
+    )
+    assert "zq" not in f"{outcome}{host.output}{host.reports}{host.notified}"
+    assert outcome.details["result"] == {"out": ["***"]}
+    assert outcome.reason.startswith("step split: expected exit 0, got exit 1;")
+    assert {"all | YS_ENV_DEBUG=***", "all | 101", "agent | ***"} <= set(host.output.splitlines())
+
+
+@given(
+    st.text("séc\n", min_size=4, max_size=30).filter(str.strip),
+    st.sampled_from([0, 8170, 8190, 8200]),
+    st.integers(1, 40),
+)
+def test_a_secret_is_masked_wherever_writes_split_it(secret, padding, size):
+    written = []
+    lines = Lines("a", Masker([secret]), written.append)
+    lines.feed(b"." * padding)
+    rest = f"{secret}{'.' * 250}".encode()
+    for start in range(0, len(rest), size):
+        lines.feed(rest[start : start + size])
+    lines.close()
+    output = b"".join(written).decode()
+    assert set(output) == set("a |.*\n")
+    assert output.count(".") == padding + 250
+
+
+def test_secrets_that_overlap_are_both_masked():
+    assert Masker(["abcdef", "defghi"]).text("<abcdefghi>") == "<***>"
+
+
+def test_much_output_takes_little_memory_and_keeps_its_start_and_end(host):
+    sizes = []
+    host.write = lambda output: sizes.append(len(output))
+    test = smoke("""
+    steps:
+      - id: a
+        action: shell
+        line: printf 'first\\377'; head -c 60000000 /dev/zero; echo last
+        expect: {stdout_contains: [first, last]}
+    """)
+    tracemalloc.start()
+    try:
+        outcome = host.go(test)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert outcome.reason is None
+    assert peak < 40_000_000 and sum(sizes) > 60_000_000

@@ -1,0 +1,132 @@
+"""One definition from its first step to the end of its teardown.
+
+Cancelling `execute` interrupts the steps. Nothing interrupts the teardown or the stopping of programs.
+"""
+
+import asyncio
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ys.core.outcome import Outcome
+from ys.core.text import plural
+from ys.work.steps.context import Scope, Shared
+from ys.work.steps.definition import Definition, Step
+from ys.work.steps.namespace import Namespace
+from ys.work.steps.programs import stop_all
+from ys.work.steps.records import Record, seconds
+from ys.work.steps.stepping import Stepper
+from ys.work.steps.tasks import undisturbed
+from ys.work.steps.variables import render
+
+MAX_SIDE_BY_SIDE = 64
+"""More programs than this would use up the open files that macOS allows."""
+_FAILURES_NAMED = 5
+
+
+class Execution:
+    def __init__(
+        self, definition: Definition, inputs: dict[str, Any], shared: Shared, parent: Record | None = None
+    ) -> None:
+        self.definition, self.shared = definition, shared
+        scratch = shared.host.run.scratch
+        scratch.mkdir(parents=True, exist_ok=True)
+        if parent:
+            scratch = Path(tempfile.mkdtemp(prefix=f"{definition.id}-", dir=scratch))
+        self.scope, self.names = Scope(), Namespace(definition, inputs, scratch, shared)
+        self.stepper = Stepper(shared, self.scope, self.names, self._run_child)
+        above = f"{parent.label}/" if parent else ""
+        self.records = {s.id: Record(s.id, s.action, s.phase, above + s.id) for s in definition.steps}
+        (parent.steps if parent else shared.records).extend(self.records.values())
+        self.timeout_reason: str | None = None
+
+    async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: Record) -> Outcome:
+        return await Execution(child, inputs, self.shared, parent).execute()
+
+    async def execute(self) -> Outcome:
+        """The outcome's only detail is `result`, not yet masked."""
+        self.scope.closing.push_async_callback(stop_all, self.scope)
+        try:
+            await self._steps()
+            if reason := self._reason():
+                self.names.values["run"]["reason"] = reason
+                await self._in_turn(self.definition.phase("on_failure"))
+        finally:
+            await undisturbed(self._tidy())
+        details = {"result": render(self.definition.result, self.names.lookup(lenient=True))}
+        if not (reason := self._reason()):
+            return Outcome("succeeded", details=details)
+        return Outcome(
+            "timed_out" if self.timeout_reason else "failed", reason, self.stepper.retry, details=details
+        )
+
+    async def _steps(self) -> None:
+        is_test, limit = self.definition.kind == "test", self.definition.timeout
+        steps = self.definition.phase("setup", "steps")
+        try:
+            async with asyncio.timeout(limit), asyncio.TaskGroup() as group:
+                work = self._until_failure(steps) if is_test else self._side_by_side(steps)
+                self.scope.abort = group.create_task(work).cancel
+        except TimeoutError:
+            cut = ", ".join(id for id, record in self.records.items() if record.status == "interrupted")
+            self.timeout_reason = f"its {seconds(limit or 0)} ran out" + (f" in step {cut}" if cut else "")
+        for health_check in self.scope.health_checks:
+            await health_check()
+        self._skip_rest(steps, "the run had failed")
+
+    async def _until_failure(self, steps: list[Step]) -> None:
+        for step in steps:
+            await self._step(step)
+            if self.records[step.id].failed:
+                break
+
+    async def _in_turn(self, steps: list[Step]) -> None:
+        for step in steps:
+            await self._step(step)
+
+    async def _side_by_side(self, steps: list[Step]) -> None:
+        room = asyncio.Semaphore(MAX_SIDE_BY_SIDE)
+        tasks: dict[str, asyncio.Task[None]] = {}
+
+        async def when_ready(step: Step) -> None:
+            if step.needs:
+                await asyncio.wait([tasks[need] for need in step.needs])
+            async with room:
+                await self._step(step)
+
+        async with asyncio.TaskGroup() as group:
+            for step in steps:
+                tasks[step.id] = group.create_task(when_ready(step))
+
+    async def _step(self, step: Step) -> None:
+        record = self.records[step.id]
+        if lacking := next((need for need in step.needs if self.records[need].status != "succeeded"), None):
+            self.shared.end(record, "skipped", f"it needs {lacking}, which did not succeed")
+        else:
+            await self.stepper.step(step, record)
+        self._leave_outcome(record)
+
+    def _leave_outcome(self, record: Record) -> None:
+        self.names.leave(record.id, {"outcome": record.status, "reason": record.reason or ""})
+
+    def _skip_rest(self, steps: list[Step], reason: str) -> None:
+        for record in (self.records[step.id] for step in steps):
+            if record.status == "pending":
+                self.shared.end(record, "skipped", reason)
+            self._leave_outcome(record)
+
+    async def _tidy(self) -> None:
+        async with self.scope.closing:
+            self._skip_rest(self.definition.phase("setup", "steps"), "the run was interrupted")
+            await self._in_turn(self.definition.phase("teardown"))
+        for record in self.records.values():
+            if record.status == "pending":  # on_failure, which goes unmentioned in the output
+                record.end("skipped", "on_failure was not called for")
+
+    def _reason(self) -> str | None:
+        failed = [record for record in self.records.values() if record.failed]
+        reasons = [self.timeout_reason] if self.timeout_reason else []
+        reasons += [f"step {record.id}: {record.reason}" for record in failed[:_FAILURES_NAMED]]
+        if rest := failed[_FAILURES_NAMED:]:
+            reasons.append(f"and {plural(len(rest), 'more step')}")
+        return "; ".join(reasons) or None
