@@ -106,6 +106,7 @@ def test_all_bad_lines_are_reported_together():
         "RANDOM_DELAY=soon": "'soon'",
         "@daily echo \0": "UTF-8",
         "30~10 * * * * x": "backwards",
+        "1," * 100_000 + "1 * * * * x": "five time fields",
     }
     with pytest.raises(BadValue) as refusal:
         read("@daily fine\n" + "\n".join(bad))
@@ -192,7 +193,7 @@ def test_forms_of_other_crons():
     [
         ("#" * (SIZE_LIMIT + 1), "1 MiB"),
         ("".join(f"@reboot job{n}\n" for n in range(20_001)), "20,000"),
-        ("".join(f"V{n}=1\n" for n in range(501)), "limit of 500"),
+        ("".join(f"V{n}=1\n" for n in range(101)), "limit of 100"),
         ("nonsense\n" * 100_000, "Is this a crontab"),
     ],
     ids=["size", "jobs", "variables", "errors"],

@@ -12,14 +12,14 @@ from ys.core.times.timing import Timing
 from ys.core.times.typed import parse_zone
 
 SIZE_LIMIT = 1024 * 1024
-_MOST_JOBS, _MOST_VARIABLES, _MOST_ERRORS = 20_000, 500, 100
+_MOST_JOBS, _MOST_VARIABLES, _MOST_ERRORS = 20_000, 100, 100
 _SHELL, _PATH = "/bin/sh", "/usr/bin:/bin"
 _NOT_PASSED_ON = {"PATH", "CRON_TZ", "RANDOM_DELAY", "LOGNAME"}  # cron lets no crontab change LOGNAME
 _COMMON_USERS = {"root", "nobody", "daemon", "www-data", "apache"}
 
 _VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1[ \t]*=[ \t]*(.*)""", re.ASCII)
 # cronie's leading `-` keeps a job out of the system log; -n, -q and -s steer mail, logging and overlap.
-_JOB = re.compile(r"-?(@[^ \t]*|[^ \t]+(?:[ \t]+[^ \t]+){4})(?:[ \t]+(.*))?")
+_JOB = re.compile(r"-?(@[^ \t]{0,400}|[^ \t]{1,400}(?:[ \t]+[^ \t]{1,400}){4})(?:[ \t]+(.*))?")
 _OPTIONS = re.compile(r"(?:-[nqs]+(?:[ \t]+|$))*")
 
 
@@ -48,7 +48,7 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
     crontab, errors = Crontab(), []
     variables: dict[str, str] = {}
     seen: dict[object, int] = {}
-    above = ""
+    above, job_lines = "", 0
     for number, raw in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         line = raw.rstrip("\r").lstrip(" \t")
         comment, above = printable(above.lstrip("#")).strip() if above.startswith("#") else "", line
@@ -61,6 +61,7 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
             if found := _VARIABLE.fullmatch(line):
                 _set_variable(variables, found[2], found[3], notes)
             else:
+                job_lines += 1
                 user, settings = _job(line, variables, system, notes)
                 same = (user, repr({**settings, "env": None}), frozenset(settings.get("env", {}).items()))
                 if seen.setdefault(same, number) == number:
@@ -72,7 +73,7 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
         except BadValue as error:
             errors.append(f"line {number}: {error}")
         crontab.notes.extend(f"line {number}: {note}" for note in notes)
-        if len(crontab.jobs) > _MOST_JOBS:
+        if job_lines > _MOST_JOBS:
             raise BadValue(f"{printable(source)} has more jobs than the limit of {_MOST_JOBS:,} schedules.")
         if len(errors) == _MOST_ERRORS:
             errors.append("Reading stopped there. Is this a crontab?")
@@ -158,6 +159,7 @@ def _timing(when: str, command: str, variables: dict[str, str], notes: list[str]
         )
         notes.append(f"the random {quoted(when)} is fixed as {quoted(picked)}.")
         when = picked
+    when = " ".join(when.split())
     if parse_cron(when).wraps:
         notes.append(f"a range in {quoted(when)} runs backwards. ys wraps it around, which cron does not.")
     jitter = f"{variables.get('RANDOM_DELAY') or 0}m"

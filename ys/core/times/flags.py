@@ -91,5 +91,6 @@ def _check_ahead(
     moved = changed & stored.keys() & {*KINDS, "start", "until", "tz", "dst_gap"}
     if kind and moved and Timetable(timing, zone, int(now)).next(now) is None:
         limits = "".join(f" with {named(key)}" for key in ("start", "until", "tz") if key in stored)
-        fix = "Move or unset --until." if timing.until else "Give a timing that is still ahead."
+        fix = "Check the rule and --start." if timing.rrule else "Give a timing that is still ahead."
+        fix = "Move or unset --until." if timing.until else fix
         raise BadValue(f"{named(kind)}{limits} has no time to come after {rfc3339(now, zone)}. {fix}")
