@@ -1,4 +1,5 @@
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -77,3 +78,11 @@ def test_a_failure_says_what_the_page_had_and_leaves_a_screenshot(host):
     assert outcome.details["notes"] == [f"Screenshot of step look: {screenshot}"]
     assert (url["status"], url["screenshots"]) == ("timed_out", [])
     assert bad["reason"].startswith('click "[[[" failed: ')
+
+
+def test_a_browser_that_cannot_be_had_is_a_refusal(host, monkeypatch):
+    test = smoke("steps: [{id: a, action: browser, do: [goto: /]}]")
+    host.has(environment={"YS_BROWSER": "netscape", "PATH": str(host.bin)})
+    assert "YS_BROWSER names 'netscape'" in host.go(test).reason
+    monkeypatch.setitem(sys.modules, "playwright", None)  # as if it were not installed
+    assert "needs Playwright" in host.go(test).reason

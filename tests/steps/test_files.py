@@ -126,6 +126,7 @@ UNREADABLE = {
     "deep by alias": (ALIAS_LADDER, "32 levels"),
     "empty": ("# nothing\n", "empty"),
     "tab": ("id: a\nsteps:\n\t- x", "3:1: not valid YAML: found character a tab"),
+    "pasted": ("id:\xa0a\nname: b", "no-break space"),
     "two documents": ("id: a\n---\nid: b", "second YAML document"),
     "latin-1": (b"id: a\nname: caf\xe9", "2:10: the file is not UTF-8"),
     "control": ("id: a\nname: \x1b", "2:7: a control character"),

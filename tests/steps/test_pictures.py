@@ -59,7 +59,8 @@ def test_the_listing_hides_nothing():
     name: "Quiet\e[8m"
     inputs: [{id: tool, default: rm}]
     steps:
-      - &a {id: a, action: run, program: "{{ inputs.tool }}", args: [a b, ""], env: {X: "\u202e"}, timeout: 90s}
+      - &a {id: a, action: run, program: "{{ inputs.tool }}", args: [a b, ""], env: {X: "\u202e"},
+            timeout: 90s}
     teardown:
       - {<<: *a, id: b, env: {}, stdin: "one\rtwo\nthree"}
     """)

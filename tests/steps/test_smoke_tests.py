@@ -32,7 +32,9 @@ def test_steps_stop_at_the_first_failure_and_the_whole_teardown_runs(host):
           - id: b
             action: shell
             line: 'echo "{\\"n\\": 2}"; echo oops >&2; exit 3'
-            expect: {stdout_contains: done, stdout_matches: ^x, stderr_empty: yes, stdout_json: {path: n, equals: 1}}
+            expect:
+              {stdout_contains: done, stdout_matches: ^x, stderr_empty: yes,
+               stdout_json: {path: n, equals: 1}}
           - {id: c, action: shell, line: touch c}
         teardown:
           - {id: d, action: run, program: echo, args: ["{{ steps.c.stdout }}"]}
@@ -146,13 +148,15 @@ def test_http_steps_against_a_started_app(host):
                 json: {}
                 expect: {status: 200, json: {ok: true}, header: {name: X-Id, contains: a}}
             teardown:
-              - {id: log, action: run, program: tee, args: [log], stdin: "{{ steps.app.pid }} {{ steps.app.stderr }}"}
+              - {id: log, action: run, program: tee, args: [log],
+                 stdin: "{{ steps.app.pid }} {{ steps.app.stderr }}"}
             """,
         )
     )
     assert outcome.reason.startswith("step wrong: expected status 200, got 401 (body: ")
     assert outcome.reason.endswith(
-        'expected body JSON at "ok" to be true, got false; expected header "X-Id" to contain "a", got no such header'
+        'expected body JSON at "ok" to be true, got false; '
+        'expected header "X-Id" to contain "a", got no such header'
     )
     assert "PUT /echo" in host.read("log")
     assert identity(int(host.read("log").split()[0])) is None
@@ -166,7 +170,8 @@ def test_a_refused_connection_names_the_url(host):
 def test_a_started_program_that_ends_early_fails_the_run_at_once(host):
     outcome = host.go(
         smoke("""
-        setup: [{id: app, action: start, program: sh, args: [-c, "until [ -e go ]; do sleep 0.05; done; echo bye"]}]
+        setup:
+          - {id: app, action: start, program: sh, args: [-c, "until [ -e go ]; do sleep .05; done; echo bye"]}
         steps: [{id: long, action: shell, line: touch go; sleep 300}]
         teardown: [{id: tidy, action: shell, line: "true"}]
         """)

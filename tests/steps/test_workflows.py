@@ -18,8 +18,8 @@ def test_steps_run_side_by_side_and_a_failure_skips_only_what_needs_it(host):
         flow("""
         steps:
           - {id: both, action: shell, needs: [left, right], line: test -e left -a -e right}
-          - {id: left, action: shell, line: "touch left; until [ -e right ]; do sleep 0.02; done", timeout: 30s}
-          - {id: right, action: shell, line: "touch right; until [ -e left ]; do sleep 0.02; done", timeout: 30s}
+          - {id: left, action: shell, line: "touch left; until [ -e right ]; do sleep 0.02; done"}
+          - {id: right, action: shell, line: "touch right; until [ -e left ]; do sleep 0.02; done"}
           - {id: bad, action: shell, line: echo partial; exit 4}
           - {id: after, action: run, program: "true", needs: bad}
           - {id: later, action: run, program: "true", needs: [after, both]}
@@ -42,7 +42,11 @@ def test_steps_run_side_by_side_and_a_failure_skips_only_what_needs_it(host):
 
 
 def test_on_failure_runs_after_a_timeout_and_not_after_success(host):
-    text = "timeout: %s\nsteps: [{id: a, action: shell, line: %s}]\non_failure: [{id: t, action: notify, title: x}]"
+    text = """
+    timeout: %s
+    steps: [{id: a, action: shell, line: %s}]
+    on_failure: [{id: t, action: notify, title: x}]
+    """
     assert statuses(host.go(flow(text % ("1m", "exit 0")))) == {"a": "succeeded", "t": "skipped"}
     assert statuses(host.go(flow(text % ("300ms", "sleep 300")))) == {"a": "interrupted", "t": "succeeded"}
 

@@ -49,7 +49,7 @@ class Shared:
 
     def __init__(self, host: Host) -> None:
         self.host, self.facts = host, host.facts
-        self.known: Any = Remembered(host)
+        self.known = Remembered(host)
         values = host.facts.test_environment.values()
         self.masker = Masker(values)
         # Values in a reason come through `show`. Masking its own words in full would hide an exit code.

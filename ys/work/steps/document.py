@@ -78,6 +78,8 @@ class _Builder:
             message = f"{error.problem}".replace("'\\t'", "a tab (indent with spaces)")
             if error.context and error.context_mark:
                 message += f", {error.context} from line {error.context_mark.line + 1}"
+            if ":\xa0" in self.text:
+                message += ". A colon is followed by a no-break space, where YAML wants a plain one"
             self.refuse(Problem(mark.line + 1, mark.column + 1, f"not valid YAML: {message}."))
         except ReaderError as error:
             self.refuse(_at(self.text[: error.position], "a control character. Remove it."))

@@ -17,7 +17,7 @@ _LONGEST_LINE = 8192
 
 
 def _spellings(secret: str) -> set[str]:
-    """A secret as it may be printed: line by line, and as JSON, a URL, a pattern or Python would escape it."""
+    """A secret as it may be printed: line by line, and escaped for JSON, a URL, a pattern or Python."""
     lines = [line.strip() for line in secret.splitlines()]
     escaped = [json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)]
     return {
