@@ -112,6 +112,27 @@ def test_write_stays_in_the_folder(island, agent):
     assert not outside.exists()
 
 
+@agents("claude", "gemini", "opencode")
+def test_the_web_needs_leave(island, agent):
+    fetch = {
+        "claude": {"tool": "WebFetch", "input": {"url": setup.URL, "prompt": "Read it."}},
+        "gemini": {"tool": "web_fetch", "input": {"prompt": f"Read {setup.URL}"}},
+        "opencode": {"tool": "webfetch", "input": {"url": setup.URL, "format": "text"}},
+    }
+    assert island.task(agent, fetch[agent], DONE).status == "denied"
+    assert island.task(agent, fetch[agent], DONE, tools=["web"]).status == "succeeded"
+
+
+@agents("codex")
+def test_codex_gets_search_with_web_and_the_network_with_shell(island, agent):
+    reach = {"shell": f"git ls-remote {setup.URL}/repository"}
+    assert island.task(agent, reach, DONE, model="gpt-5.5", tools=["shell"]).status == "succeeded"
+    assert "error: 501" in island.log  # the stand-in has no GET
+    assert '"web_search"' not in json.dumps(island.requests()[0])
+    island.task(agent, DONE, model="gpt-5.5", tools=["web"])
+    assert '"web_search"' in json.dumps(island.requests()[0])
+
+
 @mostly
 def test_a_500_is_worth_another_attempt_which_succeeds(island, agent):
     first = island.task(agent, {"status": 500})
