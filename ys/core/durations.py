@@ -7,6 +7,7 @@ from ys.core.text import plural, quoted
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 LONGEST = 36500 * DAY
+LONGEST_RETRY_DELAY = 5 * MINUTE
 
 _UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 _SPELLINGS = {
@@ -56,3 +57,8 @@ def compact(seconds: float, units: int = 4) -> str:
 
 def in_words(seconds: int) -> str:
     return " ".join(plural(count, unit) for count, unit in _split(seconds))
+
+
+def retry_wait(delay: int, failed_attempts: int) -> int:
+    """The wait doubles with each failure, and stops growing at five minutes."""
+    return min(delay << (failed_attempts - 1), LONGEST_RETRY_DELAY)

@@ -1,0 +1,187 @@
+"""A schedule's place in time, and how edits, pauses and clock steps move it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from ys.core.durations import DAY
+from ys.core.entry import Trigger
+from ys.core.schedule import Schedule
+from ys.core.times.timetable import Span, Timetable
+from ys.core.times.timing import Timing
+from ys.core.times.typed import instant
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What the rules need to know of the world."""
+
+    now: float
+    zone: ZoneInfo
+    missed_entries: int = 500
+    """How many of a gap's missed times get an entry each."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An entry to write. One that is `queued` is a run, which starts as soon as it is admitted."""
+
+    status: str
+    due_at: int | None
+    reason: str | None = None
+    trigger: Trigger = "schedule"
+    count: int = 1
+    serial: bool = False
+    behind: str | None = None
+    """The run that made it be skipped."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cursor:
+    timing: Timing
+    anchor: int
+    """Where an interval or a rule without a start of its own counts from."""
+    after: float
+    """Every due time up to here is accounted for."""
+    seen: float
+    """The latest clock reading that moved the cursor."""
+    last_wall: str | None = None
+    """The newest due time as the wall clock showed it, which must not come again in another zone."""
+    high_water: float = 0
+    """How far the cursor had got before the clock was set far back."""
+    spent: tuple[int, ...] = ()
+    """Due times beyond `after` that have run, as there are once the clock is set back."""
+    paused: bool = False
+    halted: bool = False
+    """Switched off by --pause-after."""
+    blocked: bool = False
+    expired: bool = False
+    started_at: float | None = None
+    started_boot: str | None = None
+    """When and in which boot --on-start last fired."""
+
+    def timetable(self, local: ZoneInfo) -> Timetable:
+        return Timetable(self.timing, local, self.anchor)
+
+    def floor(self, table: Timetable, now: float) -> float:
+        """The instant after which due times are still to be dealt with."""
+        if self.after + DAY < self.high_water <= now:  # the clock was far behind, and has been put right
+            return self.high_water
+        if self.last_wall and self.timing.once:
+            return max(self.after, table.next(0) or 0)
+        if self.last_wall and not self.timing.real_time:
+            return max(self.after, instant(self.last_wall, table.zone))
+        return self.after
+
+    def upcoming(self, table: Timetable, after: float) -> Iterator[int]:
+        return (due for due in table.after(after) if due not in self.spent)
+
+    def overdue(self, table: Timetable, now: float, upto: float, keep: int) -> Span:
+        floor = self.floor(table, now)
+        span = table.between(floor, upto, keep + len(self.spent))
+        if not self.spent:
+            return span
+        newest = [due for due in span.newest if due not in self.spent]
+        count = span.count - (len(span.newest) - len(newest))
+        return Span(
+            first=next(self.upcoming(table, floor), None), count=count, exact=span.exact, newest=newest
+        )
+
+    def past(self, due: int, table: Timetable) -> "Cursor":
+        wall = datetime.fromtimestamp(due, table.zone).replace(tzinfo=None).isoformat()
+        return replace(
+            self, after=due, last_wall=wall, spent=tuple(each for each in self.spent if each > due)
+        )
+
+    def counting_from(self, moment: float, local: ZoneInfo) -> "Cursor":
+        """With nothing due up to `moment`. A single time to come stays pending in whatever zone."""
+        pending = self.timing.once and self.timetable(local).next(moment)
+        return replace(self, after=0 if pending else moment, blocked=False)
+
+
+def missed(span: Span, reason: str, limit: int, spare: int = 0) -> list[Record]:
+    """Entries for a span's times, less the newest `spare`. Those beyond `limit` share one."""
+    times = span.newest[: len(span.newest) - spare][-limit:]
+    older = span.count - spare - len(times)
+    records = [Record("missed", due, reason) for due in times]
+    if older > 0:
+        stopped = "" if span.exact else "; there were more, but the count stopped here"
+        records.insert(0, Record("missed", span.first, reason + stopped, count=older))
+    return records
+
+
+def adopt(schedule: Schedule, cursor: Cursor | None, at: Moment) -> tuple[Cursor, list[Record]]:
+    """Bring the cursor in line with the schedule as it is now written, and with the clock."""
+    records: list[Record] = []
+    paused = schedule.is_paused(at.now, at.zone)
+    if cursor is None:
+        fresh = Cursor(schedule.timing, int(at.now), at.now, at.now, paused=paused)
+        return fresh.counting_from(at.now, at.zone), records
+    if cursor.seen - at.now > DAY:
+        cursor = _rewound(cursor, at)
+    if cursor.paused and not paused:
+        ended = None if schedule.enabled else schedule.resumes_at(at.zone)
+        cursor = resumed(cursor, max(ended, cursor.after) if ended else at.now, at.zone)
+    if cursor.timing != schedule.timing:
+        cursor, records = _retimed(cursor, schedule.timing, at)
+    if paused and not cursor.paused:
+        cursor, lost = abandon(cursor, at, "the schedule was paused before this time was seen")
+        cursor, records = replace(cursor, paused=True), records + lost
+    return cursor, records
+
+
+def abandon(cursor: Cursor, at: Moment, reason: str) -> tuple[Cursor, list[Record]]:
+    """Record whatever is overdue as missed."""
+    if cursor.paused or cursor.halted or cursor.expired:
+        return cursor, []
+    table = cursor.timetable(at.zone)
+    span = cursor.overdue(table, at.now, at.now, at.missed_entries)
+    if span.newest:
+        cursor = cursor.past(span.newest[-1], table)
+    cursor = replace(cursor, seen=max(cursor.seen, at.now), blocked=False)
+    return cursor, missed(span, reason, at.missed_entries)
+
+
+def resumed(cursor: Cursor, moment: float, local: ZoneInfo) -> Cursor:
+    """Going on from `moment`, with no entries for the pause."""
+    anchor = int(moment) if cursor.timing.every else cursor.anchor
+    going = replace(cursor, paused=False, anchor=anchor, seen=max(cursor.seen, moment))
+    return going.counting_from(max(moment, cursor.after), local)
+
+
+def _rewound(cursor: Cursor, at: Moment) -> Cursor:
+    """Going on from now, after the clock was set back by more than a day."""
+    return replace(
+        cursor,
+        anchor=min(cursor.anchor, int(at.now)),
+        after=min(cursor.after, at.now),
+        seen=at.now,
+        high_water=max(cursor.high_water, cursor.after),
+        last_wall=cursor.last_wall if cursor.after <= at.now else None,
+        started_at=cursor.started_at if (cursor.started_at or 0) <= at.now else None,
+        blocked=False,
+        expired=False,
+    )
+
+
+def _retimed(cursor: Cursor, new: Timing, at: Moment) -> tuple[Cursor, list[Record]]:
+    # These settings move no due time, so an interval keeps its grid and a pending time stays.
+    kept = replace(
+        cursor.timing, jitter=new.jitter, on_start=new.on_start, cooldown=new.cooldown, until=new.until
+    )
+    until = cursor.timetable(at.zone).until
+    if kept == new and not cursor.expired and (until is None or at.now <= until):
+        return replace(cursor, timing=new), []
+    cursor, records = abandon(cursor, at, "the timing was changed before this time was seen")
+    same_rule = new.rrule and new.rrule == cursor.timing.rrule
+    fresh = replace(
+        cursor,
+        timing=new,
+        anchor=cursor.anchor if same_rule else int(at.now),
+        seen=max(cursor.seen, at.now),
+        last_wall=None,
+        high_water=0,
+        expired=False,
+    )
+    return fresh.counting_from(at.now, at.zone), records

@@ -1,0 +1,88 @@
+"""A schedule: a job, when it is due, and the rules for late and overlapping times."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
+
+from ys.core.durations import MINUTE
+from ys.core.errors import BadValue
+from ys.core.fields import Duration, Filled, Span
+from ys.core.job import Job
+from ys.core.text import printable, quoted
+from ys.core.times.timing import Timing
+from ys.core.times.typed import instant
+
+NAME_LIMIT = 200
+
+
+def _name(name: str) -> str:
+    if len(name) > NAME_LIMIT:
+        raise BadValue(f"It is longer than the limit of {NAME_LIMIT} characters.")
+    if printable(name) != name:
+        raise BadValue(f"{quoted(name)} holds a control character.")
+    return name.strip()
+
+
+def _identifier(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", text, re.ASCII):
+        raise BadValue(f"{quoted(text)} is not an id. Use up to 64 letters, digits and dashes.")
+    return text
+
+
+def _moment(text: str) -> str:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise BadValue(f"{quoted(text)} is not a time. Write it like 2027-11-06T18:00.") from None
+    return text
+
+
+class Schedule(Job):
+    id: Annotated[str, AfterValidator(_identifier)]
+    name: Annotated[Filled, AfterValidator(_name)]
+    revision: Annotated[int, Field(ge=1, lt=2**53)] = 1
+    enabled: bool = True
+    paused_until: Annotated[str, AfterValidator(_moment)] | None = None
+    timing: Annotated[
+        Timing, PlainValidator(Timing.from_json), PlainSerializer(lambda timing: timing.to_json())
+    ]
+    if_missed: Literal["once", "skip", "all"] = "once"
+    grace: Duration = 5 * MINUTE
+    if_running: Literal["skip", "defer", "queue", "replace", "allow"] = "skip"
+    pause_after: Annotated[int, Field(ge=1)] | None = None
+    alert_after: Span | None = None
+
+    @model_validator(mode="after")
+    def _overlap_fits(self) -> Self:
+        if self.if_running == "allow" and self.work:
+            raise BadValue(
+                f"--if-running allow needs --worktree: a workspace has one run of a {self.target.kind} "
+                "at a time."
+            )
+        return self
+
+    def zone(self, local: ZoneInfo) -> ZoneInfo:
+        return ZoneInfo(self.timing.tz) if self.timing.tz else local
+
+    def resumes_at(self, local: ZoneInfo) -> int | None:
+        return instant(self.paused_until, self.zone(local)) if self.paused_until else None
+
+    def is_paused(self, now: float, local: ZoneInfo) -> bool:
+        if self.enabled:
+            return False
+        resumes = self.resumes_at(local)
+        return resumes is None or now < resumes
+
+    def to_json(self) -> dict[str, Any]:
+        """The entry in schedules.json, with what a reader looks for at the top."""
+        settings = super().to_json()
+        first = {"id": self.id, "name": self.name, "revision": self.revision, "enabled": self.enabled}
+        return first | {"timing": settings["timing"]} | settings
+
+    def definition(self) -> dict[str, Any]:
+        """What makes two schedules the same, wherever and whenever they were saved."""
+        incidental = ("id", "revision", "enabled", "paused_until", "path")
+        return {key: value for key, value in self.to_json().items() if key not in incidental}

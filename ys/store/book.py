@@ -1,0 +1,162 @@
+"""The content of schedules.json.
+
+Each entry is kept as it was written, so one that this ys cannot read survives a save unchanged.
+"""
+
+import hashlib
+import json
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ys.core.errors import BadValue, Refused
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.core.text import did_you_mean, printable, quoted
+
+VERSION = 1
+SCHEDULE_LIMIT = 20_000
+SIZE_LIMIT = 64 * 1024 * 1024
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+@dataclass
+class Item:
+    """One entry of the file, valid or not."""
+
+    raw: Any
+    id: str
+    name: str
+    clash: str | None = None
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> "Item":
+        return cls(schedule.to_json(), schedule.id, schedule.name)
+
+    @cached_property
+    def _parsed(self) -> Schedule | str:
+        try:
+            settings = {"id": self.id} | self.raw if isinstance(self.raw, dict) else self.raw
+            return self.clash or validated(Schedule, settings, spell_key)
+        except BadValue as error:
+            return str(error)
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return None if isinstance(self._parsed, str) else self._parsed
+
+    @property
+    def problem(self) -> str | None:
+        return f"its entry in schedules.json is invalid: {self._parsed}" if self.schedule is None else None
+
+    def usable(self) -> Schedule:
+        if self.schedule is None:
+            raise Refused(
+                f"{quoted(self.name)} cannot be used, as {self.problem} Mend it there, or remove it."
+            )
+        return self.schedule
+
+    @property
+    def digest(self) -> str:
+        return _hash(json.dumps(self.raw, sort_keys=True))
+
+
+def spell_key(path: list[str]) -> str:
+    """A place in an entry, without the target's kind, which pydantic puts in the path."""
+    return ".".join(path[:1] + path[2:] if path[:1] == ["target"] else path)
+
+
+@dataclass
+class Book:
+    items: dict[str, Item] = field(default_factory=dict)
+    """By id, in the order of the file."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Top-level keys that ys does not use."""
+    content: bytes = b""
+    broken: str | None = None
+    """Why the file cannot be used. The items are then the last good ones."""
+
+    def named(self, name: str) -> Item | None:
+        wanted = folded(name)
+        return next((item for item in self.items.values() if folded(item.name) == wanted), None)
+
+    def find(self, reference: str) -> Item:
+        """By name in any letter case, by id, or by a unique start of an id."""
+        if found := self.named(reference) or self.items.get(reference):
+            return found
+        matches = [
+            item for item in self.items.values() if reference and item.id.startswith(reference.lower())
+        ]
+        if len(matches) > 1:
+            names = ", ".join(f"{item.id} ({item.name})" for item in matches[:5])
+            raise Refused(f"{quoted(reference)} is the start of several ids: {names}. Type more of it.")
+        if not matches:
+            hint = did_you_mean(reference, [item.name for item in self.items.values()])
+            raise Refused(f"There is no schedule {quoted(reference)}.{hint or ' See: ys schedule list'}")
+        return matches[0]
+
+    def render(self) -> bytes:
+        if len(self.items) > SCHEDULE_LIMIT:
+            raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules. Remove some first.")
+        document = {
+            "version": VERSION,
+            **self.extras,
+            "schedules": [item.raw for item in self.items.values()],
+        }
+        content = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(
+            errors="backslashreplace"
+        )
+        if len(content) > SIZE_LIMIT:
+            raise Refused("That would take schedules.json past the limit of 64 MiB.")
+        return content
+
+
+def parse_book(content: bytes, source: str) -> Book:
+    document = _document(content, source)
+    book = Book(content=content)
+    book.extras = {key: value for key, value in document.items() if key not in ("version", "schedules")}
+    names: set[str] = set()
+    for number, raw in enumerate(document["schedules"], 1):
+        keys = raw if isinstance(raw, dict) else {}
+        name = printable(str(keys.get("name") or f"entry {number}")).strip()
+        item = Item(raw, printable(str(keys.get("id") or _hash(folded(name))[:8])), name)
+        if folded(name) in names:
+            item.clash = "An earlier entry has the same name."
+        elif item.id in book.items:
+            item.clash = f"{quoted(book.items[item.id].name)} has the same id. Delete this entry's id."
+        if item.id in book.items:
+            item.id = _hash(f"{item.id} {number}")
+        names.add(folded(name))
+        book.items[item.id] = item
+    return book
+
+
+def _document(content: bytes, source: str) -> dict[str, Any]:
+    if len(content) > SIZE_LIMIT:
+        raise Refused(f"{source} is larger than the limit of 64 MiB.")
+    try:
+        document = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise Refused(
+            f"{source} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"{source} is not valid JSON: {error}.") from None
+    version = document.get("version", VERSION) if isinstance(document, dict) else VERSION
+    if version != VERSION:
+        raise Refused(
+            f"{source} has version {quoted(version)}, and this ys reads version {VERSION}. Upgrade ys."
+        )
+    if not isinstance(document, dict) or not isinstance(document.get("schedules"), list):
+        raise Refused(f'{source} must have the form {{"version": {VERSION}, "schedules": […]}}.')
+    if len(document["schedules"]) > SCHEDULE_LIMIT:
+        raise Refused(f"{source} has more than the limit of {SCHEDULE_LIMIT:,} schedules.")
+    return document

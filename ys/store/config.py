@@ -1,0 +1,139 @@
+"""config.toml: the optional settings."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
+
+from pydantic import Field, model_validator
+
+from ys.core.durations import HOUR
+from ys.core.errors import BadValue
+from ys.core.fields import Duration, Filled, Listed, Model, validated
+from ys.core.text import did_you_mean, quoted
+from ys.store.home import Home
+
+Count = Annotated[int, Field(ge=0, le=10**9)]
+Positive = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Notify(Model):
+    to: Annotated[tuple[Filled, ...], Listed] = ("desktop",)
+    repeat_after: Duration = HOUR
+
+
+class Channel(Model):
+    url: str | None = Field(default=None, repr=False)
+    url_env: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_source(cls, data: Any) -> Any:
+        # Checked here, so that no error quotes a URL and the token in it.
+        values = list(data.values()) if isinstance(data, dict) else []
+        if len(values) != 1 or not isinstance(values[0], str) or "://" in data.get("url_env", ""):
+            raise BadValue('Write it as { url = "…" } or { url_env = "NAME_OF_A_VARIABLE" }.')
+        return data
+
+
+class History(Model):
+    entries: Positive = 1000
+    outputs: Positive = 100
+    days: Positive = 30
+    missed: Annotated[int, Field(ge=1, le=10_000)] = 500
+
+
+class Agent(Model):
+    argv: Annotated[tuple[Filled, ...], Field(min_length=1)]
+
+
+class Project(Model):
+    env_file: Filled | None = None
+    ask_every_time: bool = False
+
+
+class Host(Model):
+    destination: Filled | None = None
+    ys: Filled = "ys"
+
+
+class Config(Model):
+    max_running: Count = 64
+    max_agents: Count = 2
+    default_cwd: Filled | None = None
+    agent: Filled | None = None
+    agent_changes: Literal["ask", "allow", "deny"] = "ask"
+    desktop: Literal["auto", "plyer"] = "auto"
+    notify: Notify = Field(default_factory=Notify)
+    history: History = Field(default_factory=History)
+    channels: dict[str, Channel] = Field(default={})
+    agents: dict[str, Agent] = Field(default={})
+    projects: dict[str, Project] = Field(default={})
+    hosts: dict[str, Host] = Field(default={})
+
+    @model_validator(mode="after")
+    def _desktop_is_built_in(self) -> Self:
+        if "desktop" in self.channels:
+            raise BadValue("channels.desktop: That name is the built-in channel's. Choose another.")
+        return self
+
+    @property
+    def channel_names(self) -> list[str]:
+        return ["desktop", *self.channels]
+
+
+class Loaded(NamedTuple):
+    config: Config
+    """The settings in force: the last good ones while the file is broken."""
+    content: bytes = b""
+    warnings: tuple[str, ...] = ()
+    broken: str | None = None
+
+
+def load_config(home: Home) -> Loaded:
+    try:
+        return _read(home.settings)
+    except (OSError, ValueError, RecursionError) as error:
+        cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+        broken = f"{home.settings}: {cause}"
+    try:
+        return Loaded(_read(home.good_settings).config, broken=broken)
+    except (OSError, ValueError):
+        return Loaded(Config(), broken=broken)
+
+
+def _read(path: Path) -> Loaded:
+    if not path.exists() and not path.is_symlink():
+        return Loaded(Config())
+    import tomllib
+
+    content = path.read_bytes()
+    data = tomllib.loads(content.decode("utf-8-sig"))
+    warnings = _drop_unknown(data, Config, "")
+    config = validated(Config, data)
+    warnings += [
+        f"notify.to names {quoted(name)}, which is not under [channels]."
+        f"{did_you_mean(name, config.channel_names)}"
+        for name in config.notify.to
+        if name not in config.channel_names
+    ]
+    return Loaded(config, content, tuple(f"{path}: {warning}" for warning in warnings))
+
+
+def _drop_unknown(table: object, model: type[Model], prefix: str) -> list[str]:
+    """Take out the keys that `model` lacks, and return a warning for each. A typo must stop no schedule."""
+    warnings: list[str] = []
+    if not isinstance(table, dict):
+        return warnings
+    for key, value in list(table.items()):
+        if key not in model.model_fields:
+            nested = [f"notify.{name}" for name in Notify.model_fields] if model is Config else []
+            hint = did_you_mean(key, [*model.model_fields, *nested]) or did_you_mean(key, Config.model_fields)
+            warnings.append(f"the unknown key {quoted(prefix + key)} is ignored.{hint}")
+            del table[key]
+            continue
+        kind: Any = model.model_fields[key].annotation
+        if get_origin(kind) is dict and isinstance(value, dict):
+            for name, item in value.items():
+                warnings += _drop_unknown(item, get_args(kind)[1], f"{prefix}{key}.{name}.")
+        elif isinstance(kind, type) and issubclass(kind, Model):
+            warnings += _drop_unknown(value, kind, f"{prefix}{key}.")
+    return warnings

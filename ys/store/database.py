@@ -1,0 +1,148 @@
+"""Opening state.db, bringing it up to date, and setting a damaged one aside."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ys.core.errors import Refused
+from ys.store.home import Home
+from ys.store.schema import MIGRATIONS
+
+Db = sqlite3.Connection
+BUSY_WAIT = 10.0
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+@contextmanager
+def transaction(db: Db) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.execute("COMMIT")
+    except BaseException:
+        db.rollback()
+        raise
+
+
+def open_for_writing(home: Home, wait: float = BUSY_WAIT) -> Db:
+    home.prepare()
+    with _opening(home):
+        try:
+            return _open(home, wait)
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            return _start_afresh(home, wait)
+
+
+def open_for_reading(home: Home) -> Db:
+    """A connection that changes nothing. Where there is no database yet, it reads an empty one."""
+    if home.database.exists():
+        mode = "mode=rw"  # so that closing it tidies the write-ahead log away
+        if home.foreign_folder():
+            mode = "mode=ro" if Path(f"{home.database}-wal").exists() else "immutable=1"
+        db = sqlite3.connect(f"{home.database.as_uri()}?{mode}", BUSY_WAIT, isolation_level=None, uri=True)
+        db.execute("PRAGMA query_only = ON")
+        version = _version(db, home)
+        if version == len(MIGRATIONS):
+            return db
+        db.close()
+        if version:
+            return open_for_writing(home)
+    return empty(home)
+
+
+def empty(home: Home) -> Db:
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    _migrate(db, home)
+    return db
+
+
+def replace_if_damaged(home: Home) -> None:
+    """After a query met damage: set the file aside, unless another process has done so."""
+    with _opening(home):
+        if damage(home):
+            _start_afresh(home, BUSY_WAIT).close()
+
+
+def damage(home: Home) -> str | None:
+    """What a full check of the database finds wrong."""
+    try:
+        with closing(open_for_reading(home)) as db:
+            verdict = str(db.execute("PRAGMA integrity_check(1)").fetchone()[0])
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        return str(error)
+    return None if verdict == "ok" else verdict
+
+
+def fact(db: Db, name: str) -> str | None:
+    row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+    return row[0] if row else None
+
+
+def set_fact(db: Db, name: str, value: str | None) -> None:
+    db.execute("DELETE FROM facts WHERE name = ?", (name,))
+    if value is not None:
+        db.execute("INSERT INTO facts VALUES (?, ?)", (name, value))
+
+
+@contextmanager
+def _opening(home: Home) -> Iterator[None]:
+    """One process at a time creates, migrates or replaces the file."""
+    folder = os.open(home.state, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _open(home: Home, wait: float) -> Db:
+    if not home.database.exists():  # closing the file would drop the locks of this process's connections
+        home.database.touch(mode=0o600)
+    db = sqlite3.connect(home.database, wait, isolation_level=None)
+    try:
+        if _version(db, home) < len(MIGRATIONS):
+            db.execute("PRAGMA journal_mode = WAL")
+            _migrate(db, home)
+        for setting in ("synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 8000000"):
+            db.execute(f"PRAGMA {setting}")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: Db, home: Home) -> int:
+    version = int(db.execute("PRAGMA user_version").fetchone()[0])
+    if version > len(MIGRATIONS):
+        raise Refused(f"{home.database} was written by a newer ys. Upgrade ys.")
+    return version
+
+
+def _migrate(db: Db, home: Home) -> None:
+    with transaction(db):
+        for migration in MIGRATIONS[_version(db, home) :]:
+            for statement in migration.split(";"):
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _start_afresh(home: Home, wait: float) -> Db:
+    aside = f"{home.database}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    for suffix in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            os.rename(f"{home.database}{suffix}", aside + suffix)
+    db = _open(home, wait)
+    set_fact(db, "set_aside", aside)
+    return db

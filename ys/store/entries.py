@@ -1,0 +1,144 @@
+"""The history, in the order it was recorded."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Any
+
+from ys.core.entry import DID_NOT_RUN, Entry
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.store.database import Db
+
+_PLAIN = [field.name for field in fields(Entry) if field.name not in ("details", "memo")]
+_COLUMNS = ", ".join([*_PLAIN, "details", "memo"])
+_CHANGING = ["status", "reason", "started_at", "ended_at", "exit_code", "attempts", "kind", "subject"]
+_CHANGING += ["lock", "work"]
+
+
+def new_id() -> str:
+    return os.urandom(6).hex()
+
+
+def _packed(entry: Entry) -> list[Any]:
+    memo = entry.memo if entry.is_open else None
+    return [
+        json.dumps(entry.details) if entry.details else None,
+        json.dumps(memo) if memo else None,
+        entry.is_open,
+    ]
+
+
+def _select(db: Db, clause: str, *values: object) -> Iterator[Entry]:
+    for *plain, details, memo in db.execute(f"SELECT {_COLUMNS} FROM entries {clause}", values):
+        yield Entry(*plain, *(json.loads(text) if text else {} for text in (details, memo)))
+
+
+def add(db: Db, entry: Entry) -> None:
+    """Record an entry, unless it would be a second run of a due time."""
+    claimed = entry.is_open and entry.trigger in ("schedule", "catch-up")
+    values = [*(getattr(entry, name) for name in _PLAIN), *_packed(entry), claimed]
+    db.execute(
+        f"INSERT INTO entries ({_COLUMNS}, open, claimed) VALUES ({', '.join('?' * len(values))}) "
+        "ON CONFLICT (schedule_id, due_at) WHERE claimed DO NOTHING",
+        values,
+    )
+
+
+def update(db: Db, entry: Entry) -> None:
+    db.execute(
+        f"UPDATE entries SET {' = ?, '.join(_CHANGING)} = ?, details = ?, memo = ?, open = ?, "
+        "output = output OR ? WHERE id = ?",
+        [*(getattr(entry, name) for name in _CHANGING), *_packed(entry), entry.status == "running", entry.id],
+    )
+
+
+def get(db: Db, entry_id: str) -> Entry | None:
+    return next(_select(db, "WHERE id = ?", entry_id), None)
+
+
+def find(db: Db, reference: str) -> Entry:
+    """By id, or by a unique start of one."""
+    start = reference.lower() if reference.isascii() else "?"
+    found = list(_select(db, "WHERE id >= ? AND id < ? LIMIT 2", start, start + "~")) if start else []
+    if not found:
+        raise Refused(f"There is no run {quoted(reference)}. See: ys run list")
+    if len(found) > 1:
+        raise Refused(f"{quoted(reference)} is the start of several runs' ids. Type more of it.")
+    return found[0]
+
+
+def keyed(db: Db, key: str, schedule_id: str | None, subject: str | None) -> Entry | None:
+    clause = "INDEXED BY entries_keyed WHERE key = ? AND schedule_id IS ? AND (? IS NOT NULL OR subject IS ?)"
+    return next(_select(db, clause, key, schedule_id, schedule_id, subject), None)
+
+
+def of_schedule(db: Db, schedule_id: str, limit: int) -> list[Entry]:
+    """Newest first. A limit of 0 is none."""
+    return list(_select(db, "WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?", schedule_id, limit or -1))
+
+
+def newest_run(db: Db, schedule_id: str) -> Entry | None:
+    clause = "WHERE schedule_id = ? AND output AND status != 'refused' ORDER BY seq DESC LIMIT 1"
+    return next(_select(db, clause, schedule_id), None)
+
+
+def runs(db: Db, limit: int, statuses: tuple[str, ...] = (), **equal: str) -> list[Entry]:
+    """Newest first. Without `statuses`, the due times that never became runs are left out."""
+    wanted = f"status IN ({', '.join('?' * len(statuses))})" if statuses else ""
+    tests = [wanted or "status NOT IN ('missed', 'skipped', 'expired')", *(f"{name} = ?" for name in equal)]
+    clause = f"WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT ?"
+    return list(_select(db, clause, *statuses, *equal.values(), limit or -1))
+
+
+def going(db: Db, schedule_id: str | None, work: str | None = None) -> list[Entry]:
+    """A schedule's open entries and those that are at the same `work`, oldest first."""
+    return list(
+        _select(
+            db,
+            "WHERE seq IN (SELECT seq FROM entries INDEXED BY entries_open WHERE open AND schedule_id = ? "
+            "UNION SELECT seq FROM entries WHERE open AND work = ? AND status != 'waiting') ORDER BY seq",
+            schedule_id,
+            work,
+        )
+    )
+
+
+def foremost(db: Db, depth: int = 1) -> list[Entry]:
+    """The open entries, oldest first, less those that wait behind `depth` others of their own schedule."""
+    return list(
+        _select(
+            db,
+            "WHERE seq IN (SELECT seq FROM (SELECT seq, serial, row_number() OVER "
+            "(PARTITION BY schedule_id ORDER BY seq) AS place FROM entries INDEXED BY entries_open "
+            "WHERE open) WHERE place <= ? OR NOT serial) ORDER BY seq",
+            depth,
+        )
+    )
+
+
+def claimed_after(db: Db, schedule_id: str, moment: float) -> list[int]:
+    query = "SELECT due_at FROM entries WHERE claimed AND schedule_id = ? AND due_at > ?"
+    return [due for (due,) in db.execute(query, (schedule_id, moment))]
+
+
+def delete_unrun(db: Db, schedule_id: str) -> list[str]:
+    """Delete a schedule's entries that never ran, and return their ids."""
+    statuses = (*DID_NOT_RUN, "queued", "waiting")
+    where = f"FROM entries WHERE schedule_id = ? AND status IN ({', '.join('?' * len(statuses))})"
+    deleted = [
+        entry_id for (entry_id,) in db.execute(f"SELECT id {where} AND output", (schedule_id, *statuses))
+    ]
+    db.execute(f"DELETE {where}", (schedule_id, *statuses))
+    return deleted
+
+
+def any_queued(db: Db) -> bool:
+    query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND status = 'queued'"
+    return db.execute(query).fetchone() is not None
+
+
+def with_status(db: Db, status: str) -> list[Entry]:
+    """The entries with one of the open statuses, oldest first."""
+    return list(_select(db, "INDEXED BY entries_open WHERE open AND status = ? ORDER BY seq", status))

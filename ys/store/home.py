@@ -1,0 +1,54 @@
+"""Where ys keeps its files."""
+
+import os
+from pathlib import Path
+
+from ys.core.errors import Refused
+
+
+class Home:
+    def __init__(self, folder: str | None) -> None:
+        """Everything in one `folder`, or else in the platform's config and state folders."""
+        self.folder = os.path.abspath(os.path.expanduser(folder)) if folder else None
+        if self.folder:
+            self.config = self.state = Path(self.folder)
+        else:
+            import platformdirs
+
+            self.config = platformdirs.user_config_path("ys")
+            self.state = platformdirs.user_state_path("ys")
+        self.schedules = self.config / "schedules.json"
+        self.settings = self.config / "config.toml"
+        self.workflows = self.config / "workflows"
+        self.database = self.state / "state.db"
+        self.secrets = self.state / "secrets.env"
+        self.runs = self.state / "runs"
+        self.wake = self.state / "wake"
+        self.log = self.state / "daemon.log"
+        self.daemon_lock = self.state / "daemon.lock"
+        self.schedules_lock = self.state / "schedules.lock"
+        self.good_schedules = self.state / "last-good" / "schedules.json"
+        self.good_settings = self.state / "last-good" / "config.toml"
+
+    def foreign_folder(self) -> Path | None:
+        """The folder that shows this home to be another user's, as it is under sudo."""
+        for folder in (self.config, self.state):
+            nearest = next(each for each in (folder, *folder.parents) if each.exists())
+            owner = nearest.stat().st_uid
+            # A new home may be made below a folder of root's, such as /tmp.
+            if owner != os.geteuid() and (nearest == folder or owner != 0):
+                return nearest
+        return None
+
+    def prepare(self) -> None:
+        """Make the folders, before anything is written."""
+        if folder := self.foreign_folder():
+            raise Refused(
+                f"{folder} belongs to another user, so ys does not write there. "
+                "Run ys as that user (without sudo), or give a folder of your own with --home."
+            )
+        first_use = not self.runs.exists()
+        for folder in (self.state, self.config, self.runs, self.wake, self.good_schedules.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if first_use:
+            self.state.chmod(0o700)

@@ -1,0 +1,85 @@
+"""Messages for the user, one row for each channel, and the record of what has been told once."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ys.store.database import Db
+
+
+class Message(NamedTuple):
+    topic: str
+    """The schedule's id, or whatever else the message is about. A topic's backlog is sent as one."""
+    title: str
+    body: str
+    urgent: bool = True
+    entry_id: str | None = None
+    not_before: float = 0
+
+
+class Delivery(NamedTuple):
+    seq: int
+    topic: str
+    channel: str
+    title: str
+    body: str
+    urgent: bool
+    created_at: float
+    not_before: float
+    state: str
+    """`pending`, `sent`, `failed`, or `folded` into a later message."""
+    tries: int
+    folded: int
+    error: str | None
+    settled_at: float | None
+
+
+def _select(db: Db, clause: str, *values: object) -> list[Delivery]:
+    rows = db.execute(f"SELECT {', '.join(Delivery._fields)} FROM messages {clause}", values)
+    return [Delivery(*row) for row in rows]
+
+
+def post(db: Db, message: Message, channels: Iterable[str], now: float) -> None:
+    db.executemany(
+        f"INSERT INTO messages ({', '.join(Message._fields)}, channel, created_at) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [(*message, channel, now) for channel in channels],
+    )
+
+
+def withdraw_held(db: Db, topic: str, now: float) -> bool:
+    query = "DELETE FROM messages WHERE state = 'pending' AND topic = ? AND not_before > ?"
+    return db.execute(query, (topic, now)).rowcount > 0
+
+
+def pending(db: Db) -> list[Delivery]:
+    return _select(db, "INDEXED BY messages_pending WHERE state = 'pending' ORDER BY seq")
+
+
+def of_entry(db: Db, entry_id: str) -> list[Delivery]:
+    return _select(db, "WHERE entry_id = ? ORDER BY seq", entry_id)
+
+
+def latest(db: Db, channel: str) -> Delivery | None:
+    """The newest message that was tried on a channel."""
+    return next(iter(_select(db, "WHERE channel = ? AND tries ORDER BY seq DESC LIMIT 1", channel)), None)
+
+
+def update(db: Db, delivery: Delivery) -> None:
+    db.execute(
+        "UPDATE messages SET state = ?, tries = ?, folded = ?, error = ?, settled_at = ? WHERE seq = ?",
+        (*delivery[-5:], delivery.seq),
+    )
+
+
+def first_time(db: Db, topic: str, kind: str, cause: str = "") -> bool:
+    """Note that this is being told, and say whether it had not been."""
+    return db.execute("INSERT OR IGNORE INTO told VALUES (?, ?, ?)", (topic, kind, cause)).rowcount > 0
+
+
+def told(db: Db, kind: str) -> set[str]:
+    return {topic for (topic,) in db.execute("SELECT topic FROM told WHERE kind = ?", (kind,))}
+
+
+def forget(db: Db, topic: str, kind: str | None = None) -> None:
+    """The cause is over, so it is told again if it comes back."""
+    db.execute("DELETE FROM told WHERE topic = ? AND kind = coalesce(?, kind)", (topic, kind))

@@ -1,0 +1,60 @@
+"""The items of the work queue."""
+
+import json
+from typing import Any, NamedTuple
+
+from ys.store.database import Db
+
+
+class QueueItem(NamedTuple):
+    id: str
+    name: str
+    job: dict[str, Any]
+    backoff: str
+    created_at: float
+    state: str = "pending"
+    attempts: int = 0
+    eligible_at: float = 0
+    entry_id: str | None = None
+    """Its newest run."""
+    reason: str | None = None
+
+
+_COLUMNS = ", ".join(QueueItem._fields)
+
+
+def _select(db: Db, clause: str, *values: object) -> list[QueueItem]:
+    rows = db.execute(f"SELECT {_COLUMNS} FROM queue {clause}", values)
+    return [QueueItem(row[0], row[1], json.loads(row[2]), *row[3:]) for row in rows]
+
+
+def add(db: Db, item: QueueItem) -> None:
+    values = (item.id, item.name, json.dumps(item.job), *item[3:])
+    db.execute(f"INSERT INTO queue ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
+
+
+def update(db: Db, item: QueueItem) -> None:
+    query = "UPDATE queue SET state = ?, attempts = ?, eligible_at = ?, entry_id = ?, reason = ? WHERE id = ?"
+    db.execute(query, (*item[5:], item.id))
+
+
+def delete(db: Db, item_id: str) -> None:
+    db.execute("DELETE FROM queue WHERE id = ?", (item_id,))
+
+
+def items(db: Db, *states: str) -> list[QueueItem]:
+    """Oldest first."""
+    return _select(db, f"WHERE state IN ({', '.join('?' * len(states))}) ORDER BY seq", *states)
+
+
+def next_eligible(db: Db, now: float, longest_wait: float) -> QueueItem | None:
+    """A wait beyond the longest possible comes of a clock that was set back, and is over."""
+    clause = "WHERE state = 'pending' AND (eligible_at <= ? OR eligible_at > ?) ORDER BY seq LIMIT 1"
+    return next(iter(_select(db, clause, now, now + longest_wait)), None)
+
+
+def earliest(db: Db) -> float | None:
+    moment: float | None = db.execute(
+        "SELECT min(eligible_at) FROM queue WHERE state = 'pending'"
+    ).fetchone()[0]
+    return moment

@@ -1,0 +1,50 @@
+"""Pruning old entries and their output. What is not over is never pruned."""
+
+import shutil
+from collections.abc import Iterable
+
+from ys.core.durations import DAY
+from ys.store.config import History
+from ys.store.database import Db
+from ys.store.home import Home
+
+
+def delete_output(home: Home, entry_ids: Iterable[str]) -> None:
+    for entry_id in entry_ids:
+        shutil.rmtree(home.runs / entry_id, ignore_errors=True)
+
+
+def prune_schedule(db: Db, home: Home, schedule_id: str, keep: History) -> None:
+    over = "FROM entries INDEXED BY entries_history WHERE schedule_id = ? AND NOT open"
+    with_output = [
+        seq for (seq,) in db.execute(f"SELECT seq {over} AND output ORDER BY seq DESC", (schedule_id,))
+    ]
+    oldest = db.execute(f"SELECT seq {over} ORDER BY seq DESC LIMIT 1 OFFSET ?", (schedule_id, keep.entries))
+    (last_to_go,) = oldest.fetchone() or (0,)
+    # The newest run stays, however many times were skipped while it was going.
+    for place, seq in enumerate(with_output):
+        if place and (place >= keep.outputs or seq <= last_to_go):
+            delete_output(home, db.execute("SELECT id FROM entries WHERE seq = ?", (seq,)).fetchone())
+            db.execute("UPDATE entries SET output = 0 WHERE seq = ?", (seq,))
+    if last_to_go:
+        db.execute(f"DELETE {over} AND seq <= ? AND NOT output", (schedule_id, last_to_go))
+
+
+def prune_rest(db: Db, home: Home, now: float, keep: History) -> None:
+    """Runs without a schedule, finished queue items, and messages that no entry shows."""
+    before = now - keep.days * DAY
+    gone = db.execute("SELECT DISTINCT schedule_id FROM entries EXCEPT SELECT id FROM schedules").fetchall()
+    old = "FROM entries WHERE schedule_id IS ? AND NOT open AND coalesce(ended_at, created_at) < ?"
+    for (schedule_id,) in gone:
+        delete_output(
+            home, [row[0] for row in db.execute(f"SELECT id {old} AND output", (schedule_id, before))]
+        )
+        db.execute(f"DELETE {old}", (schedule_id, before))
+    db.execute(
+        "DELETE FROM queue WHERE state IN ('completed', 'dead') AND created_at < ? "
+        "AND NOT EXISTS (SELECT 1 FROM entries WHERE id = queue.entry_id)",
+        (before,),
+    )
+    db.execute(
+        "DELETE FROM messages WHERE entry_id IS NULL AND state != 'pending' AND created_at < ?", (now - DAY,)
+    )

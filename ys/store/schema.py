@@ -1,0 +1,92 @@
+"""The tables of state.db. Its `user_version` is the number of migrations applied.
+
+A released migration never changes: add another.
+"""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE schedules (id TEXT PRIMARY KEY, cursor TEXT NOT NULL, standing TEXT NOT NULL) WITHOUT ROWID;
+
+    CREATE TABLE entries (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        schedule_id TEXT,
+        name TEXT NOT NULL,
+        trigger TEXT NOT NULL,
+        status TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        reason TEXT,
+        due_at INTEGER,
+        count INTEGER NOT NULL,
+        started_at REAL,
+        ended_at REAL,
+        exit_code INTEGER,
+        attempts INTEGER NOT NULL,
+        key TEXT,
+        kind TEXT,
+        subject TEXT,
+        serial INTEGER NOT NULL,
+        lock TEXT,
+        work TEXT,
+        details TEXT,
+        memo TEXT,
+        open INTEGER NOT NULL,
+        claimed INTEGER NOT NULL,
+        output INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX entries_history ON entries (schedule_id, seq, open, output);
+    CREATE INDEX entries_open ON entries (schedule_id, seq, serial) WHERE open;
+    CREATE INDEX entries_work ON entries (work) WHERE open AND work IS NOT NULL;
+    CREATE INDEX entries_keyed ON entries (key) WHERE key IS NOT NULL;
+    CREATE UNIQUE INDEX entries_claimed ON entries (schedule_id, due_at) WHERE claimed;
+
+    CREATE TABLE messages (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        topic TEXT NOT NULL,
+        entry_id TEXT REFERENCES entries (id) ON DELETE SET NULL,
+        channel TEXT NOT NULL,
+        title TEXT NOT NULL,
+        body TEXT NOT NULL,
+        urgent INTEGER NOT NULL,
+        created_at REAL NOT NULL,
+        not_before REAL NOT NULL,
+        state TEXT NOT NULL DEFAULT 'pending',
+        tries INTEGER NOT NULL DEFAULT 0,
+        folded INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        settled_at REAL
+    );
+    CREATE INDEX messages_entry ON messages (entry_id);
+    CREATE INDEX messages_pending ON messages (topic, channel) WHERE state = 'pending';
+
+    CREATE TABLE told (topic TEXT, kind TEXT, cause TEXT, PRIMARY KEY (topic, kind, cause)) WITHOUT ROWID;
+
+    CREATE TABLE queue (
+        seq INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL,
+        job TEXT NOT NULL,
+        backoff TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        state TEXT NOT NULL,
+        attempts INTEGER NOT NULL,
+        eligible_at REAL NOT NULL,
+        entry_id TEXT,
+        reason TEXT
+    );
+    CREATE INDEX queue_state ON queue (state, seq);
+
+    CREATE TABLE approvals (
+        project TEXT,
+        test TEXT,
+        sha256 TEXT,
+        content BLOB NOT NULL,
+        approved_at REAL NOT NULL,
+        PRIMARY KEY (project, test, sha256)
+    );
+    CREATE TABLE archived (workspace TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE proposals (id TEXT PRIMARY KEY, created_at REAL NOT NULL, proposal TEXT NOT NULL);
+
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID
+    """,
+]

@@ -1,0 +1,16 @@
+"""Telling one boot of the machine from another."""
+
+import sys
+from functools import cache
+
+
+@cache
+def boot_id() -> str:
+    if sys.platform == "linux":
+        with open("/proc/sys/kernel/random/boot_id") as file:
+            return file.read().strip()
+    import subprocess
+
+    name = "kern.bootsessionuuid" if sys.platform == "darwin" else "kern.boottime"
+    found = subprocess.run(["sysctl", "-n", name], capture_output=True, env={"PATH": "/usr/sbin:/sbin"})
+    return found.stdout.decode().strip()
