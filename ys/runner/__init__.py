@@ -1,1 +1,1 @@
-"""The launcher, and the small detached process that owns one run."""
+"""The launcher, and the process that each run has to itself. Standard library only."""
