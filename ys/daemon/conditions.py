@@ -1,0 +1,79 @@
+"""Watching the conditions of waiting runs, each from a thread, as a probe may hang."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ys.core.durations import compact
+from ys.core.job import Job
+from ys.engine.claims import release
+from ys.engine.orders import base_environment
+from ys.engine.settle import finish
+from ys.engine.turn import Turn
+from ys.store import entries
+from ys.store.config import Config
+from ys.system.boot import boot_id
+from ys.work.place import environment, folder_of
+
+PROBE_LIMIT = 30
+
+
+def first_unmet(job: Job, config: Config) -> str | None:
+    from ys.system.conditions import holds
+
+    folder = folder_of(job, config)
+    env = environment(job, base_environment(), folder)
+    limit = min(PROBE_LIMIT, job.wait_limit)
+    return next((condition for condition in job.wait_for if not holds(condition, folder, env, limit)), None)
+
+
+class Conditions:
+    def __init__(self, ring: Callable[[], None]) -> None:
+        self._ring = ring
+        self._probing: set[str] = set()
+        self._probed: set[str] = set()
+        self._answers: dict[str, str | None] = {}
+
+    def probe(self, turn: Turn, again: bool) -> None:
+        """Ask after the entries that have just begun to wait, and with `again` after all."""
+        waiting = [entry for entry in entries.with_status(turn.db, "waiting") if not entry.awaits_approval]
+        for entry in waiting:
+            if entry.id not in self._probing and (again or entry.id not in self._probed):
+                self._probing.add(entry.id)
+                arguments = (entry.id, turn.job_of(entry), turn.config)
+                threading.Thread(target=self._ask, args=arguments, daemon=True).start()
+        self._probed = {entry.id for entry in waiting}
+
+    def _ask(self, entry_id: str, job: Job | None, config: Config) -> None:
+        try:
+            self._answers[entry_id] = first_unmet(job, config) if job else None
+        finally:
+            self._probing.discard(entry_id)
+            self._ring()
+
+    def apply(self, turn: Turn) -> set[str]:
+        """Act on the answers so far, and return the entries whose conditions hold."""
+        cleared = set()
+        for entry_id in list(self._answers):
+            unmet, entry = self._answers.pop(entry_id), entries.get(turn.db, entry_id)
+            if not entry or entry.status != "waiting" or entry.awaits_approval:
+                continue
+            job = turn.job_of(entry)
+            if not job or not unmet:
+                release(turn, entry)
+                cleared.add(entry_id)
+                continue
+            # The monotonic clock stands still during sleep, and means nothing after a reboot.
+            restarted = (
+                {}
+                if entry.memo["boot"] == boot_id()
+                else {"boot": boot_id(), "waits_since": time.monotonic()}
+            )
+            waiting = replace(entry, reason=f"waits for {unmet}", memo=entry.memo | restarted)
+            if time.monotonic() - waiting.memo["waits_since"] >= job.wait_limit:
+                reason = f"{unmet} did not hold within {compact(job.wait_limit)}"
+                finish(turn, replace(entry, status="skipped", reason=reason), gave_up=True)
+            elif waiting != entry:
+                entries.update(turn.db, waiting)
+        return cleared

@@ -1,0 +1,132 @@
+"""Delivering the outbox: a thread for each channel, so that no channel delays a run or another channel."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ys.core.durations import DAY, MINUTE
+from ys.core.text import plural
+from ys.engine.turn import Turn
+from ys.notify.channel import Undelivered
+from ys.notify.routes import channel_named, route
+from ys.store import outbox
+from ys.store.config import Config
+from ys.store.database import Db
+from ys.store.home import Home
+from ys.store.outbox import Delivery
+
+log = logging.getLogger("ys")
+
+FIRST_RETRY, LONGEST_RETRY, GIVE_UP_AFTER = 4, 2 * MINUTE, 7 * DAY
+
+
+@dataclass
+class _Errand:
+    message: Delivery
+    folded: list[Delivery]
+    """Older messages of the same topic, which this one stands for."""
+    thread: threading.Thread | None = None
+    done: bool = False
+    failure: Undelivered | None = None
+
+    @property
+    def others(self) -> int:
+        return self.message.folded + sum(1 + older.folded for older in self.folded)
+
+
+@dataclass
+class _Backoff:
+    wait: float = 0
+    retry_at: float = 0
+    asked: bool = False
+    """Whether the other side asked for the wait, which then holds for new messages too."""
+
+
+class Courier:
+    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
+        self._home, self._ring = home, ring
+        self._errands: dict[str, _Errand] = {}
+        self._backoffs: dict[str, _Backoff] = {}
+
+    def record(self, turn: Turn) -> list[str]:
+        """Write down how finished errands went, and return their channels for `recorded`."""
+        finished = [(channel, errand) for channel, errand in self._errands.items() if errand.done]
+        for _, errand in finished:
+            failure, message = errand.failure, errand.message
+            over = failure is None or failure.lasting or turn.now - message.created_at > GIVE_UP_AFTER
+            message = message._replace(
+                state=("failed" if failure else "sent") if over else "pending",
+                tries=message.tries + 1,
+                folded=errand.others,
+                error=failure.reason if failure else None,
+                settled_at=turn.now if over else None,
+            )
+            outbox.update(turn.db, message)
+            for older in errand.folded:
+                outbox.update(turn.db, older._replace(state="folded", settled_at=turn.now))
+        return [channel for channel, _ in finished]
+
+    def recorded(self, channels: list[str]) -> None:
+        for channel in channels:
+            failure = self._errands.pop(channel).failure
+            before = self._backoffs.pop(channel, _Backoff())
+            if failure and not before.wait:
+                log.warning("not delivered to %s: %s", channel, failure.reason)
+            if failure and not failure.lasting:
+                wait = min(max(before.wait * 2, FIRST_RETRY), LONGEST_RETRY)
+                retry_at = time.monotonic() + (failure.retry_after or wait)
+                self._backoffs[channel] = _Backoff(wait, retry_at, failure.retry_after is not None)
+
+    def try_again_soon(self) -> None:
+        """After waking or a change of settings, earlier failures say little."""
+        self._backoffs = {channel: backoff for channel, backoff in self._backoffs.items() if backoff.asked}
+
+    def dispatch(self, db: Db, config: Config, now: float) -> None:
+        waiting: dict[str, list[Delivery]] = {}
+        for message in outbox.pending(db):
+            if message.not_before <= now or message.created_at > now:
+                waiting.setdefault(message.channel, []).append(message)
+        for channel, messages in waiting.items():
+            first = min(messages, key=lambda message: message.tries)
+            backoff = self._backoffs.get(channel, _Backoff())
+            if channel in self._errands or (
+                time.monotonic() < backoff.retry_at and (first.tries or backoff.asked)
+            ):
+                continue
+            same = [message for message in messages if message.topic == first.topic]
+            stale = same[0].tries or backoff.wait or now - same[0].created_at > MINUTE
+            errand = self._errands[channel] = _Errand(same[-1], same[:-1]) if stale else _Errand(first, [])
+            errand.thread = threading.Thread(target=self._deliver, args=(errand, config), daemon=True)
+            errand.thread.start()
+
+    def _deliver(self, errand: _Errand, config: Config) -> None:
+        message = errand.message
+        others = f"({plural(errand.others, 'earlier message')} could not be sent at the time.)\n"
+        body = (others if errand.others else "") + message.body
+        errand.failure = self._send(message.channel, config, message.title, body, bool(message.urgent))
+        errand.done = True
+        self._ring()
+
+    def _send(self, channel: str, config: Config, title: str, body: str, urgent: bool) -> Undelivered | None:
+        try:
+            channel_named(channel, config, self._home).send(title, body, urgent)
+        except Undelivered as failure:
+            return failure
+        except Exception as error:  # its text could hold a token
+            return Undelivered(f"sending broke with {type(error).__name__}")
+        return None
+
+    def send_unrecorded(self, config: Config, title: str, body: str) -> None:
+        """For when the database cannot be written, which is itself the news."""
+        for channel in route((), config)[0]:
+            threading.Thread(
+                target=self._send, args=(channel, config, title, body, True), daemon=True
+            ).start()
+
+    def wait(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        for errand in self._errands.values():
+            if errand.thread:
+                errand.thread.join(max(deadline - time.monotonic(), 0))

@@ -1,0 +1,132 @@
+"""The daemon's main loop. The timer, the watch and finished errands ring it; a heartbeat does the rest."""
+
+import gc
+import logging
+import os
+import signal
+import sqlite3
+import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+
+from ys import __version__
+from ys.core.errors import Refused
+from ys.daemon.passes import Passes
+from ys.daemon.timer import Timer
+from ys.service import sd_notify
+from ys.store.database import is_damage, replace_if_damaged
+from ys.store.home import Home
+from ys.store.presence import become_daemon
+
+log = logging.getLogger("ys")
+
+HEARTBEAT = 5.0
+_RETRY = 1.0
+_TROUBLE_TOLD_AFTER = 10.0
+
+
+class Daemon:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._lock = become_daemon(home)
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._stopping = False
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._stop)
+        self._passes = Passes(home, self._ring)
+        self._timer = Timer(self._ring)
+        self._offset = time.time() - time.monotonic()
+        self._trouble_since: float | None = None
+        self._trouble_told = False
+
+    def _ring(self) -> None:
+        self._bell.put(None)
+
+    def _stop(self, _number: int, _frame: object) -> None:
+        self._stopping = True
+        self._ring()
+
+    def serve(self) -> None:
+        log.info("ys %s serves %s as process %d", __version__, self._home.state, os.getpid())
+        os.chdir("/")
+        gc.freeze()  # a full collection would otherwise go through every module just as a time is due
+        next_beat = 0.0
+        while not self._stopping:
+            clock_moved = self._clock_moved()
+            beat = clock_moved or time.monotonic() >= next_beat
+            if beat and not self._holds_lock():
+                log.warning("%s has been deleted, so this daemon ends", self._home.daemon_lock)
+                return
+            worked = self._pass(beat)
+            if beat:
+                sd_notify.tell("READY=1\nWATCHDOG=1")
+                next_beat = time.monotonic() + (HEARTBEAT if worked else _RETRY)
+            self._timer.arm(self._passes.wake_at if worked else None, clock_moved)
+            if not worked:
+                next_beat = min(next_beat, time.monotonic() + _RETRY)
+            self._wait(0 if worked and self._passes.unfinished else next_beat - time.monotonic())
+        sd_notify.tell("STOPPING=1")
+        self._timer.close()
+        with suppress(sqlite3.Error):
+            self._passes.close()
+        log.info("stopped; runs that are going go on")
+
+    def _wait(self, seconds: float) -> None:
+        with suppress(Empty):
+            self._bell.get(timeout=max(seconds, 0))
+            while True:
+                self._bell.get_nowait()
+
+    def _clock_moved(self) -> bool:
+        """Sleep and a clock step both move the wall clock against the monotonic one."""
+        offset = time.time() - time.monotonic()
+        moved = offset - self._offset
+        if abs(moved) < 0.2:
+            return False
+        self._offset = offset
+        self._passes.clock_moved(backwards=moved < 0)
+        return True
+
+    def _holds_lock(self) -> bool:
+        """Once the lock file is deleted, a second daemon could start."""
+        try:
+            return os.path.samestat(os.fstat(self._lock), self._home.daemon_lock.stat())
+        except FileNotFoundError:
+            return False
+
+    def _pass(self, beat: bool) -> bool:
+        try:
+            self._passes.run(beat)
+        except (sqlite3.Error, OSError, Refused) as error:
+            self._trouble(error)
+            return False
+        if self._trouble_since is not None:
+            log.info("the store can be written again")
+        self._trouble_since, self._trouble_told = None, False
+        return True
+
+    def _trouble(self, error: Exception) -> None:
+        """Nothing starts until it can be recorded. The times that pass meanwhile go to the missed rule."""
+        if self._trouble_since is None:
+            log.warning("cannot write in %s: %s", self._home.state, error)
+            self._trouble_since = time.monotonic()
+        with suppress(sqlite3.Error, OSError, Refused):
+            self._home.prepare()
+            if is_damage(error):
+                self._passes.close_database()
+                replace_if_damaged(self._home)
+        if not self._trouble_told and time.monotonic() - self._trouble_since >= _TROUBLE_TOLD_AFTER:
+            self._trouble_told = True
+            body = f"It cannot write in {self._home.state}: {error}\nys doctor"
+            self._passes.courier.send_unrecorded(
+                self._passes.sources.loaded.config, "ys cannot start runs", body
+            )
+
+
+def serve(home: Home) -> None:
+    logging.raiseExceptions = False  # the log may be on the full disk
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    log.setLevel(
+        logging.DEBUG if os.isatty(2) else logging.INFO
+    )  # a line for each run would grow a file for ever
+    Daemon(home).serve()

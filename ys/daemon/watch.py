@@ -1,0 +1,58 @@
+"""Noticing edits and requests at once. Whatever the watch misses, the heartbeat finds."""
+
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from ys.store.home import Home
+
+log = logging.getLogger("ys")
+
+# Reading a file raises events too, and state.db may be in the same folder.
+_EDITS = [events.FileClosedEvent, events.FileMovedEvent, events.FileCreatedEvent, events.FileDeletedEvent]
+
+
+class Watch(events.FileSystemEventHandler):
+    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
+        self._home, self._ring = home, ring
+        self._wake = os.path.realpath(home.wake)
+        self._files: set[str] = set()
+        self._watches: dict[str, ObservedWatch | None] = {}
+        self._observer = Observer()
+        self._observer.start()
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        paths = {os.fsdecode(event.src_path), os.fsdecode(event.dest_path)}
+        if paths & self._files or any(os.path.dirname(path) == self._wake for path in paths):
+            self._ring()
+
+    def follow_links(self) -> None:
+        """An edit through a link raises no event in the link's own folder."""
+        files = (self._home.schedules, self._home.settings)
+        self._files = {os.path.realpath(file) for file in files}
+        self._files |= {os.path.join(os.path.realpath(file.parent), file.name) for file in files}
+        folders = {self._wake, *(os.path.dirname(file) for file in self._files)}
+        for folder in self._watches.keys() - folders:
+            if watch := self._watches.pop(folder):
+                with suppress(KeyError):
+                    self._observer.unschedule(watch)
+        for folder in folders - self._watches.keys():
+            self._watches[folder] = self._watch(folder) if os.path.isdir(folder) else None
+
+    def _watch(self, folder: str) -> ObservedWatch | None:
+        wanted: list[type[events.FileSystemEvent]] = [events.FileCreatedEvent]
+        if folder != self._wake:
+            wanted = [*_EDITS, *([] if os.uname().sysname == "Linux" else [events.FileModifiedEvent])]
+        try:
+            return self._observer.schedule(self, folder, event_filter=wanted)
+        except OSError as error:
+            log.warning("cannot watch %s (%s), so changes there take a few seconds", folder, error.strerror)
+            return None
+
+    def close(self) -> None:
+        self._observer.stop()

@@ -1,0 +1,63 @@
+"""Wording messages and putting them in the outbox."""
+
+import shlex
+from collections.abc import Sequence
+
+from ys.core.entry import FAILURES, Entry
+from ys.core.job import Job
+from ys.core.text import printable, shorten
+from ys.engine.turn import Turn
+from ys.notify.routes import route
+from ys.runner.output import tail
+from ys.store import outbox
+from ys.store.outbox import Message
+
+_VERBS = {
+    "timed_out": "timed out",
+    "interrupted": "was interrupted",
+    "cancelled": "was cancelled",
+    "denied": "was denied a tool",
+    "skipped": "was skipped",
+    "refused": "cannot run",
+    "waiting": "needs approval",
+}
+_LAST_LINES = 8
+
+
+def tell(turn: Turn, message: Message, to: Sequence[str] = ()) -> None:
+    channels, warning = route(to, turn.config)
+    lines = [printable(line) for line in [*([warning] if warning else []), *message.body.split("\n")]]
+    clean = message._replace(title=printable(message.title), body="\n".join(lines))
+    outbox.post(turn.db, clean, channels, turn.now)
+
+
+def tell_once(turn: Turn, kind: str, message: Message, job: Job | None = None, cause: str = "") -> None:
+    """Tell of a lasting trouble when it begins. `outbox.forget` marks its end."""
+    if (job is None or job.notify != "never") and outbox.first_time(turn.db, message.topic, kind, cause):
+        tell(turn, message, job.notify_to if job else ())
+
+
+def command(verb: str, name: str) -> str:
+    return f"ys schedule {verb} {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
+
+
+def about_run(turn: Turn, entry: Entry, remark: str | None = None, verb: str | None = None) -> Message:
+    """The name, the outcome, the last lines of output, and the command that shows the rest."""
+    title = f"{entry.name} {verb or _VERBS.get(entry.status, entry.status)}"
+    if entry.details.get("failure") == "login":
+        title = f"{entry.name} failed: its agent is not logged in"
+    lines = [shorten(text, 1000) for text in (entry.reason, remark) if text]
+    if entry.status == "waiting":
+        lines.append("ys approve")
+    elif entry.started_at:
+        lines += [*_last_lines(turn, entry), f"ys run logs {entry.id}"]
+    else:
+        lines.append(f"ys run show {entry.id}")
+    urgent = entry.status in (*FAILURES, "refused", "skipped")
+    return Message(entry.schedule_id or entry.id, title, "\n".join(lines), urgent, entry.id)
+
+
+def _last_lines(turn: Turn, entry: Entry) -> list[str]:
+    text = tail(f"{turn.home.runs}/{entry.id}", 4096).decode(errors="replace")
+    lines = [printable(line).rstrip() for line in text.splitlines()]
+    return [line if len(line) <= 200 else "…" + line[-199:] for line in lines if line][-_LAST_LINES:]

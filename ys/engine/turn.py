@@ -1,0 +1,40 @@
+"""What one transaction sees, and what is to be done once it has been committed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from ys.core.cursor import Moment
+from ys.core.entry import Entry
+from ys.core.fields import validated
+from ys.core.job import Job
+from ys.core.schedule import Schedule
+from ys.store.book import Book
+from ys.store.config import Config
+from ys.store.database import Db
+from ys.store.home import Home
+
+
+@dataclass
+class Turn:
+    home: Home
+    db: Db
+    config: Config
+    book: Book
+    zone: ZoneInfo
+    now: float
+    starts: list[Entry] = field(default_factory=list)
+    """Claimed. A runner may hear of them only after the commit."""
+    stops: list[Entry] = field(default_factory=list)
+
+    @cached_property
+    def at(self) -> Moment:
+        return Moment(self.now, self.zone, self.config.history.missed)
+
+    def schedule_of(self, entry: Entry) -> Schedule | None:
+        item = self.book.items.get(entry.schedule_id or "")
+        return item.schedule if item else None
+
+    def job_of(self, entry: Entry) -> Job | None:
+        """A run keeps the job that it was claimed with. Until then it follows its schedule."""
+        return validated(Job, entry.memo["job"]) if "job" in entry.memo else self.schedule_of(entry)
