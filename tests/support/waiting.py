@@ -1,3 +1,5 @@
+"""Polling and skipping."""
+
 import shutil
 import time
 

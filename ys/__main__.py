@@ -1,0 +1,3 @@
+from ys.cli.main import main
+
+main()

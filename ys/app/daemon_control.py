@@ -1,0 +1,88 @@
+"""Starting and stopping the daemon, through the user service where one serves this home."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from ys.core.errors import Refused
+from ys.service.manager import installed_for
+from ys.store.home import Home
+from ys.store.presence import Presence, running_daemon, wake_daemon
+from ys.system import processes
+
+START_WAIT, STOP_WAIT = 60, 20
+
+
+def start(home: Home) -> tuple[Presence, bool]:
+    """Return once the daemon answers, and say whether it had to be started."""
+    if running_daemon(home):
+        return await_ready(home, "Stop it and start it again: ys daemon stop"), False
+    if service := installed_for(home.folder):
+        service.start()
+        return await_ready(home, "See: ys service status"), True
+    home.prepare()
+    with home.log.open("ab") as log:
+        said_before = log.tell()
+        daemon = subprocess.Popen(
+            [sys.executable, "-P", "-m", "ys", "daemon"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=_detached_environment(home),
+            start_new_session=True,
+        )
+
+    def failure() -> str | None:
+        if daemon.poll() is None or running_daemon(home):
+            return None
+        return (
+            home.log.read_bytes()[said_before:].decode(errors="replace").strip().removeprefix("Error: ")
+            or "?"
+        )
+
+    return await_ready(home, f"See {home.log}", failure), True
+
+
+def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> Presence:
+    deadline = time.monotonic() + START_WAIT
+    while time.monotonic() < deadline:
+        if wake_daemon(home) and (daemon := running_daemon(home)):
+            return daemon
+        if cause := failure():
+            raise Refused(f"The daemon did not start. {cause}")
+        time.sleep(0.02)
+    raise Refused(f"The daemon has not answered in {START_WAIT} seconds. {advice}")
+
+
+def stop(home: Home) -> Presence | None:
+    """Return the daemon that was running. Its runs go on."""
+    daemon = running_daemon(home)
+    if service := installed_for(home.folder):
+        service.stop()
+    stop_process(home)
+    return daemon
+
+
+def stop_process(home: Home) -> None:
+    daemon = running_daemon(home)
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if not daemon or not daemon.identity or not processes.send(daemon.identity, number):
+            break
+        deadline = time.monotonic() + STOP_WAIT
+        while running_daemon(home) == daemon and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if running_daemon(home) != daemon:
+            return
+    if daemon and running_daemon(home) == daemon:
+        raise Refused(
+            f"The daemon (process {daemon.pid}) cannot be stopped from here. Stop it as its own user."
+        )
+
+
+def _detached_environment(home: Home) -> dict[str, str]:
+    """Without the marks of a run that starts it, which would count the daemon as part of that run."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("YS_RUN_", "YS_HOST"))}
+    return env | ({"YS_HOME": home.folder} if home.folder else {})

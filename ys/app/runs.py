@@ -1,0 +1,123 @@
+"""Starting a run now, and cancelling one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ys.app.following import follow
+from ys.app.saving import take_in
+from ys.app.session import Session
+from ys.core.entry import Entry
+from ys.core.errors import BadValue, Refused
+from ys.core.job import Job
+from ys.core.overlap import overlap
+from ys.core.text import printable, quoted
+from ys.engine.claims import claim_admitted
+from ys.engine.enter import enter
+from ys.engine.settle import cancel, reconcile
+from ys.engine.turn import Turn
+from ys.store import entries
+from ys.store.presence import running_daemon
+
+_NEEDS_DAEMON = "Only the daemon can keep a run waiting. Start it: ys daemon start"
+
+
+def run_schedule(session: Session, reference: str, key: str | None = None) -> Entry:
+    """Start a schedule's run now, under its overlap rule. The timetable does not move."""
+    found = session.book.find(reference).usable()
+    alone = not running_daemon(session.home)
+    if alone and not _repeat(session.reading(), key, found.id, None):
+        _require_conditions(session, found)
+    with session.writing() as turn:
+        item = turn.book.find(found.id if found.id in turn.book.items else reference)
+        schedule = item.usable()
+        if earlier := _repeat(turn, key, item.id, None):
+            return earlier
+        take_in(turn, item)
+        going = _still_going(turn, item.id, schedule.work, alone)
+        verdict = overlap(schedule, going)
+        if verdict.behind and verdict.action != "run":
+            blocker = verdict.behind.id
+            raise Refused(
+                f"{quoted(item.name)} was not started: {verdict.reason}.\n"
+                f"Wait for it with `ys run wait {blocker}`, or end it with `ys run cancel {blocker}`."
+            )
+        replaced = [entry for entry in going if entry.id in verdict.cancel]
+        for each in replaced:
+            cancel(turn, each, "replaced by a newer run")
+        entry = enter(turn, schedule, item.name, "manual", key=key, serial=schedule.if_running != "allow")
+        if alone and not replaced:
+            claim_alone(turn, entry)
+    if alone and replaced:
+        _claim_after(session, entry, replaced)
+    return entry
+
+
+def run_job(session: Session, job: Job, name: str, key: str | None = None, **memo: Any) -> Entry:
+    """Start a run that belongs to no schedule."""
+    alone = not running_daemon(session.home)
+    with session.writing() as turn:
+        if earlier := _repeat(turn, key, None, job.subject):
+            return earlier
+        if going := _still_going(turn, None, job.work, alone):
+            raise Refused(
+                f"Run {going[0].id} of {job.work} is still going. Wait for it: ys run wait {going[0].id}"
+            )
+        entry = enter(turn, job, name, "manual", key=key, memo={"job": job.snapshot(), **memo})
+        if alone:
+            claim_alone(turn, entry)
+    return entry
+
+
+def claim_alone(turn: Turn, entry: Entry) -> None:
+    """With no daemon, start a queued entry at once, or refuse."""
+    claim_admitted(turn, cleared=[entry.id], only=entry.id)
+    held = entries.get(turn.db, entry.id)
+    if held and held.status == "queued":
+        ahead = entries.going(turn.db, entry.schedule_id)
+        why = held.reason or f"waits behind run {ahead[0].id}"
+        raise Refused(f"{quoted(entry.name)} cannot start now: it {why}.\n{_NEEDS_DAEMON}")
+
+
+def cancel_run(session: Session, reference: str) -> Entry:
+    """Return once the run has ended."""
+    run_id = entries.find(session.db, reference).id
+    with session.writing() as turn:
+        reconcile(turn, [entries.find(turn.db, run_id)])
+        entry = entries.find(turn.db, run_id)
+        if not entry.is_open:
+            raise Refused(f"Run {entry.id} is already over: {entry.status}.")
+        cancel(turn, entry, "cancelled by the user")
+    return follow(session, entry.id)
+
+
+def _repeat(turn: Turn, key: str | None, schedule_id: str | None, subject: str | None) -> Entry | None:
+    if key is not None and (not key or len(key) > 1000 or printable(key) != key):
+        raise BadValue("--key must be one line of text, of 1 to 1,000 characters.")
+    return entries.keyed(turn.db, key, schedule_id, subject) if key else None
+
+
+def _still_going(turn: Turn, schedule_id: str | None, work: str | None, alone: bool) -> list[Entry]:
+    reconcile(
+        turn, entries.with_status(turn.db, "running") if alone else entries.going(turn.db, schedule_id, work)
+    )
+    return entries.going(turn.db, schedule_id, work)
+
+
+def _require_conditions(session: Session, job: Job) -> None:
+    if job.wait_for:
+        from ys.daemon.conditions import first_unmet
+
+        if unmet := first_unmet(job, session.config):
+            raise Refused(f"The run would have to wait for {unmet}.\n{_NEEDS_DAEMON}")
+
+
+def _claim_after(session: Session, entry: Entry, replaced: Sequence[Entry]) -> None:
+    for each in replaced:
+        follow(session, each.id)
+    try:
+        with session.writing() as turn:
+            claim_alone(turn, entry)
+    except Refused:
+        with session.writing() as turn:
+            cancel(turn, entry, "it could not start, and no daemon was running to keep it waiting", "skipped")
+        raise

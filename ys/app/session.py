@@ -1,0 +1,150 @@
+"""One request's access to a home: reading it, changing its state, or changing its schedules."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from ys.core.errors import Refused
+from ys.engine.turn import Turn
+from ys.store import database
+from ys.store.book import Book
+from ys.store.book_file import book_lock, keep_good, load_book, save_book
+from ys.store.config import Config, Loaded, load_config
+from ys.store.database import Db
+from ys.store.home import Home
+from ys.store.presence import running_daemon, wake_daemon
+from ys.system.zone import local_zone
+
+
+class Session:
+    def __init__(self, home: Home, warn: Callable[[str], None]) -> None:
+        self.home, self.warn = home, warn
+        self.daemon_synced = False
+        """Whether a daemon confirmed that it has the last change."""
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return local_zone()
+
+    @cached_property
+    def settings(self) -> Loaded:
+        return load_config(self.home)
+
+    @cached_property
+    def config(self) -> Config:
+        for warning in filter(None, (self.settings.broken, *self.settings.warnings)):
+            self.warn(warning)
+        return self.settings.config
+
+    def require_sound_config(self) -> None:
+        if self.settings.broken:
+            raise Refused(f"{self.settings.broken}\nMend that first. Nothing was changed.")
+
+    def require_sound_book(self) -> None:
+        if self._on_disk.broken:
+            raise Refused(f"{self._on_disk.broken}\nNothing was changed.")
+
+    @cached_property
+    def _on_disk(self) -> Book:
+        return load_book(self.home)
+
+    @cached_property
+    def book(self) -> Book:
+        """The schedules in force: the last good ones while the file is broken."""
+        book = self._on_disk
+        if book.broken and not book.content:
+            raise Refused(book.broken)
+        if book.broken:
+            self.warn(f"{book.broken}\nUntil then the last good schedules are in force.")
+        return book
+
+    @cached_property
+    def db(self) -> Db:
+        try:
+            return database.open_for_reading(self.home)
+        except sqlite3.DatabaseError as error:
+            if not database.is_damage(error):
+                raise
+        self.warn(
+            f"{self.home.database} is damaged. The daemon or the next change sets it aside and goes on."
+        )
+        return database.empty(self.home)
+
+    @cached_property
+    def _writer(self) -> Db:
+        db = self.db = database.open_for_writing(self.home)
+        aside = database.fact(db, "set_aside")
+        if aside and not database.fact(db, "salvaged"):
+            self.warn(f"state.db was damaged, and has been set aside as {aside}. Schedules go on from now.")
+        return db
+
+    def reading(self) -> Turn:
+        return Turn(self.home, self.db, self.config, self.book, self.zone, time.time())
+
+    @contextmanager
+    def writing(self, wait_for_daemon: bool = True) -> Iterator[Turn]:
+        """A transaction on state.db."""
+        config, zone = self.config, self.zone
+        with database.transaction(self._writer):
+            # Read inside the transaction, where no other command can be replacing it.
+            turn = Turn(self.home, self._writer, config, load_book(self.home), zone, time.time())
+            yield turn
+        if turn.starts or turn.stops:
+            _carry_out(turn)
+        self.daemon_synced = wake_daemon(self.home) if wait_for_daemon else wake_daemon(self.home, 0)
+
+    @contextmanager
+    def editing(self) -> Iterator[Turn]:
+        """A change to `turn.book`, saved inside the transaction that moves the cursors.
+
+        The daemon looks at the file inside its own transactions, so it never sees one without the other.
+        """
+        refuse_agent()
+        config, zone = self.config, self.zone
+        with book_lock(self.home):
+            book = self._on_disk = load_book(self.home)
+            self.require_sound_book()
+            before = dict(book.items)
+            with database.transaction(self._writer):
+                yield Turn(self.home, self._writer, config, book, zone, time.time())
+                if book.items != before:
+                    save_book(self.home, book)
+                if self.settings.content:
+                    keep_good(self.home.good_settings, self.settings.content)
+        self.book = book
+        self.daemon_synced = wake_daemon(self.home)
+
+    def daemon_note(self, what: str = "nothing will fire") -> str | None:
+        """What to say after a change that no daemon confirmed."""
+        if self.daemon_synced:
+            return None
+        if running_daemon(self.home):
+            return "The change is saved, but the daemon has not confirmed it yet. To check it: ys doctor"
+        return f"No daemon is running, so {what}. Start one: ys daemon start"
+
+    def close(self) -> None:
+        for name in ("db", "_writer"):
+            if db := self.__dict__.pop(name, None):
+                db.close()
+
+
+def refuse_agent() -> None:
+    from ys.work.agents import started_by_ys
+
+    if started_by_ys():
+        raise Refused("An agent that ys started cannot change schedules or the queue.")
+
+
+def _carry_out(turn: Turn) -> None:
+    from subprocess import DEVNULL
+
+    from ys.engine.effects import carry_out
+    from ys.engine.orders import base_environment
+    from ys.runner.starter import Starter
+
+    starter = Starter(base_environment(), stderr=DEVNULL)
+    carry_out(turn, starter)
+    starter.close()

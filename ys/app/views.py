@@ -1,0 +1,145 @@
+"""Schedules and entries as they stand now, and as the JSON that scripts rely on."""
+
+import os
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ys.core.cursor import Cursor
+from ys.core.entry import Entry
+from ys.core.job import CommandTarget
+from ys.core.plan import delayed
+from ys.core.standing import Standing
+from ys.core.state import State, state_of
+from ys.core.times.typed import rfc3339
+from ys.engine.advance import adopted
+from ys.engine.observe import current
+from ys.engine.turn import Turn
+from ys.store import entries
+from ys.store.book import Item
+from ys.system.zone import zone_name
+from ys.work.place import full_path
+
+RECENT = 5
+
+
+@dataclass(frozen=True)
+class View:
+    item: Item
+    state: State
+    zone: ZoneInfo
+    recent: list[Entry]
+    """Newest first."""
+    cursor: Cursor | None = None
+    standing: Standing | None = None
+    """Both are None for an entry that is invalid."""
+    now: float = 0
+
+    @property
+    def when(self) -> str | None:
+        return self.cursor.timing.in_words(self.zone) if self.cursor else None
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.cursor and not self.cursor.paused and not self.cursor.halted)
+
+    def upcoming(self, count: int) -> list[int]:
+        """The next due times. One that is overdue is listed only if no other is to come."""
+        schedule, cursor = self.item.schedule, self.cursor
+        if not schedule or not cursor or cursor.halted or cursor.blocked:
+            return []
+        if cursor.paused:
+            resumes = schedule.resumes_at(self.zone)
+            if resumes is None:
+                return []
+            cursor = replace(cursor, after=resumes, anchor=resumes if cursor.timing.every else cursor.anchor)
+        table = cursor.timetable(self.zone)
+        times = list(islice(cursor.upcoming(table, cursor.floor(table, self.now)), count))
+        if not times or delayed(schedule, table, times[0]) > self.now:
+            return times
+        later = list(islice(cursor.upcoming(table, self.now), count))
+        return later or ([] if self.state.word == "expired" else times[-1:])
+
+    @property
+    def next_at(self) -> int | None:
+        return next(iter(self.upcoming(1)), None)
+
+    def to_json(self, count: int = 1) -> dict[str, Any]:
+        schedule, times = self.item.schedule, [rfc3339(due, self.zone) for due in self.upcoming(count)]
+        document: dict[str, Any] = {
+            "id": self.item.id,
+            "name": self.item.name,
+            "revision": self.standing.revision if self.standing else None,
+            "enabled": self.enabled,
+            "state": self.state.word,
+            "reason": self.state.reason,
+            "attention": self.state.attention,
+            "when": self.when,
+            "timezone": zone_name(self.zone),
+            "next_at": times[0] if times else None,
+            **({"next": times} if count > 1 else {}),
+            "target": None,
+            "cwd": None,
+            "last": entry_json(self.recent[0], self.zone) if self.recent else None,
+        }
+        if schedule:
+            document |= schedule.model_dump(mode="json", exclude={"id", "name", "revision", "enabled"})
+            resumes = schedule.resumes_at(self.zone)
+            document["paused_until"] = rfc3339(resumes, self.zone) if resumes and not self.enabled else None
+            if isinstance(schedule.target, CommandTarget):
+                document["target"] |= {"command": schedule.target.summary(), "argv": schedule.target.words()}
+        return document
+
+
+def view_of(turn: Turn, item: Item) -> View:
+    recent = [current(turn.home, entry) for entry in entries.of_schedule(turn.db, item.id, RECENT)]
+    schedule = item.schedule
+    if schedule is None:
+        return View(item, State("refused", item.problem, True), turn.zone, recent)
+    cursor, standing = adopted(turn, item)[1]
+    going = [now for entry in entries.going(turn.db, item.id) if (now := current(turn.home, entry)).is_open]
+    state = state_of(schedule, cursor, standing, going, recent, turn.at)
+    if state.word in ("on", "refused") and schedule.workspace and not schedule.wait_for:
+        state = _of_workspace(full_path(schedule.workspace)) or state
+    return View(item, state, schedule.zone(turn.zone), recent, cursor, standing, turn.now)
+
+
+def _of_workspace(path: str) -> State | None:
+    return (
+        None
+        if os.path.isdir(path)
+        else State("no-workspace", f"the workspace '{path}' has been deleted", True)
+    )
+
+
+def all_views(turn: Turn) -> list[View]:
+    """Soonest first."""
+    views = [view_of(turn, item) for item in turn.book.items.values()]
+    return sorted(views, key=lambda view: view.next_at or float("inf"))
+
+
+def entry_json(entry: Entry, zone: ZoneInfo, whole: bool = False) -> dict[str, Any]:
+    """`whole` adds what the run has to say of itself, such as `steps`, `result` and `answer`."""
+
+    def moment(at: float | None) -> str | None:
+        return None if at is None else rfc3339(at, zone)
+
+    document = {
+        "id": entry.id,
+        "schedule": entry.name if entry.schedule_id else None,
+        "schedule_id": entry.schedule_id,
+        "name": entry.name,
+        "trigger": entry.trigger,
+        "status": entry.status,
+        "reason": entry.reason,
+        "due_at": moment(entry.due_at),
+        "count": entry.count,
+        "started_at": moment(entry.started_at),
+        "ended_at": moment(entry.ended_at),
+        "exit_code": entry.exit_code,
+        "attempts": entry.attempts,
+        "kind": entry.kind,
+        "key": entry.key,
+    }
+    return document | {key: value for key, value in entry.details.items() if whole and key not in document}

@@ -1,0 +1,73 @@
+"""What the commands share: their session, and the options that several of them have."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ys.cli.output import warn
+from ys.core.errors import Refused
+
+if TYPE_CHECKING:
+    from ys.app.session import Session
+    from ys.store.home import Home
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def current_home() -> Home:
+    from ys.store.home import Home
+
+    return Home(os.environ.get("YS_HOME"))
+
+
+def open_session() -> Session:
+    from ys.app.session import Session
+
+    session = Session(current_home(), warn)
+    click.get_current_context().call_on_close(session.close)
+    return session
+
+
+def here() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise Refused("The current folder has been deleted. Change to another first.") from None
+
+
+def complete_schedule(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
+    """Reads the names alone, as completion must be instant."""
+    import json
+
+    from ys.store.home import Home
+
+    try:
+        path = Home(ctx.find_root().params.get("home") or os.environ.get("YS_HOME")).schedules
+        names = [str(entry["name"]) for entry in json.loads(path.read_bytes())["schedules"]]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+    return [name for name in names if name.casefold().startswith(start.casefold())]
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+revision_option = click.option(
+    "--if-revision", type=int, metavar="N", help="Fail unless its revision is still N."
+)
+key_option = click.option("--key", metavar="K", help="A repeat with the same key returns the same run.")
+wait_option = click.option("--wait", is_flag=True, help="Stream its output, and exit 0 only if it succeeds.")
+follow_option = click.option("--follow", "-f", is_flag=True, help="Keep printing until the run is over.")
+schedule_argument = click.argument("reference", metavar="SCHEDULE", shell_complete=complete_schedule)
+schedules_argument = click.argument(
+    "references", metavar="SCHEDULE...", nargs=-1, shell_complete=complete_schedule
+)
+
+
+def limit_option(default: int) -> Callable[[F], F]:
+    kind = click.IntRange(0, 10**9)
+    return click.option(
+        "--limit", type=kind, default=default, metavar="N", help=f"How many; 0 is all ({default})."
+    )

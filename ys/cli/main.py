@@ -1,0 +1,62 @@
+"""The `ys` command."""
+
+import os
+import sys
+
+import click
+
+from ys import __version__
+from ys.cli.lazy import LazyGroup
+
+COMMANDS = {
+    "status": ("status:status", "Show the day at a glance."),
+    "schedule": ("schedule:group", "Add, change and look at schedules."),
+    "run": ("run:group", "Look at, wait for and cancel runs."),
+    "queue": ("queue:group", "Hand the daemon work to do in order."),
+    "test": ("smoke:group", "List, check and run smoke tests."),
+    "workflow": ("workflow:group", "Store, draw and run workflows."),
+    "workspace": ("workspace:group", "List, archive and restore git checkouts."),
+    "approve": ("approve:approve", "Read and approve a test, or an agent's proposal."),
+    "daemon": ("daemon:group", "Run, start or stop the daemon that fires schedules."),
+    "service": ("service:group", "Keep the daemon running as a user service."),
+    "doctor": ("doctor:doctor", "Check everything, and give the fix for each finding."),
+    "notify": ("notify:group", "Try out a notification channel."),
+    "mcp": ("mcp:serve", "Serve schedules to a coding agent, over MCP on stdio."),
+    "completion": ("completion:completion", "Print the completion script for a shell."),
+    "demo": ("demo:demo", "Watch a schedule fire, in a throwaway home."),
+}
+
+
+@click.group(
+    "ys",
+    cls=LazyGroup,
+    table=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--home", metavar="DIR", help="Keep everything in this one folder. YS_HOME does the same.")
+@click.version_option(__version__, prog_name="ys", message="%(prog)s %(version)s")
+def cli(home: str | None) -> None:
+    """A scheduler for people whose computer sleeps.
+
+    Every due time starts at most one run, and leaves a record of what became of it.
+
+    \b
+      ys daemon start
+      ys schedule add --name backup --daily 02:00 -- restic backup ~/work
+      ys schedule list
+    """
+    if home is not None and not home.strip():
+        raise click.BadParameter("it is empty.", param_hint="--home")
+    if folder := home or os.environ.get("YS_HOME"):
+        os.environ["YS_HOME"] = os.path.abspath(os.path.expanduser(folder))  # for the daemon and jobs too
+
+
+def main() -> None:
+    if os.name != "posix":
+        sys.exit("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
+    try:
+        cli(prog_name="ys")
+    except Exception as error:
+        from ys.cli.failure import report
+
+        sys.exit(report(error))

@@ -1,0 +1,135 @@
+"""`ys schedule add` and `edit`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ys.cli.common import here, json_option, open_session, revision_option, schedule_argument
+from ys.cli.flags import FLAGS, JobCommand, flag_options, program_argument
+from ys.cli.given import changes_from
+from ys.cli.output import say, show, show_json, warn
+from ys.core.errors import BadValue, Refused
+
+if TYPE_CHECKING:
+    from ys.app.schedules import Saved
+    from ys.app.session import Session
+
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Check it and show its times, but save nothing."
+)
+
+
+@click.command(cls=JobCommand)
+@click.option("--name", metavar="NAME", help="Unique, in any letter case (made from what it runs).")
+@flag_options(FLAGS)
+@click.option("--example", metavar="NAME", help="Start from one of `ys schedule examples`.")
+@click.option("--paused", is_flag=True, help="Save it switched off.")
+@click.option("--replace", is_flag=True, help="Replace a different schedule of the same name.")
+@_dry_run_option
+@click.option("--wait", is_flag=True, help="Stay for the first run, and exit 0 only if it succeeds.")
+@json_option
+@program_argument
+def add(
+    example: str | None, paused: bool, replace: bool, dry_run: bool, wait: bool, as_json: bool, **values: Any
+) -> None:
+    """Check a schedule, save it, and show its next times.
+
+    \b
+    Examples:
+      ys schedule add --name backup --daily 02:00 -- restic backup ~/work
+      ys schedule add --command 'git fetch --all | tail -1' --every 2h
+      ys schedule add --weekly mon-fri 9am --if-missed skip -- ./report.sh
+    """
+    from ys.app import schedules
+
+    if wait and (paused or dry_run):
+        raise BadValue(f"--wait would never end with {'--paused' if paused else '--dry-run'}. Leave one out.")
+    session, changes = open_session(), changes_from(values)
+    if example is not None:
+        from ys.app.examples import with_example
+
+        changes = with_example(session, example, changes)
+    if "workspace" not in changes:
+        changes.setdefault("cwd", here())
+    saved = schedules.add(session, changes | {"enabled": not paused}, here(), replace, dry_run)
+    if not wait:
+        _report(session, saved, dry_run, as_json)
+        return
+    say(_summary(saved, dry_run))
+    _stay_for_first_run(session, saved, as_json)
+
+
+@click.command(cls=JobCommand)
+@schedule_argument
+@click.option("--name", metavar="NAME", help="Rename it.")
+@flag_options(FLAGS)
+@click.option(
+    "--unset", multiple=True, metavar="FLAG", help="Restore a default: until, env, env.NAME. Repeatable."
+)
+@revision_option
+@_dry_run_option
+@json_option
+@program_argument
+def edit(
+    reference: str,
+    unset: tuple[str, ...],
+    if_revision: int | None,
+    dry_run: bool,
+    as_json: bool,
+    **values: Any,
+) -> None:
+    """Change only the settings given.
+
+    \b
+    Examples:
+      ys schedule edit backup --daily 03:30 --attempts 3
+      ys schedule edit backup --unset until
+    """
+    from ys.app import schedules
+
+    session = open_session()
+    saved = schedules.edit(session, reference, changes_from(values, unset), here(), if_revision, dry_run)
+    _report(session, saved, dry_run, as_json)
+
+
+def _report(session: Session, saved: Saved, dry_run: bool, as_json: bool) -> None:
+    if as_json:
+        show_json(saved.view.to_json(3) | {"daemon_synced": session.daemon_synced})
+    else:
+        show(_summary(saved, dry_run))
+    if not dry_run:
+        warn(session.daemon_note())
+
+
+def _summary(saved: Saved, dry_run: bool) -> str:
+    from ys.cli.wording import both
+    from ys.engine.telling import command
+    from ys.system.zone import zone_name
+
+    view = saved.view
+    verb = ("Would add" if saved.new else "Would change") if dry_run else "Added" if saved.new else "Changed"
+    identity = "" if dry_run and saved.new else f" ({view.item.id})"
+    head = f"{verb if saved.changed else 'No change to'} {view.item.name}{identity}"
+    lines = [f"{head}: {view.when}, {zone_name(view.zone)}"]
+    lines += [f"  {both(due, view.zone, view.now)}" for due in view.upcoming(3)]
+    if not view.enabled:
+        lines.append(f"  It is off. To switch it on: {command('resume', view.item.name)}")
+    return "\n".join(lines)
+
+
+def _stay_for_first_run(session: Session, saved: Saved, as_json: bool) -> None:
+    from ys.app.following import first_run
+    from ys.cli.run_wait import stay
+    from ys.store.presence import running_daemon
+
+    view = saved.view
+    if not running_daemon(session.home):
+        raise Refused(f"The schedule is saved, but --wait has no run to wait for. {session.daemon_note()}")
+    if view.next_at or (view.cursor and view.cursor.timing.on_start and view.enabled):
+        stay(session, first_run(session, view.item.id, {entry.id for entry in view.recent}).id, as_json)
+    elif view.recent:
+        stay(session, view.recent[0].id, as_json)
+    else:
+        raise Refused("The schedule has no time to come, so --wait has no run to wait for.")
