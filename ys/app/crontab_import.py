@@ -1,0 +1,120 @@
+"""Making schedules of a crontab's jobs."""
+
+import hashlib
+import json
+from collections import Counter
+from typing import Any
+
+from ys.app.session import Session
+from ys.app.transfer_arrivals import Arrival, importing, receive, refuse_all, switched, tell_of_arrivals
+from ys.core.crontab import Job, read_crontab
+from ys.core.crontab_names import name_for
+from ys.core.errors import BadValue
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.core.text import printable, quoted
+from ys.engine.telling import command
+from ys.store.book import SIZE_LIMIT, Book, folded, spell_key
+from ys.work.place import full_path
+
+
+def import_crontab(
+    session: Session,
+    content: bytes,
+    source: str,
+    system: bool = False,
+    enable: bool = False,
+    if_missed: str | None = None,
+    dry_run: bool = False,
+) -> list[Arrival]:
+    """A job imported before is left as it is now, but for `enable` and `if_missed`."""
+    crontab = read_crontab(content, source, system)
+    drafts, repeats = _drafts(crontab.jobs, source)
+    notes, arrivals = crontab.notes + repeats, []
+    if drafts:
+        with importing(session, dry_run) as turn:
+            known = _Known(turn.book, drafts)
+            for line, draft in drafts.items():
+                if not (schedule := known.match(draft)):
+                    schedule = draft.model_copy(update={"name": known.free_name(draft.name)})
+                    if twin := known.twin(draft):
+                        notes.append(
+                            f"line {line}: {quoted(twin)} has the same command and time, with other "
+                            f"settings. If this job replaces it: {command('remove', twin)}"
+                        )
+                if enable:
+                    schedule = switched(schedule, True)
+                if if_missed:
+                    schedule = schedule.model_copy(update={"if_missed": if_missed})
+                arrivals.append(receive(session, turn, schedule, dry_run))
+    for note in notes:
+        session.warn(note)
+    tell_of_arrivals(session, arrivals)
+    return arrivals
+
+
+def _drafts(jobs: list[Job], source: str) -> tuple[dict[int, Schedule], list[str]]:
+    """The schedule of each line, and notes on the lines left out."""
+    drafts: dict[int, Schedule] = {}
+    lines: dict[str, int] = {}
+    errors, notes, size = [], [], 0
+    for job in jobs:
+        env = {"SHELL": "/bin/sh"} | job.settings.get("env", {})
+        settings = job.settings | {"env": env, "cwd": full_path(job.home or "~")}
+        size += sum(map(len, [*env, *env.values(), settings["path"]]))
+        if size > SIZE_LIMIT:
+            raise BadValue(f"{printable(source)} would take schedules.json past the limit of 64 MiB.")
+        identity = _identity(settings)
+        if lines.setdefault(identity, job.line) != job.line:
+            notes.append(f"line {job.line}: as you, it repeats line {lines[identity]}, and is imported once.")
+            continue
+        settings |= {"id": identity, "name": name_for(job), "enabled": False, "if_missed": "skip"}
+        try:
+            drafts[job.line] = validated(Schedule, settings, spell_key)
+        except BadValue as error:
+            errors.append(f"line {job.line}: {error}")
+    refuse_all(source, errors)
+    return drafts, notes
+
+
+def _identity(settings: dict[str, Any]) -> str:
+    """An id that depends on the job alone, so that it is known again however its schedule was edited."""
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
+
+
+class _Known:
+    """The schedules that were there before the import, indexed so that each look-up is quick."""
+
+    def __init__(self, book: Book, drafts: dict[int, Schedule]) -> None:
+        self._book = book
+        self._names = {folded(item.name) for item in book.items.values()}
+        self._numbers: Counter[str] = Counter()
+        ids = {draft.id for draft in drafts.values()}
+        others = [item.schedule for item in book.items.values() if item.schedule and item.id not in ids]
+        self._same = {self._work(schedule): schedule for schedule in others}
+        self._alike = {self._outline(schedule): schedule.name for schedule in others}
+
+    @staticmethod
+    def _outline(schedule: Schedule) -> object:
+        return schedule.target.summary(), schedule.timing.cron, schedule.timing.on_start
+
+    @staticmethod
+    def _work(schedule: Schedule) -> object:
+        place = (schedule.cwd, schedule.path, frozenset(schedule.env.items()))
+        return repr(schedule.target), schedule.timing, schedule.stdin, place
+
+    def match(self, draft: Schedule) -> Schedule | None:
+        item = self._book.items.get(draft.id)
+        return item.usable() if item else self._same.get(self._work(draft))
+
+    def twin(self, draft: Schedule) -> str | None:
+        return self._alike.get(self._outline(draft))
+
+    def free_name(self, wanted: str) -> str:
+        """Goes on from the last number given, as a thousand jobs may want one name."""
+        name, key = wanted, folded(wanted)
+        while folded(name) in self._names:
+            self._numbers[key] += 1
+            name = f"{wanted}-{self._numbers[key] + 1}"
+        self._names.add(folded(name))
+        return name

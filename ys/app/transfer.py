@@ -1,0 +1,85 @@
+"""Exporting schedules, and importing an export or a schedules.json."""
+
+from dataclasses import replace
+from datetime import datetime, time
+
+from ys.app.saving import new_id
+from ys.app.session import Session
+from ys.app.transfer_arrivals import Arrival, importing, receive, refuse_all, switched, tell_of_arrivals
+from ys.app.views import view_of
+from ys.core.errors import BadValue, Refused
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.core.text import printable, quoted
+from ys.engine.advance import adopted
+from ys.engine.turn import Turn
+from ys.store.book import Book, Item, folded, parse_book, spell_key
+
+
+def export(session: Session) -> bytes:
+    """A schedules.json that needs nothing from state.db."""
+    turn, items = session.reading(), {}
+    for item in turn.book.items.values():
+        if not item.schedule:
+            session.warn(f"{quoted(item.name)} is exported as it is written, though {item.problem}")
+        items[item.id] = Item.of(_portable(turn, item)) if item.schedule else item
+    return Book(items).render()
+
+
+def _portable(turn: Turn, item: Item) -> Schedule:
+    schedule, cursor = item.usable(), adopted(turn, item)[1].cursor
+    if cursor.halted:
+        schedule = switched(schedule, False)
+    if schedule.timing.rrule and not schedule.timing.start:
+        day = datetime.fromtimestamp(cursor.anchor, schedule.zone(turn.zone)).date()
+        timing = replace(schedule.timing, start=datetime.combine(day, time()).isoformat())
+        if not timing.until or str(day) < timing.until[:10]:  # an end before the start would be invalid
+            schedule = schedule.model_copy(update={"timing": timing})
+    return schedule
+
+
+def import_schedules(session: Session, content: bytes, source: str, dry_run: bool = False) -> list[Arrival]:
+    """Add each entry, or let it replace the schedule of its name. `source` names the file in errors."""
+    entries = _entries(content, source)
+    with importing(session, dry_run) as turn:
+        by_name = {folded(item.name): item for item in reversed(turn.book.items.values())}
+        errors, arrivals, names = [], [], set()
+        for number, entry in enumerate(entries, 1):
+            old = by_name.get(folded(entry.name))
+            try:
+                if folded(entry.name) in names:
+                    raise BadValue("An earlier entry has the same name.")
+                names.add(folded(entry.name))
+                if old and old.raw == entry.raw:
+                    arrivals.append(Arrival(view_of(turn, old), "unchanged"))
+                else:
+                    arrivals.append(receive(session, turn, _wanted(turn, entry, old), dry_run))
+            except BadValue as error:
+                errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
+        refuse_all(source, errors)
+    tell_of_arrivals(session, arrivals)
+    return arrivals
+
+
+def _entries(content: bytes, source: str) -> list[Item]:
+    try:
+        return list(parse_book(content, printable(source)).items.values())
+    except Refused as error:
+        is_json = content.decode("utf-8-sig", "replace").lstrip().startswith(("{", "["))
+        raise BadValue(f"{error}{'' if is_json else ' For a crontab, give --crontab.'}") from None
+
+
+def _wanted(turn: Turn, entry: Item, old: Item | None) -> Schedule:
+    """An entry keeps its own id where that is free, as a job imported from cron is known by it."""
+    identity = old.id if old else new_id(turn.book) if entry.id in turn.book.items else entry.id
+    settings = entry.raw | {"id": identity} if isinstance(entry.raw, dict) else entry.raw
+    schedule = validated(Schedule, settings, spell_key)
+    if not old or not old.schedule:
+        return schedule
+    schedule = schedule.model_copy(update={"revision": old.schedule.revision})
+    exported = _portable(turn, old)
+    if schedule == exported:
+        return old.schedule
+    if schedule.timing == exported.timing:
+        return schedule.model_copy(update={"timing": old.schedule.timing})
+    return schedule
