@@ -1,0 +1,39 @@
+"""Changes that an agent asked for, kept until the user approves or declines them."""
+
+import json
+from typing import Any, Literal, NamedTuple
+
+from ys.store.database import Db
+
+Action = Literal["create", "update", "pause", "resume", "remove"]
+
+
+class Proposal(NamedTuple):
+    id: str
+    created_at: float
+    action: Action
+    before: dict[str, Any] | None
+    """The schedule's entry as it was written when this was proposed."""
+    after: dict[str, Any] | None
+    """The entry to save, for `create` and `update`."""
+    schedule_id: str
+    name: str
+    revision: int | None
+    """Of `before`."""
+    told: bool = False
+
+
+def add(db: Db, proposal: Proposal) -> None:
+    rest = {key: value for key, value in proposal._asdict().items() if key not in ("id", "created_at")}
+    db.execute("INSERT INTO proposals VALUES (?, ?, ?)", (proposal.id, proposal.created_at, json.dumps(rest)))
+
+
+def pending(db: Db) -> list[Proposal]:
+    """Oldest first."""
+    rows = db.execute("SELECT id, created_at, proposal FROM proposals ORDER BY rowid")
+    return [Proposal(row[0], row[1], **json.loads(row[2])) for row in rows]
+
+
+def delete(db: Db, proposal_id: str) -> bool:
+    """Say whether it was there."""
+    return db.execute("DELETE FROM proposals WHERE id = ?", (proposal_id,)).rowcount > 0
