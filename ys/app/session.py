@@ -16,6 +16,7 @@ from ys.store.config import Config, Loaded, load_config
 from ys.store.database import Db
 from ys.store.home import Home
 from ys.store.presence import running_daemon, wake_daemon
+from ys.store.retention import empty_trash
 from ys.system.zone import local_zone
 
 
@@ -94,6 +95,7 @@ class Session:
             yield turn
         if turn.starts or turn.stops:
             _carry_out(turn)
+        empty_trash(turn.db, self.home)
         self.daemon_synced = wake_daemon(self.home) if wait_for_daemon else wake_daemon(self.home, 0)
 
     @contextmanager

@@ -26,7 +26,7 @@ from ys.runner.starter import Starter
 from ys.store import entries, tracks
 from ys.store.database import Db, open_for_writing, transaction
 from ys.store.home import Home
-from ys.store.retention import prune_rest
+from ys.store.retention import empty_trash, prune_rest
 from ys.system.files import stamp
 
 log = logging.getLogger("ys")
@@ -87,6 +87,8 @@ class Passes:
             log.debug("started %s, run %s", entry.name, entry.id)
         self._conditions.probe(turn, again=beat)
         self.courier.dispatch(db, turn.config, turn.now)
+        if not self.unfinished:
+            empty_trash(db, self._home)
         for name in requests:
             if not (self.unfinished and name.startswith("request-")):
                 with suppress(FileNotFoundError):
@@ -135,7 +137,7 @@ class Passes:
         if abs(turn.now - self._pruned_at) >= HOUR and not (
             self.unfinished or turn.book.broken or turn.starts
         ):
-            prune_rest(turn.db, turn.home, turn.now, turn.config.history)
+            prune_rest(turn.db, turn.now, turn.config.history)
             self._pruned_at = turn.now
 
     def close_database(self) -> None:

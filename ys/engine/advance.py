@@ -71,7 +71,7 @@ def write(turn: Turn, item: Item, before: Track | None, track: Track, records: S
         details = {"behind": record.behind} if record.behind else {}
         enter(turn, item.usable(), item.name, record.trigger, record.status, details=details, **facts)
     if any(record.status != "queued" for record in records):
-        prune_schedule(turn.db, turn.home, item.id, turn.config.history)
+        prune_schedule(turn.db, item.id, turn.config.history)
 
 
 def drop(turn: Turn, schedule_id: str) -> None:

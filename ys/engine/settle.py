@@ -71,7 +71,7 @@ def finish(turn: Turn, entry: Entry, gave_up: bool = False) -> None:
         changed = _pause_if_failing(turn, entry, Track(track.cursor, standing))
         if changed != track:
             tracks.save(turn.db, entry.schedule_id, changed)
-        prune_schedule(turn.db, turn.home, entry.schedule_id, turn.config.history)
+        prune_schedule(turn.db, entry.schedule_id, turn.config.history)
     elif job and job.notify != "never":
         trouble = (failed and not tried_again) or entry.status in ("refused", "waiting")
         if trouble or (job.notify == "always" and entry.started_at):

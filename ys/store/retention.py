@@ -1,12 +1,18 @@
-"""Pruning old entries and their output. What is not over is never pruned."""
+"""Pruning old entries and their output. What is not over is never pruned.
+
+A run's folder is the proof that it was started, so it may go only once the run's end is committed. Pruning
+puts its id in the `trash` table, and the folder is deleted after the transaction.
+"""
 
 import shutil
 from collections.abc import Iterable
 
 from ys.core.durations import DAY
 from ys.store.config import History
-from ys.store.database import Db
+from ys.store.database import Db, transaction
 from ys.store.home import Home
+
+_AT_A_TIME = 500
 
 
 def delete_output(home: Home, entry_ids: Iterable[str]) -> None:
@@ -14,31 +20,35 @@ def delete_output(home: Home, entry_ids: Iterable[str]) -> None:
         shutil.rmtree(home.runs / entry_id, ignore_errors=True)
 
 
-def prune_schedule(db: Db, home: Home, schedule_id: str, keep: History) -> None:
+def empty_trash(db: Db, home: Home) -> None:
+    rows = db.execute("SELECT id FROM trash LIMIT ?", (_AT_A_TIME,)).fetchall()
+    if rows:
+        delete_output(home, (entry_id for (entry_id,) in rows))
+        with transaction(db):
+            db.executemany("DELETE FROM trash WHERE id = ?", rows)
+
+
+def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
     over = "FROM entries INDEXED BY entries_history WHERE schedule_id = ? AND NOT open"
-    with_output = [
-        seq for (seq,) in db.execute(f"SELECT seq {over} AND output ORDER BY seq DESC", (schedule_id,))
-    ]
+    with_output = db.execute(f"SELECT seq {over} AND output ORDER BY seq DESC", (schedule_id,)).fetchall()
     oldest = db.execute(f"SELECT seq {over} ORDER BY seq DESC LIMIT 1 OFFSET ?", (schedule_id, keep.entries))
     (last_to_go,) = oldest.fetchone() or (0,)
     # The newest run stays, however many times were skipped while it was going.
-    for place, seq in enumerate(with_output):
+    for place, (seq,) in enumerate(with_output):
         if place and (place >= keep.outputs or seq <= last_to_go):
-            delete_output(home, db.execute("SELECT id FROM entries WHERE seq = ?", (seq,)).fetchone())
+            db.execute("INSERT OR IGNORE INTO trash SELECT id FROM entries WHERE seq = ?", (seq,))
             db.execute("UPDATE entries SET output = 0 WHERE seq = ?", (seq,))
     if last_to_go:
         db.execute(f"DELETE {over} AND seq <= ? AND NOT output", (schedule_id, last_to_go))
 
 
-def prune_rest(db: Db, home: Home, now: float, keep: History) -> None:
+def prune_rest(db: Db, now: float, keep: History) -> None:
     """Runs without a schedule, finished queue items, and messages that no entry shows."""
     before = now - keep.days * DAY
     gone = db.execute("SELECT DISTINCT schedule_id FROM entries EXCEPT SELECT id FROM schedules").fetchall()
     old = "FROM entries WHERE schedule_id IS ? AND NOT open AND coalesce(ended_at, created_at) < ?"
     for (schedule_id,) in gone:
-        delete_output(
-            home, [row[0] for row in db.execute(f"SELECT id {old} AND output", (schedule_id, before))]
-        )
+        db.execute(f"INSERT OR IGNORE INTO trash SELECT id {old} AND output", (schedule_id, before))
         db.execute(f"DELETE {old}", (schedule_id, before))
     db.execute(
         "DELETE FROM queue WHERE state IN ('completed', 'dead') AND created_at < ? "

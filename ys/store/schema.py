@@ -40,6 +40,8 @@ MIGRATIONS = [
     CREATE INDEX entries_keyed ON entries (key) WHERE key IS NOT NULL;
     CREATE UNIQUE INDEX entries_claimed ON entries (schedule_id, due_at) WHERE claimed;
 
+    CREATE TABLE trash (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
     CREATE TABLE messages (
         seq INTEGER PRIMARY KEY AUTOINCREMENT,
         topic TEXT NOT NULL,
