@@ -1,0 +1,105 @@
+"""The server on stdio. Each call has a session of its own, so it sees the files as they are now."""
+
+import json
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import anyio
+from mcp import MCPError, stdio_server, types
+from mcp.server.lowlevel import Server
+
+from ys import __version__
+from ys.app.session import Session
+from ys.core.errors import BadValue
+from ys.core.text import did_you_mean, quoted
+from ys.mcp.guidance import INSTRUCTIONS, WALKTHROUGH
+from ys.mcp.parameters import checked, in_own_words
+from ys.mcp.tools import TOOLS, Json, Tool
+from ys.store.home import Home
+
+Explain = Callable[[Exception], str]
+
+_PROMPT = types.Prompt(
+    name="schedule_task",
+    description="Set up a schedule step by step: the work, timing, time zone, tools and confirmation.",
+    arguments=[types.PromptArgument(name="task", description="What to do, and when.", required=False)],
+)
+
+
+def serve(home: Home, explain: Explain) -> None:
+    """Until stdin closes. `explain` words an error for the user."""
+    anyio.run(_serve, home, explain)
+
+
+async def _serve(home: Home, explain: Explain) -> None:
+    in_order = anyio.CapacityLimiter(1)
+
+    async def call_tool(_context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            result = await anyio.to_thread.run_sync(
+                answer, home, call.name, call.arguments or {}, limiter=in_order
+            )
+        except Exception as error:
+            return types.CallToolResult(content=[_text(in_own_words(explain(error)))], is_error=True)
+        return types.CallToolResult(content=[_text(json.dumps(result))], structured_content=result)
+
+    server = Server(
+        "ys",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=_list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=_list_prompts,
+        on_get_prompt=_get_prompt,
+    )
+    async with stdio_server() as (reader, writer):
+        await server.run(reader, writer, server.create_initialization_options())
+
+
+def answer(home: Home, name: str, arguments: dict[str, Any]) -> Json:
+    if name not in TOOLS:
+        raise BadValue(f"There is no tool {quoted(name)}.{did_you_mean(name, TOOLS)}")
+    tool = TOOLS[name]
+    given = checked(arguments, tool.parameters)
+    for required in tool.required:
+        if required not in given:
+            raise BadValue(f"{required} is missing. {tool.parameters[required]['description']}")
+    warnings: list[str] = []
+    with closing(Session(home, warnings.append)) as session:
+        result = tool.call(session, given)
+    return result | ({"warnings": list(map(in_own_words, warnings))} if warnings else {})
+
+
+async def _list_tools(_context: object, _page: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[_described(name, tool) for name, tool in TOOLS.items()])
+
+
+def _described(name: str, tool: Tool) -> types.Tool:
+    schema = {"type": "object", "properties": tool.parameters, "additionalProperties": False}
+    return types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=schema | ({"required": list(tool.required)} if tool.required else {}),
+        annotations=types.ToolAnnotations(read_only_hint=tool.reads_only, open_world_hint=False),
+    )
+
+
+async def _list_prompts(_context: object, _page: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[_PROMPT])
+
+
+async def _get_prompt(_context: object, request: types.GetPromptRequestParams) -> types.GetPromptResult:
+    if request.name != _PROMPT.name:
+        raise MCPError(
+            types.INVALID_PARAMS, f"There is no prompt {quoted(request.name)}, only {_PROMPT.name}."
+        )
+    task = (request.arguments or {}).get("task")
+    words = WALKTHROUGH + (f"\nWhat I want: {task}\n" if task else "")
+    return types.GetPromptResult(
+        description=_PROMPT.description, messages=[types.PromptMessage(role="user", content=_text(words))]
+    )
+
+
+def _text(words: str) -> types.TextContent:
+    return types.TextContent(type="text", text=words)
