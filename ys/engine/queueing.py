@@ -7,20 +7,22 @@ from ys.core.job import Job
 from ys.engine.enter import enter
 from ys.engine.turn import Turn
 from ys.store import queue
+from ys.store.queue import QueueItem
 
 
 def feed(turn: Turn) -> float | None:
-    """Make a run of the next item if the queue is idle. Otherwise return when one becomes eligible."""
-    if queue.items(turn.db, "running"):
+    """Make a run of the next item if the queue is idle, and return when to look again."""
+    if queue.busy(turn.db):
         return None
     item = queue.next_eligible(turn.db, turn.now, LONGEST_RETRY_DELAY)
     if item is None:
         return queue.earliest(turn.db)
-    attempt = item.attempts + 1
+    job, attempt = validated(Job, item.job), item.attempts + 1
     memo = {"job": item.job, "attempt": attempt}
-    entry = enter(turn, validated(Job, item.job), item.name, "queue", memo=memo, details={"item": item.id})
+    entry = enter(turn, job, item.name, "queue", memo=memo, details={"item": item.id})
     queue.update(turn.db, item._replace(state="running", attempts=attempt, entry_id=entry.id, reason=None))
-    return None
+    # An archived workspace refuses the run in this very pass, and then no runner's end wakes the daemon.
+    return turn.now if job.workspace else None
 
 
 def run_ended(turn: Turn, entry: Entry) -> bool:
@@ -28,13 +30,19 @@ def run_ended(turn: Turn, entry: Entry) -> bool:
     item = next((item for item in queue.items(turn.db, "running") if item.entry_id == entry.id), None)
     if item is None or entry.is_open:
         return False
+    item = after_run(item, entry, turn.now)
+    queue.update(turn.db, item)
+    return item.state == "pending"
+
+
+def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
+    """What becomes of an item whose run has ended as `entry`."""
     job = validated(Job, item.job)
-    again = item.attempts < job.attempts and (entry.status == "interrupted" or bool(entry.memo.get("retry")))
-    if again:
-        wait = retry_wait(job.retry_delay, item.attempts if item.backoff == "exponential" else 1)
-        eligible_at = (entry.ended_at or turn.now) + max(wait, entry.memo.get("retry_after") or 0)
-        item = item._replace(state="pending", eligible_at=eligible_at)
-    else:
-        item = item._replace(state="completed" if entry.status == "succeeded" else "dead")
-    queue.update(turn.db, item._replace(reason=entry.reason))
-    return again
+    item = item._replace(reason=entry.reason)
+    if item.attempts >= job.attempts or not (entry.status == "interrupted" or entry.memo.get("retry")):
+        return item._replace(state="completed" if entry.status == "succeeded" else "dead")
+    wait = retry_wait(job.retry_delay, item.attempts if item.backoff == "exponential" else 1)
+    ended_at = min(entry.ended_at or now, now)
+    return item._replace(
+        state="pending", eligible_at=ended_at + max(wait, entry.memo.get("retry_after") or 0)
+    )

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from ys.store.database import Db
 
+STATES = ("pending", "running", "completed", "dead")
+
 
 class QueueItem(NamedTuple):
     id: str
@@ -42,9 +44,19 @@ def delete(db: Db, item_id: str) -> None:
     db.execute("DELETE FROM queue WHERE id = ?", (item_id,))
 
 
+def get(db: Db, item_id: str) -> QueueItem | None:
+    return next(iter(_select(db, "WHERE id = ?", item_id)), None)
+
+
 def items(db: Db, *states: str) -> list[QueueItem]:
     """Oldest first."""
     return _select(db, f"WHERE state IN ({', '.join('?' * len(states))}) ORDER BY seq", *states)
+
+
+def busy(db: Db) -> bool:
+    """Whether a run of the queue is going. It may have outlived its item."""
+    query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND schedule_id IS NULL AND trigger = ?"
+    return db.execute(query, ("queue",)).fetchone() is not None
 
 
 def next_eligible(db: Db, now: float, longest_wait: float) -> QueueItem | None:
