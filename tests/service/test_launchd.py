@@ -107,5 +107,5 @@ def test_advice(agent):
     assert agent.advice() == []
     agent.install(["/gone/ys"], None)
     assert agent.advice() == [
-        "The service starts '/gone/ys', which is no longer there. Run `ys service install`."
+        ("The service starts '/gone/ys', which is no longer there.", "Run `ys service install`.", True)
     ]

@@ -52,7 +52,7 @@ def test_with_no_script_python_starts_it(place, monkeypatch):
 
 def test_a_launcher_in_a_cache_draws_advice(place):
     [advice] = launcher_advice(place(".cache/uv/archive-v0/x/bin/ys"))
-    assert "uv tool install" in advice
+    assert "uv tool install" in advice.fix
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

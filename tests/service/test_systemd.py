@@ -119,12 +119,12 @@ def test_advice(user):
     assert manage(user, "advice()") == []
     install(user)
     [lingering] = manage(user, "advice()")
-    assert "loginctl enable-linger" in lingering
+    assert "loginctl enable-linger" in lingering[1]
     (user.home / "bin/ys").unlink()
     user.run("systemctl", "--user", "disable", "ys.service")
     gone, disabled, _ = manage(user, "advice()")
-    assert f"'{user.home}/bin/ys', which is no longer there" in gone
-    assert "does not start at login" in disabled
+    assert f"'{user.home}/bin/ys', which is no longer there" in gone[0]
+    assert "does not start at login" in disabled[0]
 
 
 def test_a_damaged_unit_can_be_removed(user):

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from ys.core.errors import Refused
-from ys.service.manager import installed_for
+from ys.service.manager import Manager, installed_for
 from ys.store.home import Home
 from ys.store.presence import Presence, running_daemon, wake_daemon
 from ys.system import processes
@@ -16,13 +17,43 @@ from ys.system import processes
 START_WAIT, STOP_WAIT = 60, 20
 
 
+def reachable_service(home: Home) -> Manager | None:
+    """The service of this home, unless its manager is out of reach, as under `su` or in a container."""
+    with suppress(Refused):
+        if service := installed_for(home.folder):
+            service.check_running()
+            return service
+    return None
+
+
+def service_of(home: Home, daemon: Presence | None) -> Manager | None:
+    """The service that runs this daemon."""
+    service = reachable_service(home) if daemon else None
+    return service if service and daemon and service.runs(daemon.pid) else None
+
+
+def daemon_environment(home: Home) -> dict[str, str] | None:
+    """The variables of the daemon, if one runs and they can be read."""
+    import psutil
+
+    daemon = running_daemon(home)
+    with suppress(psutil.Error):
+        if daemon and daemon.pid and processes.identity(daemon.pid) == daemon.identity:
+            return psutil.Process(daemon.pid).environ()
+    return None
+
+
 def start(home: Home) -> tuple[Presence, bool]:
     """Return once the daemon answers, and say whether it had to be started."""
     if running_daemon(home):
         return await_ready(home, "Stop it and start it again: ys daemon stop"), False
-    if service := installed_for(home.folder):
+    if service := reachable_service(home):
         service.start()
         return await_ready(home, "See: ys service status"), True
+    return start_detached(home), True
+
+
+def start_detached(home: Home) -> Presence:
     home.prepare()
     with home.log.open("ab") as log:
         said_before = log.tell()
@@ -43,7 +74,7 @@ def start(home: Home) -> tuple[Presence, bool]:
             or "?"
         )
 
-    return await_ready(home, f"See {home.log}", failure), True
+    return await_ready(home, f"See {home.log}", failure)
 
 
 def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> Presence:
@@ -60,7 +91,7 @@ def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lam
 def stop(home: Home) -> Presence | None:
     """Return the daemon that was running. Its runs go on."""
     daemon = running_daemon(home)
-    if service := installed_for(home.folder):
+    if service := reachable_service(home):
         service.stop()
     stop_process(home)
     return daemon

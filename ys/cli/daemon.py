@@ -25,11 +25,13 @@ def group(ctx: click.Context) -> None:
 
 
 def _report(as_json: bool, text: str) -> bool:
+    from ys.app.daemon_control import service_of
     from ys.service.manager import installed_for
     from ys.store.presence import running_daemon
 
     home = current_home()
-    daemon, service = running_daemon(home), installed_for(home.folder)
+    daemon = running_daemon(home)
+    service = service_of(home, daemon)
     if as_json:
         facts = {"pid": daemon and daemon.pid, "version": daemon and daemon.version}
         show_json({"running": bool(daemon), **facts, "service": service.name if service else None})
@@ -38,6 +40,8 @@ def _report(as_json: bool, text: str) -> bool:
             text
             + (f" (process {daemon.pid}{f', under {service.name}' if service else ''})" if daemon else "")
         )
+    if daemon and not service and installed_for(home.folder):
+        warn("It runs outside the service, so nothing restarts it. To hand it over: ys service install")
     if daemon and daemon.version not in (None, __version__):
         warn(f"It is ys {daemon.version}, and this is {__version__}. Stop it and start it again.")
     return bool(daemon)

@@ -20,6 +20,8 @@ from ys.store.outbox import Delivery
 log = logging.getLogger("ys")
 
 FIRST_RETRY, LONGEST_RETRY, GIVE_UP_AFTER = 4, 2 * MINUTE, 7 * DAY
+FEWEST_TRIES = 100
+"""A laptop that wakes offline after a week has not been trying for a week."""
 
 
 @dataclass
@@ -53,9 +55,10 @@ class Courier:
     def record(self, turn: Turn) -> list[str]:
         """Write down how finished errands went, and return their channels for `recorded`."""
         finished = [(channel, errand) for channel, errand in self._errands.items() if errand.done]
-        for _, errand in finished:
+        for channel, errand in finished:
             failure, message = errand.failure, errand.message
-            over = failure is None or failure.lasting or turn.now - message.created_at > GIVE_UP_AFTER
+            hopeless = turn.now - message.created_at > GIVE_UP_AFTER and message.tries >= FEWEST_TRIES
+            over = failure is None or failure.lasting or hopeless
             message = message._replace(
                 state=("failed" if failure else "sent") if over else "pending",
                 tries=message.tries + 1,
@@ -66,6 +69,9 @@ class Courier:
             outbox.update(turn.db, message)
             for older in errand.folded:
                 outbox.update(turn.db, older._replace(state="folded", settled_at=turn.now))
+            instead, removed = route([channel], turn.config)
+            if failure and over and removed:
+                outbox.redirect(turn.db, message, instead, removed)
         return [channel for channel, _ in finished]
 
     def recorded(self, channels: list[str]) -> None:

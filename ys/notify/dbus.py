@@ -3,6 +3,8 @@
 import html
 import os
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -32,24 +34,36 @@ class _Connection(DBusConnection):  # type: ignore[misc]
         return unwrap_msg(self.send_and_get_reply(new_method_call(_SERVICE, method, signature, arguments)))
 
 
-def _bus_address() -> str:
-    if address := os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
+def _bus_address(env: Mapping[str, str]) -> str:
+    if address := env.get("DBUS_SESSION_BUS_ADDRESS"):
         return address
-    folder = os.environ.get("XDG_RUNTIME_DIR")
+    folder = env.get("XDG_RUNTIME_DIR")
     if folder and os.path.exists(f"{folder}/bus"):
         return f"unix:path={quote(folder)}/bus"
     raise Undelivered("there is no desktop here (no D-Bus session bus)", lasting=True)
 
 
 def notify(title: str, body: str, urgent: bool, timeout: float) -> None:
-    """A bus with no notification service is no lasting fault: at login the desktop comes up after ys."""
-    address = _bus_address()
     hints = {"urgency": ("y", _CRITICAL if urgent else _NORMAL)}
+    with _session_bus(os.environ, timeout) as bus:
+        if "body-markup" in bus.call("GetCapabilities")[0]:
+            body = html.escape(body, quote=False)
+        bus.call("Notify", "susssasa{sv}i", "ys", 0, "", title, body, [], hints, -1)
+
+
+def probe(env: Mapping[str, str], timeout: float) -> None:
+    """Raise `Undelivered` unless a process with these variables reaches a desktop. Nothing is shown."""
+    with _session_bus(env, timeout) as bus:
+        bus.call("GetCapabilities")
+
+
+@contextmanager
+def _session_bus(env: Mapping[str, str], timeout: float) -> Iterator[_Connection]:
+    """A bus with no notification service is no lasting fault: at login the desktop comes up after ys."""
+    address = _bus_address(env)
     try:
         with _Connection(address, timeout) as bus:
-            if "body-markup" in bus.call("GetCapabilities")[0]:
-                body = html.escape(body, quote=False)
-            bus.call("Notify", "susssasa{sv}i", "ys", 0, "", title, body, [], hints, -1)
+            yield bus
     except TimeoutError:
         raise Undelivered(f"the desktop did not answer within {timeout:g}s") from None
     except DBusErrorResponse as error:

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections.abc import Mapping
 from typing import Literal
 
 from ys.core.text import printable, shorten
@@ -35,6 +36,17 @@ class Desktop:
             self._run("osascript", ["osascript", *script, "--", title, body])
         else:
             self._run("plyer", [sys.executable, "-P", "-m", "ys.notify.via_plyer"], json.dumps([title, body]))
+
+    def problem(self, env: Mapping[str, str]) -> str | None:
+        """Why a process with these variables cannot reach the screen. Only D-Bus tells without sending."""
+        if self._method == "auto" and sys.platform == "linux":
+            from ys.notify import dbus
+
+            try:
+                dbus.probe(env, self._timeout)
+            except Undelivered as error:
+                return error.reason
+        return None
 
     def _run(self, name: str, argv: list[str], stdin: str = "") -> None:
         try:

@@ -1,7 +1,7 @@
 """From a channel's name in the config to something that can send."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ys.core.text import quoted
 from ys.notify.channel import Channel, Undelivered
@@ -15,41 +15,47 @@ def route(chosen: Sequence[str], config: Config) -> tuple[list[str], str | None]
     default = [name if name in known else "desktop" for name in config.notify.to]
     gone = [name for name in chosen if name not in known]
     names = [name for name in chosen if name in known] + (default if gone or not chosen else [])
-    warning = (
-        f"The channel {quoted(gone[0])} is not in config.toml, so the default route is used."
-        if gone
-        else None
-    )
+    if not gone:
+        return list(dict.fromkeys(names)), None
+    warning = f"The channel {shown(gone[0])} is not in config.toml, so the default route is used."
     return list(dict.fromkeys(names)), warning
 
 
+def shown(name: str) -> str:
+    """A channel's name as the user gave it, which by mistake may be a URL with its token."""
+    scheme, separator, _ = name.partition("://")
+    return quoted(f"{scheme}://…" if separator else name)
+
+
 def secret_on_file(variable: str, home: Home) -> str | None:
-    if not home.secrets.exists():
+    if not os.path.exists(home.secrets):
         return None
     from dotenv import dotenv_values
 
     try:
         return dotenv_values(home.secrets, interpolate=False, encoding="utf-8-sig").get(variable)
-    except (OSError, UnicodeDecodeError):
-        raise Undelivered(f"{home.secrets} cannot be read as UTF-8 text") from None
+    except OSError as error:
+        raise Undelivered(f"{home.secrets} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Undelivered(f"{home.secrets} is not UTF-8 text") from None
 
 
-def url_of(name: str, config: Config, home: Home) -> str:
+def url_of(name: str, config: Config, home: Home, env: Mapping[str, str] = os.environ) -> str:
     if name not in config.channels:
         raise Undelivered(f"the channel {quoted(name)} is no longer in config.toml", lasting=True)
     channel = config.channels[name]
     variable = channel.url_env or ""
-    url = channel.url or os.environ.get(variable) or secret_on_file(variable, home)
+    url = channel.url or env.get(variable) or secret_on_file(variable, home)
     if not url:
         raise Undelivered(f"{variable} is not set; put {variable}=URL in {home.secrets}")
     return url
 
 
-def channel_named(name: str, config: Config, home: Home) -> Channel:
+def channel_named(name: str, config: Config, home: Home, env: Mapping[str, str] = os.environ) -> Channel:
     if name == "desktop":
         from ys.notify.desktop import Desktop
 
         return Desktop(config.desktop)
     from ys.notify.remote import Remote
 
-    return Remote(url_of(name, config, home))
+    return Remote(url_of(name, config, home, env))

@@ -19,6 +19,13 @@ class Definition(NamedTuple):
     variables: dict[str, str]
 
 
+class Advice(NamedTuple):
+    trouble: str
+    fix: str
+    serious: bool = False
+    """Whether the service will fail to start."""
+
+
 def user_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from xml.parsers.expat import ExpatError
 
 from ys.core.errors import Refused
-from ys.service.control import attempt, demand
-from ys.service.definition import Definition, define, refuse_another_home, remove, user_home, write
+from ys.service.control import QUESTION_TIMEOUT, attempt, demand
+from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice
 
 LABEL = "local.ys.daemon"
@@ -50,6 +50,9 @@ class Launchd:
                     return Definition(list(argv), agent.get("EnvironmentVariables", {}))
         return None
 
+    def check_running(self) -> None:
+        self.active()  # launchd always runs, so only launchctl itself can fail
+
     def install(self, launcher: list[str], home: str | None) -> None:
         refuse_another_home(self.definition(), home, self._env)
         write(self.path, self.render(launcher, home))
@@ -81,9 +84,17 @@ class Launchd:
 
     def active(self) -> bool:
         """Whether the agent is loaded. Only the exit code tells: what `print` prints is no interface."""
-        return attempt(["launchctl", "print", self._target], self._env).returncode == 0
+        return attempt(["launchctl", "print", self._target], self._env, QUESTION_TIMEOUT).returncode == 0
 
-    def advice(self) -> list[str]:
+    def runs(self, pid: int | None) -> bool:
+        return self.active()  # which process it is, only `print` would tell
+
+    def provides(self, variable: str) -> bool:
+        if (installed := self.definition()) and variable in installed.variables:
+            return True
+        return bool(attempt(["launchctl", "getenv", variable], self._env, QUESTION_TIMEOUT).stdout.strip())
+
+    def advice(self) -> list[Advice]:
         installed = self.definition()
         return launcher_advice(installed.argv[0]) if installed else []
 

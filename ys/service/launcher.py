@@ -5,6 +5,7 @@ import re
 import sys
 
 from ys.core.text import quoted
+from ys.service.definition import Advice
 
 _CELLAR = re.compile(r"/Cellar/([^/]+)/[^/]+/")
 _CACHE = re.compile(r"/(\.cache|Caches)/(uv|pipx)/|/pipx/\.cache/")
@@ -24,13 +25,16 @@ def stable_launcher() -> list[str]:
     return [_outside_cellar(next((path for path in links if os.path.samefile(path, script)), script))]
 
 
-def launcher_advice(program: str) -> list[str]:
+def launcher_advice(program: str) -> list[Advice]:
     if not _runnable(program):
-        return [f"The service starts {quoted(program)}, which is no longer there. Run `ys service install`."]
+        gone = f"The service starts {quoted(program)}, which is no longer there."
+        return [Advice(gone, "Run `ys service install`.", serious=True)]
     if _CACHE.search(program):
         return [
-            f"The service starts {quoted(program)}, which goes when that cache is cleaned. "
-            "Install ys with `uv tool install` or `pipx install`, then run `ys service install`."
+            Advice(
+                f"The service starts {quoted(program)}, which goes when that cache is cleaned.",
+                "Install ys with `uv tool install` or `pipx install`, then run `ys service install`.",
+            )
         ]
     return []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ys.core.errors import Refused
-from ys.service.definition import Definition, home_variables, same_home
+from ys.service.definition import Advice, Definition, home_variables, same_home
 
 
 class Manager(Protocol):
@@ -25,6 +25,9 @@ class Manager(Protocol):
     def definition(self) -> Definition | None:
         """What the installed file says, for whichever home."""
 
+    def check_running(self) -> None:
+        """Refused unless the manager can be reached."""
+
     def install(self, launcher: list[str], home: str | None) -> None:
         """Write the file, enable the service and start it afresh. Refused if it serves another home."""
 
@@ -39,7 +42,13 @@ class Manager(Protocol):
     def active(self) -> bool:
         """Whether the manager runs the daemon, or is about to start it again."""
 
-    def advice(self) -> list[str]:
+    def runs(self, pid: int | None) -> bool:
+        """Whether the daemon with this process id is the service's."""
+
+    def provides(self, variable: str) -> bool:
+        """Whether a daemon that the service starts has this variable."""
+
+    def advice(self) -> list[Advice]:
         """What could keep an installed service from running, each with its fix."""
 
 
@@ -64,11 +73,8 @@ def platform_manager(env: Mapping[str, str]) -> Manager:
 
 def find_manager(env: Mapping[str, str]) -> Manager:
     """The manager, once it is known to answer."""
-    from ys.service.systemd import Systemd
-
     manager = platform_manager(env)
-    if isinstance(manager, Systemd):
-        manager.check_running()
+    manager.check_running()
     return manager
 
 

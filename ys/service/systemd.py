@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ys.core.errors import Refused
-from ys.service.control import attempt, demand
-from ys.service.definition import Definition, define, refuse_another_home, remove, user_home, write
+from ys.service.control import QUESTION_TIMEOUT, attempt, demand
+from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice
 
 UNIT = "ys.service"
@@ -98,7 +98,7 @@ class Systemd:
 
     def check_running(self) -> None:
         try:
-            self._demand("show", "--property=Version")
+            demand(["systemctl", "--user", "show", "--property=Version"], self._env, timeout=QUESTION_TIMEOUT)
         except Refused as error:
             raise Refused(
                 f"There is no systemd user manager here, so ys has no service to offer. {error} "
@@ -133,17 +133,33 @@ class Systemd:
     def active(self) -> bool:
         return self._ask("is-active", UNIT) in ("active", "activating", "reloading")
 
-    def advice(self) -> list[str]:
+    def runs(self, pid: int | None) -> bool:
+        return self._ask("show", "--value", "--property=MainPID", UNIT) == str(pid)
+
+    def provides(self, variable: str) -> bool:
+        own = self._ask("show", "--value", "--property=Environment", UNIT)
+        return bool(re.search(rf'(^|[\s"]){re.escape(variable)}=', f"{own}\n{self._ask('show-environment')}"))
+
+    def advice(self) -> list[Advice]:
         installed = self.definition()
         if installed is None:
             return []
         advice = launcher_advice(installed.argv[0])
         if self._ask("is-enabled", UNIT) in ("disabled", "linked"):
-            advice.append("The service is disabled, so it does not start at login. Run `ys service install`.")
+            advice.append(
+                Advice(
+                    "The service is disabled, so it does not start at login.",
+                    "Run `ys service install`.",
+                    serious=True,
+                )
+            )
         if not self._lingers():
             advice.append(
-                "Lingering is off, so the service starts when you log in, and stops with its running jobs "
-                "when you log out. To keep it running from boot, run `loginctl enable-linger`."
+                Advice(
+                    "Lingering is off, so the service starts when you log in, and stops with its running "
+                    "jobs when you log out.",
+                    "To keep it running from boot, run `loginctl enable-linger`.",
+                )
             )
         return advice
 
@@ -157,4 +173,4 @@ class Systemd:
         demand(["systemctl", "--user", *arguments], self._env, fix)
 
     def _ask(self, *arguments: str) -> str:
-        return attempt(["systemctl", "--user", *arguments], self._env).stdout.strip()
+        return attempt(["systemctl", "--user", *arguments], self._env, QUESTION_TIMEOUT).stdout.strip()

@@ -46,6 +46,18 @@ def post(db: Db, message: Message, channels: Iterable[str], now: float) -> None:
     )
 
 
+def redirect(db: Db, delivery: Delivery, channels: Iterable[str], warning: str) -> None:
+    """Post a message again, on each of these channels that does not have it yet."""
+    same = "topic, entry_id, title, urgent, created_at, not_before, folded"
+    db.executemany(
+        f"INSERT INTO messages ({same}, body, channel) SELECT {same}, :warning || body, :channel "
+        "FROM messages AS old WHERE seq = :seq "
+        "AND NOT EXISTS (SELECT 1 FROM messages WHERE channel = :channel "
+        "AND entry_id IS old.entry_id AND title = old.title AND created_at = old.created_at)",
+        [{"seq": delivery.seq, "warning": f"{warning}\n", "channel": channel} for channel in channels],
+    )
+
+
 def withdraw_held(db: Db, topic: str, now: float) -> bool:
     query = "DELETE FROM messages WHERE state = 'pending' AND topic = ? AND not_before > ?"
     return db.execute(query, (topic, now)).rowcount > 0

@@ -1,0 +1,109 @@
+"""The channels as the user's shell and the daemon each see them, and sending a message to try one."""
+
+import os
+import socket
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+from ys.app.daemon_control import daemon_environment, reachable_service, service_of
+from ys.app.session import Session
+from ys.core.errors import Refused
+from ys.core.text import did_you_mean
+from ys.notify.channel import Undelivered
+from ys.notify.routes import channel_named, route, secret_on_file, shown
+from ys.service.definition import Advice
+from ys.store import database, outbox
+from ys.store.config import Config
+from ys.store.database import Db
+from ys.store.home import Home
+from ys.store.outbox import Delivery
+from ys.store.presence import running_daemon
+
+
+class Trial(NamedTuple):
+    channel: str
+    error: str | None
+
+
+def send_test(session: Session, name: str | None) -> list[Trial]:
+    """Send to one channel, or to each on the default route, and wait for the outcomes."""
+    home, config = session.home, _sound_config(session)
+    known = config.channel_names
+    if name is not None and name not in known:
+        hint = did_you_mean(name, known) or f" Name it under [channels] in {home.settings}."
+        raise Refused(f"There is no channel {shown(name)}.{hint} The channels are: {', '.join(known)}.")
+    names = [name] if name else route((), config)[0]
+    if not names:
+        raise Refused(f"The default route is empty, so nobody is told. Fill in notify.to in {home.settings}.")
+    env = {**(daemon_environment(home) or {}), **os.environ}
+
+    def send(channel: str) -> Trial:
+        body = f"This is a test of the channel '{channel}', from {socket.gethostname()}."
+        try:
+            channel_named(channel, config, home, env).send("ys can reach you", body, False)
+        except Undelivered as failure:
+            return Trial(channel, failure.reason)
+        return Trial(channel, None)
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        trials = list(pool.map(send, names))
+    for trial in trials:
+        if trial.error:
+            continue
+        if advice := secret_advice(trial.channel, config, home):
+            session.warn(f"{advice.trouble} {advice.fix}")
+        else:
+            _note_working(home, trial.channel)
+    return trials
+
+
+def _sound_config(session: Session) -> Config:
+    """A test of the last good settings would pass for a test of those just written."""
+    if session.settings.broken:
+        raise Refused(f"{session.settings.broken}\nMend that first. Nothing was sent.")
+    return session.config
+
+
+def secret_advice(name: str, config: Config, home: Home) -> Advice | None:
+    """What to say if this shell has a channel's URL, and the daemon or the service has not."""
+    variable = config.channels[name].url_env if name in config.channels else None
+    if not variable or not os.environ.get(variable):
+        return None
+    on_file = None
+    with suppress(Undelivered):
+        on_file = secret_on_file(variable, home)
+    daemon, service = daemon_environment(home), reachable_service(home)
+    fix = f"Put {variable}=URL in {home.secrets}, with mode 600."
+    if daemon is not None and not (daemon.get(variable) or on_file):
+        return Advice(
+            f"This shell has {variable}, but the daemon has not, so it cannot send to {name}.", fix, True
+        )
+    seen_in_service = daemon is not None and service_of(home, running_daemon(home))
+    if service and not (on_file or seen_in_service or service.provides(variable)):
+        return Advice(
+            f"This shell has {variable}, but the service has not, so it cannot send to {name}.", fix, True
+        )
+    if daemon is not None and (daemon.get(variable) or on_file) != os.environ[variable]:
+        return Advice(
+            f"The daemon has another {variable} than this shell.",
+            f"If the shell's is right, put it in {home.secrets}, and stop and start the daemon.",
+        )
+    return None
+
+
+def _note_working(home: Home, channel: str) -> None:
+    if os.path.exists(home.database):
+        with suppress(sqlite3.Error, OSError, Refused), closing(database.open_for_writing(home)) as db:
+            database.set_fact(db, f"tested {channel}", str(time.time()))
+
+
+def last_failure(db: Db, channel: str) -> Delivery | None:
+    """The channel's last delivery, if it failed and no test has worked since it was given up."""
+    last = outbox.latest(db, channel)
+    if not last or not last.error:
+        return None
+    tested_at = float(database.fact(db, f"tested {channel}") or 0)
+    return None if last.settled_at and last.settled_at < tested_at else last

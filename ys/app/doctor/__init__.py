@@ -1,0 +1,1 @@
+"""Checking a home and its surroundings, and giving the fix for each finding."""

@@ -1,0 +1,83 @@
+"""Each channel, as far as can be told without sending."""
+
+import os
+import shlex
+import sqlite3
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from ys.app.channels import last_failure, secret_advice
+from ys.app.daemon_control import daemon_environment
+from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.notify.channel import Undelivered
+from ys.notify.desktop import Desktop
+from ys.notify.remote import Remote
+from ys.notify.routes import route, url_of
+from ys.store.book_file import load_book
+from ys.store.config import Config, load_config
+from ys.store.database import open_for_reading
+from ys.store.home import Home
+
+
+def check_channels(home: Home) -> Iterator[Finding]:
+    config, daemon = load_config(home).config, daemon_environment(home)
+    default = route((), config)[0]
+    if not default:
+        yield warning(
+            "The default route is empty, so nobody is told.", f"Fill in notify.to in {home.settings}."
+        )
+    if "desktop" in default or any(
+        item.schedule and "desktop" in item.schedule.notify_to for item in load_book(home).items.values()
+    ):
+        yield _desktop(home, config, daemon or os.environ)
+    env = {**os.environ, **(daemon or {})}
+    with ThreadPoolExecutor(4) as pool:
+        yield from pool.map(lambda name: _remote(name, home, config, env), config.channels)
+
+
+def _desktop(home: Home, config: Config, env: Mapping[str, str]) -> Finding:
+    """A machine with no screen is no fault, so this only warns."""
+    if reason := Desktop(config.desktop).problem(env):
+        return warning(
+            f"desktop: {reason}, so its messages are not seen.",
+            f"Name a channel under [channels] in {home.settings}, and put it in notify.to.",
+        )
+    failure = _last_delivery("desktop", home)
+    return (
+        failure._replace(level="warning")
+        if failure
+        else ok("desktop: no fault found. To try it: ys notify test desktop")
+    )
+
+
+def _remote(name: str, home: Home, config: Config, env: Mapping[str, str]) -> Finding:
+    variable = config.channels[name].url_env
+    try:
+        url = url_of(name, config, home, env)
+    except Undelivered as error:
+        cause = error.reason.partition("; put ")[0]
+        return problem(
+            f"{name}: {cause}.", f"Put {variable}=URL in {home.secrets}, as UTF-8 text with mode 600."
+        )
+    if reason := Remote(url).problem():
+        return problem(f"{name}: {reason}.", f"Correct the URL in {variable or home.settings}.")
+    advice = secret_advice(name, config, home)
+    if advice and advice.serious:
+        return from_advice(advice)
+    sound = ok(f"{name}: its URL is valid. To try it: ys notify test {shlex.quote(name)}")
+    return _last_delivery(name, home) or (from_advice(advice) if advice else sound)
+
+
+def _last_delivery(name: str, home: Home) -> Finding | None:
+    # A database that cannot be read has a finding of its own.
+    with suppress(sqlite3.Error, OSError, Refused), closing(open_for_reading(home)) as db:
+        if last := last_failure(db, name):
+            fate = "is still being tried" if last.state == "pending" else "was not delivered"
+            return problem(
+                f"{name}: the last message, {quoted(last.title)}, {fate}: {last.error}.",
+                f"Check the network and the channel's URL, then run: ys notify test {shlex.quote(name)}",
+            )
+    return None

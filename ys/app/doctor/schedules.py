@@ -1,0 +1,131 @@
+"""The checks that each schedule would meet at its next time."""
+
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from zoneinfo import ZoneInfo
+
+from ys.app.checks import check_job
+from ys.app.daemon_control import daemon_environment
+from ys.app.doctor.finding import Finding, ok, problem, warning
+from ys.app.session import Session
+from ys.app.views import view_of
+from ys.core.errors import Refused
+from ys.core.schedule import Schedule
+from ys.core.state import State
+from ys.core.text import plural
+from ys.engine.turn import Turn
+from ys.notify.routes import route
+from ys.store import database
+from ys.store.book import Item
+from ys.store.book_file import load_book
+from ys.store.home import Home
+
+CHECK_LIMIT, TOTAL_LIMIT = 10, 60
+_MOST_THREADS = 16
+_EDIT = "Mend that, or change it with `ys schedule edit`."
+_HUNG = problem(
+    "Its checks did not end in time.",
+    "See whether its folder, program or --env-file is on a disk that does not answer.",
+)
+_UNCHECKED = warning("Not checked, as the checks of others took too long.", "Mend those, and run this again.")
+
+
+def check_schedules(home: Home) -> Iterator[Finding]:
+    book = load_book(home)
+    path = (daemon_environment(home) or {}).get("PATH")
+    checked = _check_all(home, [item.schedule for item in book.items.values() if item.schedule], path)
+    names: dict[Finding, list[str]] = {}
+    with closing(_session(home)) as session:
+        turn = Turn(home, session.db, session.config, book, session.zone, time.time())
+        for item in book.items.values():
+            for finding in _weighed(turn, item, checked.get(item.id, [])):
+                names.setdefault(finding, []).append(item.name)
+    for finding, about in names.items():
+        yield finding._replace(schedules=tuple(about))
+    if passed := len(book.items) - len({name for about in names.values() for name in about}):
+        yield ok(f"No fault found in {plural(passed, 'other schedule' if names else 'schedule')}.")
+
+
+def _session(home: Home) -> Session:
+    """One that works whatever is broken. Each such thing has a finding of its own."""
+    session = Session(home, lambda _: None)
+    try:
+        _ = session.zone
+    except Refused:
+        session.zone = ZoneInfo("UTC")
+    try:
+        _ = session.db
+    except (sqlite3.Error, OSError, Refused):
+        session.db = database.empty(home)
+    return session
+
+
+def _weighed(turn: Turn, item: Item, found: list[Finding]) -> list[Finding]:
+    """What is wrong with a schedule matters less when it is off, and not at all when it is over."""
+    schedule = item.schedule
+    if schedule is None:
+        return [
+            problem(
+                f"It never fires, as {item.problem}", f"Mend or delete the entry in {turn.home.schedules}."
+            )
+        ]
+    state = State("on" if schedule.enabled else "off")
+    if found or schedule.if_missed == "all":
+        with suppress(sqlite3.Error):
+            state = view_of(turn, item).state
+    if state.word in ("done", "missed", "expired"):
+        return []
+    if state.word == "off":
+        return [warning(f"{each.message} It is off for now.", each.fix or _EDIT) for each in found]
+    if state.word == "blocked":
+        return [
+            *found,
+            problem(f"It is blocked: {state.reason}.", "Go on from now with `ys schedule resume`."),
+        ]
+    return found
+
+
+def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> list[Finding]:
+    found = []
+    if gone := schedule.notify_to and route(schedule.notify_to, session.config)[1]:
+        found.append(warning(gone, "Name it under [channels] again, or edit the schedule's --notify-to."))
+    path = daemon_path if schedule.path is None else schedule.path
+    try:
+        warnings, attention = check_job(session, schedule.model_copy(update={"notify_to": (), "path": path}))
+    except Exception as error:  # one schedule must not hide the others
+        return [*found, problem(str(error), _EDIT)]
+    if attention:
+        state, reason = attention
+        found.append(
+            problem(f"It cannot run: {reason}", "ys approve" if state == "needs-approval" else _EDIT)
+        )
+    return found + [warning(text, "If that matters, change it with `ys schedule edit`.") for text in warnings]
+
+
+def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -> dict[str, list[Finding]]:
+    """By id. A dead mount hangs whoever touches it, so the checks run in threads that can be left behind."""
+    waiting = deque(schedules)
+    began: dict[str, float] = {}
+    results: dict[str, list[Finding]] = {}
+
+    def work() -> None:
+        with closing(_session(home)) as session, suppress(IndexError):
+            while schedule := waiting.popleft():
+                began[schedule.id] = time.monotonic()
+                results[schedule.id] = _check(session, schedule, daemon_path)
+
+    threads, ended, deadline = 0, 0, time.monotonic() + TOTAL_LIMIT
+    while len(results) < len(schedules) and time.monotonic() < deadline:
+        if waiting and len(results) == ended and threads < _MOST_THREADS:  # all that there are, are held up
+            threading.Thread(target=work, daemon=True).start()
+            threads += 1
+        ended = len(results)
+        time.sleep(0.05)
+        if began and time.monotonic() - max(began.copy().values()) > CHECK_LIMIT:
+            break
+    waiting.clear()
+    return {each.id: results.get(each.id, [_HUNG if each.id in began else _UNCHECKED]) for each in schedules}

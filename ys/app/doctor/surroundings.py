@@ -1,0 +1,99 @@
+"""The daemon, the service and the time zone."""
+
+import os
+from collections.abc import Iterator
+
+from ys import __version__
+from ys.app import service
+from ys.app.channels import secret_advice
+from ys.app.daemon_control import daemon_environment
+from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.service.definition import Advice
+from ys.service.manager import installed_for
+from ys.store.book_file import load_book
+from ys.store.config import load_config
+from ys.store.home import Home
+from ys.store.presence import running_daemon, wake_daemon
+from ys.system.zone import local_zone, zone_name
+
+ANSWER_WAIT = 10
+_RESTART = "To restart it, which leaves runs going: ys daemon stop; ys daemon start"
+
+
+def check_daemon(home: Home) -> Iterator[Finding]:
+    daemon = running_daemon(home)
+    if not daemon:
+        needed = any(
+            item.schedule and (item.schedule.enabled or item.schedule.paused_until)
+            for item in load_book(home).items.values()
+        )
+        yield (problem if needed else warning)("No daemon is running, so nothing fires.", "ys daemon start")
+        return
+    if home.foreign_folder():
+        yield warning(f"A daemon runs (process {daemon.pid}), but cannot be asked.", "Run this as its user.")
+    elif wake_daemon(home, ANSWER_WAIT):
+        yield ok(f"The daemon answers (process {daemon.pid}, ys {daemon.version}).")
+    else:
+        yield problem(
+            f"The daemon (process {daemon.pid}) does not answer: "
+            f"it is stuck, or cannot write in {home.state}.",
+            f"Free the disk if it is full, and close any program that has state.db open. {_RESTART}",
+        )
+    if daemon.version not in (None, __version__):
+        yield problem(f"The daemon is ys {daemon.version}, and this is {__version__}.", _RESTART)
+
+
+def check_service(home: Home) -> Iterator[Finding]:
+    try:
+        status = service.status(home)
+    except Refused as error:
+        if installed_for(home.folder):
+            yield warning(
+                f"The service is installed, but out of reach. {error}", "Run this in a login session."
+            )
+        else:
+            yield ok(str(error))
+        return
+    if status.other_home:
+        yield ok(f"The service serves {status.other_home}, and this home ignores it.")
+    elif not status.installed:
+        yield warning(
+            "No service is installed, so nothing starts the daemon after a reboot.", "ys service install"
+        )
+    elif status.running:
+        yield ok(f"The {status.manager.name} service runs the daemon.")
+    elif status.daemon:
+        yield warning("The daemon runs outside the service, so nothing restarts it.", "ys service install")
+    else:
+        yield warning("The service is installed, but not running.", "ys daemon start")
+    yield from map(from_advice, status.advice)
+
+
+def check_zone(home: Home) -> Iterator[Finding]:
+    try:
+        yield ok(f"The time zone is {zone_name(local_zone())}.")
+    except Refused as error:
+        cause, _, fix = str(error).rpartition(". ")
+        yield problem(f"{cause}.", fix)
+    yield from map(from_advice, _zone_advice(home))
+
+
+def _zone_advice(home: Home) -> Iterator[Advice]:
+    daemon = daemon_environment(home)
+    if daemon is not None and daemon.get("TZ") != os.environ.get("TZ"):
+        ours, its = (f"TZ={quoted(env['TZ'])}" if "TZ" in env else "no TZ" for env in (os.environ, daemon))
+        yield Advice(
+            f"This shell has {ours} and the daemon has {its}, so they may read 09:00 as different times.",
+            "Give schedules a --tz, or set the computer's own zone and leave TZ unset.",
+        )
+
+
+def left_in_the_shell(home: Home) -> list[Advice]:
+    """What a daemon started from this shell would have, and the one that runs has not."""
+    config = load_config(home).config
+    return [
+        *filter(None, (secret_advice(name, config, home) for name in config.channels)),
+        *_zone_advice(home),
+    ]
