@@ -73,7 +73,9 @@ class Conditions:
             waiting = replace(entry, reason=f"waits for {unmet}", memo=entry.memo | restarted)
             if time.monotonic() - waiting.memo["waits_since"] >= job.wait_limit:
                 reason = f"{unmet} did not hold within {compact(job.wait_limit)}"
-                finish(turn, replace(entry, status="skipped", reason=reason), gave_up=True)
+                details = entry.details | {"unmet": unmet}
+                skipped = replace(entry, status="skipped", reason=reason, ended_at=turn.now, details=details)
+                finish(turn, skipped, gave_up=True)
             elif waiting != entry:
                 entries.update(turn.db, waiting)
         return cleared

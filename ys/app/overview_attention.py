@@ -1,0 +1,124 @@
+"""What needs attention, each with the command that mends it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ys import __version__
+from ys.app.overview_timeline import Row
+from ys.app.views import View
+from ys.core.durations import DAY, compact
+from ys.core.entry import Entry
+from ys.core.state import HELD_TOO_LONG
+from ys.engine.telling import command
+from ys.engine.turn import Turn
+from ys.store import outbox, queue, timeline, workspaces
+from ys.store.presence import Presence
+from ys.work.place import full_path
+
+_RESTART = ("ys daemon stop", "ys daemon start")
+
+
+class Concern(NamedTuple):
+    kind: str
+    """`daemon`, `file`, `schedule`, `run`, `proposal` or `channel`."""
+    subject: str
+    problem: str
+    fix: tuple[str, ...]
+    """Commands, to be run in this order."""
+
+
+def of_daemon(
+    turn: Turn, daemon: Presence | None, answers: bool | None, rows: Sequence[Row], going: Sequence[Entry]
+) -> Iterator[Concern]:
+    if daemon is None:
+        held = any(entry.status != "running" and not entry.awaits_approval for entry in going)
+        if held or any(map(_will_fire, rows)) or queue.earliest(turn.db) is not None:
+            yield Concern("daemon", "daemon", "none is running, so nothing fires", ("ys daemon start",))
+    elif answers is False:
+        yield Concern("daemon", "daemon", f"it does not answer; its log is {turn.home.log}", _RESTART)
+    elif daemon.version not in (None, __version__):
+        yield Concern("daemon", "daemon", f"it is ys {daemon.version}, and this is {__version__}", _RESTART)
+
+
+def _will_fire(row: Row) -> bool:
+    cursor = row.view.cursor
+    at_start = cursor and cursor.timing.on_start and row.view.enabled and row.view.state.word != "expired"
+    return bool(row.next_at or at_start)
+
+
+def of_files(turn: Turn, broken_config: str | None, damaged: bool) -> Iterator[Concern]:
+    home = turn.home
+    if turn.book.broken:
+        fix = "ys doctor --restore" if turn.book.content else _edit(home.schedules)
+        yield Concern("file", home.schedules.name, turn.book.broken.rpartition(" Mend it")[0], (fix,))
+    if broken_config:
+        yield Concern("file", home.settings.name, broken_config, (_edit(home.settings),))
+    if damaged:
+        problem = f"{home.database} is damaged, so no history is shown. A starting daemon sets it aside."
+        yield Concern("file", home.database.name, problem, _RESTART)
+
+
+def _edit(path: Path) -> str:
+    return f"{os.environ.get('VISUAL') or os.environ.get('EDITOR') or 'vi'} {shlex.quote(str(path))}"
+
+
+def of_schedules(turn: Turn, rows: Sequence[Row]) -> Iterator[Concern]:
+    archived = workspaces.archived(turn.db)
+    for view in (row.view for row in rows if row.view.state.attention):
+        workspace = view.item.schedule and view.item.schedule.workspace
+        fix: tuple[str, ...] = (_mend(turn, view),)
+        if view.state.word == "refused" and workspace and full_path(workspace) in archived:
+            fix = (f"ys workspace restore {shlex.quote(workspace)}", *fix)
+        yield Concern("schedule", view.item.name, view.state.reason or view.state.word, fix)
+
+
+def _mend(turn: Turn, view: View) -> str:
+    name, word = view.item.name, view.state.word
+    if view.item.schedule is None:
+        return _edit(turn.home.schedules)
+    if word == "needs-approval":
+        return "ys approve"
+    if word == "no-workspace":
+        return command("edit --workspace local", name)
+    if word in ("off", "blocked"):
+        return command("resume", name)
+    if word == "running":
+        going = next((entry for entry in view.recent if entry.is_open), None)
+        return _make_way(view.state.reason) or (f"ys run show {going.id}" if going else command("runs", name))
+    return command("run --wait", name)  # a run that gets going ends a refusal, and a success ends a silence
+
+
+def _make_way(reason: str | None) -> str | None:
+    """The command that ends the first of the runs that a held one is said to be behind."""
+    ahead = re.search(r"behind .*?\brun ([0-9a-f]{12})\b", reason or "")
+    return f"ys run cancel {ahead[1]}" if ahead else None
+
+
+def of_runs(turn: Turn, going: Sequence[Entry]) -> Iterator[Concern]:
+    """Those that no schedule's state speaks for."""
+    for entry in going:
+        if entry.schedule_id in turn.book.items:
+            continue
+        if entry.awaits_approval:
+            yield Concern("run", entry.name, entry.reason or "it waits for approval", ("ys approve",))
+        elif entry.status == "queued" and (held := turn.now - entry.created_at) >= HELD_TOO_LONG:
+            problem = f"run {entry.id} has been held for {compact(held, 2)}: it {entry.reason or 'waits'}"
+            yield Concern("run", entry.name, problem, (_make_way(entry.reason) or f"ys run show {entry.id}",))
+
+
+def of_proposals(turn: Turn) -> Iterator[Concern]:
+    for each in timeline.proposal_ids(turn.db):
+        yield Concern("proposal", "an agent", "it proposes a change", (f"ys approve {each}",))
+
+
+def of_channels(turn: Turn) -> Iterator[Concern]:
+    """The built-in desktop is left out: a server has none, and nothing is wrong with that."""
+    for name in turn.config.channels:
+        last = outbox.latest(turn.db, name)
+        if last and last.error and (last.settled_at or turn.now) > turn.now - DAY:
+            problem = f"messages cannot be delivered: {last.error}"
+            yield Concern("channel", name, problem, (f"ys notify test {shlex.quote(name)}",))

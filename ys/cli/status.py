@@ -1,0 +1,54 @@
+"""`ys status`."""
+
+import os
+import shlex
+import sys
+
+import click
+
+from ys.cli.common import current_home, json_option
+from ys.cli.output import show_json, warn
+from ys.cli.table import on_terminal, terminal_width
+
+
+@click.command()
+@click.option("--watch", "-w", is_flag=True, help="Keep it live until Ctrl-C or q.")
+@json_option
+@click.pass_context
+def status(ctx: click.Context, watch: bool, as_json: bool) -> None:
+    """Show the day at a glance, and exit 1 if something needs attention.
+
+    The timeline has a row for each schedule, from 24 hours back to 24 ahead. Below it are the runs that are
+    going, the last day's failures, and what needs attention, each with the command that mends it.
+    """
+    from ys.app.overview import daemon_answers, overview
+    from ys.cli import status_data, status_screen, status_timeline
+
+    home, program = current_home(), _as_called(ctx)
+    if watch:
+        if as_json or not on_terminal():
+            ctx.fail("--watch draws on a terminal. In a script, run `ys status --json` again and again.")
+        from ys.cli.status_watch import keep_live
+
+        keep_live(home, program)
+        return
+    answers = daemon_answers(home)
+    if on_terminal() and not as_json:
+        width = terminal_width()
+        seen = overview(home, answers, status_timeline.step_for(width))
+        status_screen.show_screen(seen, width, program)
+    else:
+        seen = overview(home, answers)
+        for warning in seen.warnings:
+            warn(warning)
+        if as_json:
+            show_json(status_data.document(seen, program))
+        else:
+            status_data.show_records(seen, program)
+    sys.exit(1 if seen.concerns else 0)
+
+
+def _as_called(ctx: click.Context) -> str:
+    """How a command must begin to reach the host and the home that this one did."""
+    host, home = os.environ.get("YS_HOST_VIA"), ctx.find_root().params.get("home")
+    return shlex.join(["ys", *(["--host", host] if host else []), *(["--home", home] if home else [])])

@@ -1,0 +1,133 @@
+"""The status as people read it. What needs attention comes last, where a long screen leaves it in view."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import click
+
+from ys.app.overview import Failure, Going, Overview, ended
+from ys.cli import status_timeline
+from ys.cli.output import paint
+from ys.cli.status_data import daemon_state, fix_line
+from ys.cli.table import GAP, Part, fit, width_of
+from ys.cli.wording import MARKS, relative, took
+from ys.core.durations import compact
+from ys.core.entry import Entry
+from ys.core.text import plural, printable, shorten
+
+LISTED = 10
+_NAME = 24
+_INDENT = "  "
+
+
+def show_screen(seen: Overview, width: int, program: str) -> None:
+    click.echo("\n".join(line.rstrip() for line in screen(seen, width, program)))
+
+
+def screen(seen: Overview, width: int, program: str, height: int | None = None) -> list[str]:
+    """With a `height`, the timeline gives way down to a few rows, then the lists, and then the rest."""
+    top = [_headline(seen, width), ""]
+    if not seen.rows:
+        empty = [
+            paint(line, "dim") for line in _wrapped(f"No schedules. See: {program} schedule add -h", width)
+        ]
+        return [*top, *empty, *_below(seen, width, program, LISTED, height is not None)][:height]
+    if height is None:
+        return [*top, *status_timeline.draw(seen, width), *_below(seen, width, program, LISTED, False)]
+    for listed in range(LISTED, 0, -1):
+        below = _below(seen, width, program, listed, True)
+        room = height - len(top) - len(below)
+        if room >= min(len(seen.rows) + 3, height // 3):
+            break
+    if room < 1:
+        return [top[0], *_attention(seen, width, program, 1, True)][:height]
+    return [*top, *status_timeline.draw(seen, width, room), *below]
+
+
+def _headline(seen: Overview, width: int) -> str:
+    local, state = datetime.fromtimestamp(seen.now, seen.zone), daemon_state(seen)
+    troubled = any(concern.kind == "daemon" for concern in seen.concerns)
+    colour = "red" if troubled else "green" if seen.daemon else "dim"
+    between = Part("  ·  ", "dim")
+    parts = [
+        Part(f"{local:%a} {local.day} {local:%b %H:%M}", "bold"),
+        between,
+        Part(f"daemon {state}", colour),
+    ]
+    parts += [between, Part(plural(len(seen.rows), "schedule"))]
+    if count := len(seen.concerns):
+        parts += [between, Part(f"{count:,} {'needs' if count == 1 else 'need'} attention", "red")]
+    return fit(parts, width)
+
+
+def _below(seen: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
+    going = [(each.entry, *_going(each, seen.now)) for each in seen.going[:listed]]
+    failed = [(each.entry, *_failed(each, seen.now)) for each in seen.failures[:listed]]
+    names = min(max((width_of(entry.name) for entry, _, _ in going + failed), default=0), _NAME, width // 4)
+    times = max((len(when) for _, when, _ in going + failed), default=0)
+    lines = []
+    for title, runs, total in [
+        ("Running and waiting", going, len(seen.going)),
+        ("Failed in the last day", failed, len(seen.failures)),
+    ]:
+        if runs:
+            lines += ["", fit(Part(title, "bold"), width), *_runs(runs, names, times, width)]
+            lines += _more(total - len(runs), f"{program} run list", width)
+    for warning in seen.warnings[:listed]:
+        lines += ["", *(paint(line, "yellow") for line in _wrapped(warning, width))]
+    return [*lines, "", *_attention(seen, width, program, listed, strict)]
+
+
+def _going(going: Going, now: float) -> tuple[str, list[Part]]:
+    entry = going.entry
+    lasted = took(entry, now) if entry.status == "running" else compact(max(now - entry.created_at, 0), 2)
+    more = [Part(f"{going.queued_behind:,} more queued; ", "cyan")] if going.queued_behind else []
+    return f"for {lasted}", [*more, Part(entry.reason or entry.status)]
+
+
+def _failed(failure: Failure, now: float) -> tuple[str, list[Part]]:
+    entry = failure.entry
+    parts = [Part("since recovered; ", "green")] if failure.recovered else []
+    parts += [Part(f"{failure.times:,} times; ")] if failure.times > 1 else []
+    return relative(ended(entry), now), [*parts, Part(entry.reason or entry.status.replace("_", " "))]
+
+
+def _runs(runs: Sequence[tuple[Entry, str, list[Part]]], names: int, times: int, width: int) -> list[str]:
+    lines = []
+    for entry, when, about in runs:
+        run = [Part(entry.id[:8], "dim"), Part(GAP)] if width >= 60 else []
+        rest = [Part(GAP), *run, Part(when.ljust(times), "dim"), Part(GAP), *about]
+        start = fit([Part(_INDENT), MARKS[entry.status]], 4) + fit(entry.name, names)
+        lines.append(start + fit(rest, max(width - 4 - names, 0)))
+    return lines
+
+
+def _attention(seen: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
+    """A command is left whole, so that it can be copied, unless the width is `strict`."""
+    if not seen.concerns:
+        failing = sum(not failure.recovered for failure in seen.failures)
+        return [
+            fit(
+                Part("Nothing else needs attention." if failing else "Nothing needs attention.", "dim"), width
+            )
+        ]
+    lines = [fit(Part("Needs attention", "bold"), width)]
+    for concern in seen.concerns[:listed]:
+        subject = shorten(printable(concern.subject), 60) + ":"
+        first, *rest = _wrapped(f"{subject} {shorten(concern.problem, 400)}", width - len(_INDENT))
+        lines.append(_INDENT + paint(first[: len(subject)], "red") + first[len(subject) :])
+        lines += [_INDENT + line for line in rest]
+        fix = Part(printable(f"{_INDENT * 2}{fix_line(concern, program)}"), "cyan")
+        lines.append(fit(fix, width) if strict else paint(*fix))
+    return lines + _more(len(seen.concerns) - listed, f"{program} status | grep ^attention", width)
+
+
+def _more(count: int, command: str, width: int) -> list[str]:
+    return [fit(Part(f"{_INDENT}and {count:,} more: {command}", "dim"), width)] if count > 0 else []
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    from rich.console import Console
+    from rich.text import Text
+
+    return [line.plain.rstrip() for line in Text(printable(text)).wrap(Console(), max(width, 2))]

@@ -1,0 +1,56 @@
+"""A stretch of the history, summed up by SQLite so that a busy schedule costs no object for each entry."""
+
+from collections.abc import Iterator, Sequence
+
+from ys.core.entry import FAILURES
+from ys.store.database import Db
+
+# A missed time belongs where it was due, and all else where it happened.
+_BEGAN = "coalesce(started_at, CASE status WHEN 'missed' THEN due_at END, created_at)"
+_OVER_SINCE = f"NOT open AND coalesce(ended_at, {_BEGAN}) >= :since"
+_GAVE_UP = "status = 'skipped' AND json_extract(details, '$.unmet') NOT NULL"
+_FAILED = f"(status IN {(*FAILURES, 'refused')} OR {_GAVE_UP})"
+
+
+def worst_outcomes(
+    db: Db, since: int, step: int, worst_first: Sequence[str]
+) -> Iterator[tuple[str, int, str]]:
+    """For each schedule and each `step` seconds from `since`: its id, the step's number, the worst status."""
+    ranks = " ".join(f"WHEN '{status}' THEN {rank}" for rank, status in enumerate(worst_first))
+    query = (
+        f"SELECT schedule_id, CAST(({_BEGAN} - :since) / :step AS INTEGER), min(CASE status {ranks} END) "
+        f"FROM entries NOT INDEXED WHERE {_OVER_SINCE} AND schedule_id NOT NULL GROUP BY 1, 2"
+    )
+    for schedule_id, cell, rank in db.execute(query, {"since": since, "step": step}):
+        yield schedule_id, cell, worst_first[rank]
+
+
+def folded_gaps(db: Db, since: int) -> list[tuple[str, int, int]]:
+    """Entries that stand for many missed times: the schedule, the first time, and the one after the last."""
+    following = (
+        "SELECT due_at FROM entries WHERE schedule_id = gap.schedule_id AND seq > gap.seq ORDER BY seq"
+    )
+    query = (
+        f"SELECT schedule_id, due_at, ({following} LIMIT 1) AS until FROM entries AS gap "
+        "WHERE count > 1 AND until > ?"
+    )
+    return db.execute(query, (since,)).fetchall()
+
+
+def failures(db: Db, since: int) -> list[tuple[str, int]]:
+    """For each schedule or other job that has failed since then: the id of its last failure, and how many."""
+    query = (
+        f"SELECT id, count(*), max(seq) FROM entries NOT INDEXED WHERE {_FAILED} AND {_OVER_SINCE} "
+        "GROUP BY coalesce(schedule_id, name)"
+    )
+    return [(entry_id, count) for entry_id, count, _ in db.execute(query, {"since": since})]
+
+
+def open_counts(db: Db) -> dict[str, int]:
+    """How many entries of each schedule are not over."""
+    query = "SELECT schedule_id, count(*) FROM entries INDEXED BY entries_open WHERE open GROUP BY 1"
+    return dict(db.execute(query).fetchall())
+
+
+def proposal_ids(db: Db) -> list[str]:
+    return [each for (each,) in db.execute("SELECT id FROM proposals ORDER BY created_at")]
