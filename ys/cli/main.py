@@ -6,6 +6,7 @@ import sys
 import click
 
 from ys import __version__
+from ys.cli.host import forward, split_host
 from ys.cli.lazy import LazyGroup
 
 COMMANDS = {
@@ -34,6 +35,12 @@ COMMANDS = {
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option("--home", metavar="DIR", help="Keep everything in this one folder. YS_HOME does the same.")
+@click.option(
+    "--host",
+    metavar="DEST",
+    expose_value=False,
+    help="Run the command on another machine, through ssh. YS_HOST does the same.",
+)
 @click.version_option(__version__, prog_name="ys", message="%(prog)s %(version)s")
 def cli(home: str | None) -> None:
     """A scheduler for people whose computer sleeps.
@@ -55,7 +62,10 @@ def main() -> None:
     if os.name != "posix":
         sys.exit("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
     try:
-        cli(prog_name="ys")
+        host, arguments = split_host(sys.argv[1:])
+        if host is not None:
+            sys.exit(forward(host, arguments))
+        cli(arguments, prog_name="ys")
     except Exception as error:
         from ys.cli.failure import report
 

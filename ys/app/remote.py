@@ -1,0 +1,111 @@
+"""Running a ys command on another machine, through the user's own ssh."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ys.core.errors import BadValue, Refused
+from ys.core.text import quoted
+from ys.store.home import Home
+from ys.work.agents import origin
+
+SSH_FAILED, NO_PROGRAM = 255, 127
+_USUAL_PLACES = "$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"  # ssh reads no profile that adds them
+_SPECIAL = re.compile(r"""[\x00-\x1f\x7f'"\\$`!%\udc80-\udcff]""")
+
+
+class Remote(NamedTuple):
+    name: str
+    destination: str
+    program: str = "ys"
+
+
+def find(home: Home, name: str, warn: Callable[[str], None]) -> Remote:
+    """By its name under [hosts] in the config, or else as ssh knows it."""
+    remote = Remote(name, name)
+    if os.path.lexists(home.settings):
+        from ys.store.config import load_config
+
+        loaded = load_config(home)
+        for warning in filter(None, (loaded.broken, *loaded.warnings)):
+            warn(warning)
+        if host := loaded.config.hosts.get(name):
+            remote = Remote(name, host.destination or name, host.ys)
+    if not re.fullmatch(r"[^-\s]\S*", remote.destination) or not remote.destination.isprintable():
+        raise BadValue(
+            f"{quoted(remote.destination)} is not a host. Write it like box, me@box or ssh://me@box:2222. "
+            "Options for ssh belong in ~/.ssh/config."
+        )
+    return remote
+
+
+def run(home: Home, remote: Remote, arguments: Sequence[str], terminal: bool) -> int:
+    """With this process's streams. Return the exit code of the ys over there."""
+    # With a terminal, ssh would sign off with "Connection closed" at its usual log level.
+    options = ["-t", "-o", "LogLevel=ERROR"] if terminal else ["-T"]
+    line = for_any_shell(_script(remote, arguments))
+    code = _wait(["ssh", *options, "-o", "RemoteCommand=none", "--", remote.destination, line])
+    if code == SSH_FAILED:
+        raise Refused(
+            f"ssh could not reach {quoted(remote.name)}, or lost the connection. "
+            f"Check that this works: ssh {shlex.quote(remote.destination)}"
+        )
+    if code == NO_PROGRAM:
+        raise Refused(
+            f"{quoted(remote.name)} has no program {quoted(remote.program)}. Install ys there, "
+            f'or say where it is in {home.settings}:\n[hosts."{remote.name}"]\nys = "/path/to/ys"'
+        )
+    return code
+
+
+def _wait(argv: list[str]) -> int:
+    try:
+        ssh = subprocess.Popen(argv)
+    except FileNotFoundError:
+        raise Refused("--host needs ssh, which is not on the PATH. Install OpenSSH's client.") from None
+    caught = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        caught.append(number)
+        ssh.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, pass_on)
+    code = ssh.wait()
+    return 128 + caught[0] if caught else 128 - code if code < 0 else code
+
+
+def _script(remote: Remote, arguments: Sequence[str]) -> str:
+    """For /bin/sh over there. What is refused to an agent or inside a run here is refused there too."""
+    variables = {
+        name: os.environ[name] for name in ("NO_COLOR", "YS_DEBUG", "YS_RUN_ID") if name in os.environ
+    }
+    variables["YS_HOST_VIA"] = remote.name
+    if origin.started_by_ys():
+        variables[origin.NAME] = origin.VALUE
+    in_home = remote.program.startswith("~/")
+    program = '"$HOME"' + shlex.quote(remote.program[1:]) if in_home else shlex.quote(remote.program)
+    return "; ".join(
+        [
+            "unset YS_HOST",
+            f'export PATH="$PATH:{_USUAL_PLACES}"',
+            *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
+            f"command -v {program} >/dev/null || exit {NO_PROGRAM}",
+            f"exec {program} {shlex.join(arguments)}",
+        ]
+    )
+
+
+def for_any_shell(script: str) -> str:
+    """A line that runs the script in /bin/sh, whichever shell reads it.
+
+    sshd hands the line to the login shell, and sh, fish and csh each quote in their own way. So all that is
+    special to any of them travels as an octal escape, which they all leave alone between single quotes.
+    """
+    escaped = _SPECIAL.sub(lambda found: f"\\{os.fsencode(found[0])[0]:03o}", script)
+    return f"""/bin/sh -c 'eval "$(printf "{escaped}")"'"""

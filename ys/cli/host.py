@@ -1,0 +1,33 @@
+"""`--host` and YS_HOST. They are taken before Click sees the rest, as a newer ys over there may know more."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+
+def split_host(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The host to go to, or None to stay here, and the arguments to use there."""
+    host = os.environ.get("YS_HOST") or None
+    options: list[str] = []
+    rest = list(arguments)
+    while rest and rest[0].startswith("-") and rest[0] != "--":
+        word = rest.pop(0)
+        if word.startswith("--host="):
+            host = word.removeprefix("--host=")
+        elif word == "--host" and rest:
+            host = rest.pop(0)
+        else:
+            options += [word, rest.pop(0)] if word == "--home" and rest else [word]
+    about_this_one = rest[:1] == ["completion"] or (not rest and "--version" not in options)
+    return None if about_this_one or "_YS_COMPLETE" in os.environ else host, options + rest
+
+
+def forward(host: str, arguments: Sequence[str]) -> int:
+    from ys.app import remote
+    from ys.cli.common import current_home
+    from ys.cli.output import warn
+
+    home = current_home()
+    # A terminal over there would merge the streams and rewrite line ends, so all three must be one here.
+    terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+    return remote.run(home, remote.find(home, host, warn), arguments, terminal)
