@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from ys.app.session import Session
-from ys.app.transfer_arrivals import Arrival, importing, receive, refuse_all, switched, tell_of_arrivals
+from ys.app.transfer_arrivals import Arrival, importing, refuse_all, switched
 from ys.core.crontab import Job, read_crontab
 from ys.core.crontab_names import name_for
 from ys.core.errors import BadValue
@@ -30,27 +30,26 @@ def import_crontab(
     """A job imported before is left as it is now, but for `enable` and `if_missed`."""
     crontab = read_crontab(content, source, system)
     drafts, repeats = _drafts(crontab.jobs, source)
-    notes, arrivals = crontab.notes + repeats, []
-    if drafts:
-        with importing(session, dry_run) as turn:
-            known = _Known(turn.book, drafts)
-            for line, draft in drafts.items():
-                if not (schedule := known.match(draft)):
-                    schedule = draft.model_copy(update={"name": known.free_name(draft.name)})
-                    if twin := known.twin(draft):
-                        notes.append(
-                            f"line {line}: {quoted(twin)} has the same command and time, with other "
-                            f"settings. If this job replaces it: {command('remove', twin)}"
-                        )
-                if enable:
-                    schedule = switched(schedule, True)
-                if if_missed:
-                    schedule = schedule.model_copy(update={"if_missed": if_missed})
-                arrivals.append(receive(session, turn, schedule, dry_run))
-    for note in notes:
+    for note in crontab.notes + repeats:
         session.warn(note)
-    tell_of_arrivals(session, arrivals)
-    return arrivals
+    if not drafts:
+        return []
+    with importing(session, dry_run) as intake:
+        known = _Known(intake.turn.book, drafts)
+        for line, draft in drafts.items():
+            if not (schedule := known.match(draft)):
+                schedule = draft.model_copy(update={"name": known.free_name(draft.name)})
+                if twin := known.twin(draft):
+                    intake.notes.append(
+                        f"line {line}: {quoted(twin)} has the same command and time, with other "
+                        f"settings. If this job replaces it: {command('remove', twin)}"
+                    )
+            if enable:
+                schedule = switched(schedule, True)
+            if if_missed:
+                schedule = schedule.model_copy(update={"if_missed": if_missed})
+            intake.receive(schedule)
+    return intake.arrivals
 
 
 def _drafts(jobs: list[Job], source: str) -> tuple[dict[int, Schedule], list[str]]:

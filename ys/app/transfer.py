@@ -5,8 +5,7 @@ from datetime import datetime, time
 
 from ys.app.saving import new_id
 from ys.app.session import Session
-from ys.app.transfer_arrivals import Arrival, importing, receive, refuse_all, switched, tell_of_arrivals
-from ys.app.views import view_of
+from ys.app.transfer_arrivals import Arrival, importing, refuse_all, switched
 from ys.core.errors import BadValue, Refused
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
@@ -41,9 +40,10 @@ def _portable(turn: Turn, item: Item) -> Schedule:
 def import_schedules(session: Session, content: bytes, source: str, dry_run: bool = False) -> list[Arrival]:
     """Add each entry, or let it replace the schedule of its name. `source` names the file in errors."""
     entries = _entries(content, source)
-    with importing(session, dry_run) as turn:
+    with importing(session, dry_run) as intake:
+        turn = intake.turn
         by_name = {folded(item.name): item for item in reversed(turn.book.items.values())}
-        errors, arrivals, names = [], [], set()
+        errors, names = [], set()
         for number, entry in enumerate(entries, 1):
             old = by_name.get(folded(entry.name))
             try:
@@ -51,14 +51,13 @@ def import_schedules(session: Session, content: bytes, source: str, dry_run: boo
                     raise BadValue("An earlier entry has the same name.")
                 names.add(folded(entry.name))
                 if old and old.raw == entry.raw:
-                    arrivals.append(Arrival(view_of(turn, old), "unchanged"))
+                    intake.keep(old)
                 else:
-                    arrivals.append(receive(session, turn, _wanted(turn, entry, old), dry_run))
+                    intake.receive(_wanted(turn, entry, old))
             except BadValue as error:
                 errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
         refuse_all(source, errors)
-    tell_of_arrivals(session, arrivals)
-    return arrivals
+    return intake.arrivals
 
 
 def _entries(content: bytes, source: str) -> list[Item]:

@@ -33,20 +33,6 @@ def switched(schedule: Schedule, enabled: bool) -> Schedule:
     return schedule.model_copy(update={"enabled": enabled, "paused_until": None})
 
 
-@contextmanager
-def importing(session: Session, dry_run: bool) -> Iterator[Turn]:
-    """One write for all of an import. A dry run changes a copy of the book."""
-    session.require_sound_config()
-    session.require_sound_book()
-    if dry_run:
-        turn = replace(session.reading(), book=Book(dict(session.book.items)))
-        yield turn
-        turn.book.render()  # refuses what would pass a limit
-    else:
-        with session.editing() as turn:
-            yield turn
-
-
 def refuse_all(source: str, errors: list[str]) -> None:
     if errors:
         more = [f"and {len(errors) - _ERRORS_SHOWN:,} more."] if len(errors) > _ERRORS_SHOWN else []
@@ -55,55 +41,81 @@ def refuse_all(source: str, errors: list[str]) -> None:
         )
 
 
-def receive(session: Session, turn: Turn, schedule: Schedule, dry_run: bool) -> Arrival:
-    """Save a schedule under its id: switched off if it cannot run here, and not at all if nothing is new."""
-    old = turn.book.items.get(schedule.id)
-    note = None
-    if not (old and old.schedule == schedule) and (note := _obstacle(session, turn, schedule)):
-        schedule = switched(schedule, False)
-    if old and old.schedule == schedule:
-        return Arrival(view_of(turn, old), "unchanged", note)
-    if dry_run:
-        turn.book.items[schedule.id] = Item.of(schedule)
-    else:
-        put(turn, schedule)
-    return Arrival(view_of(turn, turn.book.items[schedule.id]), "changed" if old else "added", note)
+class Intake:
+    def __init__(self, session: Session, turn: Turn, dry_run: bool) -> None:
+        self.session, self.turn, self.dry_run = session, turn, dry_run
+        self.arrivals: list[Arrival] = []
+        self.notes: list[str] = []
+        """Told once all is saved."""
+        self._checked: dict[object, str | None] = {}
 
+    def keep(self, item: Item) -> None:
+        self.arrivals.append(Arrival(view_of(self.turn, item), "unchanged"))
 
-def tell_of_arrivals(session: Session, arrivals: list[Arrival]) -> None:
-    variables: dict[str, str] = {}
-    for view, outcome, obstacle in arrivals:
-        name = view.item.name
-        if obstacle:
-            session.warn(f"{quoted(name)} is off, as it cannot run here. {obstacle}")
-        elif view.cursor and view.cursor.halted:
-            session.warn(f"{quoted(name)} stays {view.state.reason}. To go on: {command('resume', name)}")
-        if outcome != "unchanged":
-            variables |= view.item.usable().env
-    for warning in secret_warnings(variables):
-        session.warn(warning)
+    def receive(self, schedule: Schedule) -> None:
+        """Save it under its id: switched off if it cannot run here, and not at all if nothing is new."""
+        items, obstacle = self.turn.book.items, None
+        old = items.get(schedule.id)
+        if not (old and old.schedule == schedule) and (obstacle := self._obstacle(schedule)):
+            schedule = switched(schedule, False)
+            self.notes.append(f"{quoted(schedule.name)} is off, as it cannot run here. {obstacle}")
+        same = old and old.schedule == schedule
+        if not same:
+            items[schedule.id] = Item.of(schedule) if self.dry_run else put(self.turn, schedule)
+            self.notes += secret_warnings(schedule.env)
+        view = view_of(self.turn, items[schedule.id])
+        if view.cursor and view.cursor.halted:
+            resume = command("resume", schedule.name)
+            self.notes.append(f"{quoted(schedule.name)} stays {view.state.reason}. To go on: {resume}")
+        self.arrivals.append(Arrival(view, "unchanged" if same else "changed" if old else "added", obstacle))
 
+    def _obstacle(self, schedule: Schedule) -> str | None:
+        """Only quick checks, as there may be thousands of entries. Each run makes all of them."""
+        timing, target, now = schedule.timing, schedule.target, self.turn.now
+        if timing.once or timing.until or timing.rrule:
+            table = Timetable(timing, self.turn.zone, int(now))
+            starts = timing.on_start and (table.until is None or table.until > now)
+            if not starts and table.next(now) is None:
+                return "Its time has passed." if timing.once else "It has no time to come."
+        if target.kind != "command" or schedule.workspace:
+            return self._missing(schedule)
+        place = (schedule.cwd, schedule.path, schedule.env.get("PATH"), schedule.env_file)
+        needs = (target.words()[0], place, schedule.notify_to, schedule.wait_for)
+        if needs not in self._checked:
+            self._checked[needs] = self._refusal(schedule)
+        return self._checked[needs]
 
-def _obstacle(session: Session, turn: Turn, schedule: Schedule) -> str | None:
-    """Only quick checks, as there may be thousands of entries. Each run makes all of them."""
-    timing, now = schedule.timing, turn.now
-    if timing.once or timing.until or timing.rrule:
-        table = Timetable(timing, turn.zone, int(now))
-        starts = timing.on_start and (table.until is None or table.until > now)
-        if not starts and table.next(now) is None:
-            return "Its time has passed." if timing.once else "It has no time to come."
-    if schedule.target.kind == "command" and not schedule.workspace:
+    def _refusal(self, schedule: Schedule) -> str | None:
         try:
-            check_job(session, schedule)
+            self.notes += check_job(self.session, schedule).warnings
         except Refused as error:
             return str(error)
         return None
-    for channel in set(schedule.notify_to) - set(turn.config.channel_names):
-        return f"{'A URL' if '://' in channel else quoted(channel)} is not a configured channel."
-    if any(condition.startswith("path:") for condition in schedule.wait_for):
+
+    def _missing(self, schedule: Schedule) -> str | None:
+        for channel in schedule.notify_to:
+            if channel not in self.turn.config.channel_names:
+                return f"{'A URL' if '://' in channel else quoted(channel)} is not a configured channel."
+        if any(condition.startswith("path:") for condition in schedule.wait_for):
+            return None
+        files = (schedule.workspace, schedule.env_file, getattr(schedule.target, "prompt_file", None))
+        for path in (folder_of(schedule, self.turn.config), *map(full_path, filter(None, files))):
+            if not os.path.exists(path):
+                return f"{quoted(path)} does not exist."
         return None
-    files = (schedule.workspace, schedule.env_file, getattr(schedule.target, "prompt_file", None))
-    for path in (folder_of(schedule, turn.config), *map(full_path, filter(None, files))):
-        if not os.path.exists(path):
-            return f"{quoted(path)} does not exist."
-    return None
+
+
+@contextmanager
+def importing(session: Session, dry_run: bool) -> Iterator[Intake]:
+    """One write for all of an import. A dry run changes a copy of the book."""
+    session.require_sound_config()
+    session.require_sound_book()
+    if dry_run:
+        intake = Intake(session, replace(session.reading(), book=Book(dict(session.book.items))), True)
+        yield intake
+        intake.turn.book.render()  # refuses what would pass a limit
+    else:
+        with session.editing() as turn:
+            yield (intake := Intake(session, turn, False))
+    for note in dict.fromkeys(intake.notes):
+        session.warn(note)

@@ -1,12 +1,12 @@
 """A name for a cron job that its owner will recognise."""
 
 import re
-import shlex
 from os.path import basename, splitext
 
 from ys.core.crontab import Job
 
 _LONGEST, _MOST_WORDS = 40, 5
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 # Commands that only prepare for the one that does the work.
 _PREPARING = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|set|umask|command|if|:")
 _WRAPPER = re.compile(
@@ -33,10 +33,7 @@ def _from_comment(comment: str) -> str:
 def _from_command(command: str) -> str:
     fallback = ""
     for part in re.split(r"&&|\|\||[;|(){}]\s|^[({]", command[:1000]):
-        try:
-            words = shlex.split(part, comments=True)
-        except ValueError:
-            words = part.replace('"', " ").replace("'", " ").split()
+        words = [re.sub(r"[\"']", "", word) for word in _WORD.findall(part)]
         fallback = fallback or _slug(basename(words[0]) if words and "=" not in words[0] else "")
         while words and (_WRAPPER.fullmatch(basename(words[0])) or _SETTING.fullmatch(words[0])):
             option, *words = words
