@@ -48,7 +48,7 @@ class KeepingHost:
         environment = {"PATH": path, "HOME": str(folder)}
         place = ("shop", self.workspace, "local", "main", self.workspace)
         self.facts = Facts(*place, environment, {"PASSWORD": PASSWORD}, attended=False)
-        self.run = RunFacts("7f3a", folder / "scratch", folder / "artefacts")
+        self.run = RunFacts("7f3a", folder / "scratch", folder / "artefacts", folder / "locks")
         self.written, self.reports, self.notified, self.prompts, self.choices = [], [], [], [], []
         self.definitions = {}
         self.answer = Answer(True)

@@ -1,22 +1,43 @@
 """The checks made before a job is saved. Its runner makes them again at each time."""
 
+from __future__ import annotations
+
 import os
 import re
+import shlex
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ys.app.changes import Changes, located, names_target
+from ys.app.changes import Changes, located, names_target, workflow_reference
+from ys.app.placing import placed
 from ys.app.session import Session
+from ys.app.shell_line import unknown_first_word
 from ys.core.errors import Refused
-from ys.core.job import CommandTarget, Job
+from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
 from ys.core.text import did_you_mean, quoted
 from ys.service.privacy import protected_folder
+from ys.store.workspaces import archived
 from ys.system.programs import CannotStart, check_folder, locate
+from ys.work import workspaces
+from ys.work.git import git
 from ys.work.place import environment, folder_of, with_env_file
+from ys.work.workspaces import Workspace
+
+if TYPE_CHECKING:
+    from ys.work.suite import SmokeFile
 
 _SECRET = re.compile(
     r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_PASS$", re.I
 )
+
+
+class Unread(NamedTuple):
+    """A test that a person has to approve before it runs."""
+
+    workspace: Workspace
+    file: SmokeFile
+    reason: str
 
 
 class Findings(NamedTuple):
@@ -25,46 +46,110 @@ class Findings(NamedTuple):
     warnings: list[str]
     problem: tuple[str, str] | None = None
     """The state and reason that its schedule starts with, if that needs attention."""
+    unread: Unread | None = None
 
 
 def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> dict[str, Any]:
-    """Fill in what depends on where the request is made: full paths, and the PATH."""
+    """Fill in what depends on where and when the request is made: paths, the workspace, pins, the agent."""
     resolved = located(changes, here)
     if names_target(changes):
         resolved.setdefault("path", os.environ.get("PATH"))
+    resolved |= placed(changes, resolved, base, here, session.config)
+    reference = workflow_reference(changes.get("workflow") or "")
+    if "version" in reference and not changes.get("pins"):
+        from ys.work.library import pins_for
+
+        pins = pins_for(session.home, reference["workflow"], reference["version"])
+        resolved["pins"] = {id: pin.to_json() for id, pin in pins.items()}
+    if changes.keys() & {"prompt", "prompt_file", "agent"}:
+        from ys.work.prompting import resolve_agent
+
+        path = resolved.get("path") or (base and base.path) or os.environ.get("PATH", os.defpath)
+        resolved = resolve_agent(
+            resolved, base, session.config, (changes.get("env") or {}).get("PATH") or path
+        )
     return resolved
 
 
-def check_job(session: Session, job: Job) -> Findings:
-    """Raise Refused for whatever would stop a run."""
+def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
+    """Raise Refused for whatever would stop a run. `attended`: a person stays to answer questions."""
     _check_channels(session, job)
     folder = folder_of(job, session.config)
-    warnings = [warning for warning in [protected_folder(folder)] if warning]
     try:
-        _check_runnable(session, job, folder)
+        findings = _check_runnable(session, job, folder, attended)
     except (CannotStart, Refused) as error:
         if not any(condition.startswith("path:") for condition in job.wait_for):
             raise Refused(_sentence(error)) from None
-        warnings.append(
-            f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."
+        findings = Findings(
+            [f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."]
         )
-    return Findings(warnings)
+    findings.warnings.extend(filter(None, [protected_folder(folder)]))
+    return findings
 
 
-def _check_runnable(session: Session, job: Job, folder: str) -> None:
+def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> Findings:
     try:
         check_folder(folder)
     except CannotStart as error:
         raise Refused(f"{error}. Make it, or give another with --cwd") from None
-    env = with_env_file(job, environment(job, os.environ, folder))
-    if isinstance(job.target, CommandTarget):
-        program = job.target.words()[0]
-        try:
-            locate(program, folder, env["PATH"])
-        except CannotStart as error:
-            line = " " in program and not job.target.shell
-            fix = "For a shell line, use --command" if line else "Check the name, or give its full path"
-            raise Refused(f"{error}. {fix}") from None
+    env, target = with_env_file(job, environment(job, os.environ, folder)), job.target
+    in_commit = None
+    if job.workspace or job.worktree or job.subject:
+        workspace = workspaces.of_job(job, session.config)
+        if workspace.path in archived(session.db):
+            restore = f"ys workspace restore {shlex.quote(workspace.path)}"
+            raise Refused(f"the workspace {quoted(workspace.path)} is archived. `{restore}` brings it back")
+        commit = workspace.commit_of(job.worktree) if job.worktree else None
+        if job.subject:
+            return _check_steps(session, job, workspace, commit, env, attended)
+        if commit:
+            in_commit = partial(_require_committed, job, workspace, commit)
+            in_commit(folder)
+    if isinstance(target, PromptTarget):
+        from ys.work.prompting import check_prompt
+
+        check_prompt(target, session.config, env)
+        return Findings([])
+    assert isinstance(target, CommandTarget)
+    program = target.words()[0]
+    if in_commit and "/" in program and not program.startswith(("/", "../")):
+        in_commit(os.path.join(folder, program))
+        return Findings([])
+    try:
+        locate(program, folder, env["PATH"])
+    except CannotStart as error:
+        line = " " in program and not target.shell
+        fix = "For a shell line, use --command" if line else "Check the name, or give its full path"
+        raise Refused(f"{error}. {fix}") from None
+    return Findings(list(filter(None, [unknown_first_word(target, folder, env)])))
+
+
+def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -> None:
+    if (within := workspace.subfolder(path)) in (None, "."):
+        return
+    if not git(workspace.path, "--literal-pathspecs", "ls-tree", commit, "--", within or ""):
+        raise Refused(
+            f"{quoted(within)} is not committed in {quoted(job.worktree)}, so --worktree would lack it"
+        )
+
+
+def _check_steps(
+    session: Session, job: Job, workspace: Workspace, commit: str | None, env: dict[str, str], attended: bool
+) -> Findings:
+    from ys.work.site import Site
+    from ys.work.steps.checks import check
+
+    site, target = Site(session.home, session.config, job, workspace, commit, env, attended), job.target
+    if isinstance(target, WorkflowTarget):
+        check(site.workflow(target.workflow), target.inputs, site)
+        return Findings([])
+    assert isinstance(target, SmokeTarget)
+    file = site.file(target.test)
+    check(file.definition, target.inputs, site)
+    if not (reason := site.why_it_waits(file)):
+        return Findings([])
+    problem = ("needs-approval", reason) if site.unapproved(file) else None
+    return Findings([f"A run will wait: {reason}."], problem, Unread(workspace, file, reason))
 
 
 def _check_channels(session: Session, job: Job) -> None:

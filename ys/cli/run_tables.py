@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ys.cli import run_details
 from ys.cli.table import Cell, Column, Part, on_terminal, show_fields, show_table
 from ys.cli.wording import absolute, both, status_cell, took
 from ys.core.entry import Entry
@@ -61,11 +62,13 @@ def show_run(entry: Entry, document: dict[str, Any], zone: ZoneInfo, now: float)
             ("took", took(entry, now) or None),
             ("exit code", None if entry.exit_code is None else str(entry.exit_code)),
             ("attempts", str(entry.attempts) if entry.attempts > 1 else None),
+            *run_details.fields(document),
             *(("note", note) for note in document["notes"]),
             *(("told", _delivery(each)) for each in document["notifications"]),
             ("output", f"ys run logs {entry.id}" if entry.started_at else None),
         ]
     )
+    run_details.show_sections(document)
 
 
 def _delivery(record: dict[str, Any]) -> str:

@@ -7,7 +7,9 @@ from typing import NoReturn
 from ys.app.following import follow, look_up
 from ys.app.history import whole_entry
 from ys.app.session import Session
+from ys.cli.answering import answer_question
 from ys.cli.output import say, show, show_json, write_bytes
+from ys.cli.run_details import show_result
 from ys.cli.wording import MARKS, took
 from ys.core.entry import Entry
 from ys.core.errors import Refused
@@ -36,6 +38,8 @@ def stay(session: Session, run_id: str, as_json: bool, stream: bool = True) -> N
 
     def watch(entry: Entry) -> None:
         if entry.status == "running":
+            if entry.memo.get("person") and sys.stdin.isatty():
+                answer_question(session, entry.id)
             return
         stalled = "" if running_daemon(session.home) else " No daemon is running. Start one: ys daemon start"
         line = f"Run {entry.id} is {entry.status}: {entry.reason or 'it waits its turn'}.{stalled}"
@@ -51,6 +55,9 @@ def stay(session: Session, run_id: str, as_json: bool, stream: bool = True) -> N
         sys.exit(130)
     if as_json:
         show_json(whole_entry(session, entry))
+    elif stream and entry.details.get("result"):
+        show("result:")
+        show_result(entry.details["result"])
     (say if stream or as_json else show)(ending(entry), MARKS[entry.status].style)
     sys.exit(entry.status != "succeeded")
 

@@ -54,6 +54,7 @@ def add(
     if "workspace" not in changes:
         changes.setdefault("cwd", here())
     saved = schedules.add(session, changes | {"enabled": not paused}, here(), replace, dry_run)
+    saved = saved if dry_run else _offer_approval(session, saved)
     if not wait:
         _report(session, saved, dry_run, as_json)
         return
@@ -91,7 +92,22 @@ def edit(
 
     session = open_session()
     saved = schedules.edit(session, reference, changes_from(values, unset), here(), if_revision, dry_run)
-    _report(session, saved, dry_run, as_json)
+    _report(session, saved if dry_run else _offer_approval(session, saved), dry_run, as_json)
+
+
+def _offer_approval(session: Session, saved: Saved) -> Saved:
+    """The schedule stays saved whatever the answer."""
+    schedule = saved.view.item.schedule
+    if not schedule or schedule.target.kind != "test":
+        return saved
+    from ys.app.approvals import waiting
+    from ys.app.views import view_of
+    from ys.cli.review import cannot_ask, review
+
+    for request in [] if cannot_ask() else waiting(session, schedule.subject, quiet=True):
+        if any(each.id == schedule.id for each in request.schedules) and review(session, request):
+            return saved._replace(view=view_of(session.reading(), saved.view.item))
+    return saved
 
 
 def _report(session: Session, saved: Saved, dry_run: bool, as_json: bool) -> None:

@@ -107,11 +107,10 @@ async def _child(
 
 async def _run_test(settings: Settings, context: Context) -> None:
     shared, id = context.shared, settings["test"]
-    async with shared.test_locks[id]:  # two runs of one test would share its files and ports
-        try:
-            test, outcome = await _child(lambda: shared.known.test(id), settings, context)
-        except Refused as refusal:
-            raise Failed(f"the test {context.show(id)} gave no verdict. {refusal}", retry=False) from None
+    try:
+        test, outcome = await _child(lambda: shared.known.test(id), settings, context)
+    except Refused as refusal:
+        raise Failed(f"the test {context.show(id)} gave no verdict. {refusal}", retry=False) from None
     verdict = "passed" if outcome.status == "succeeded" else "failed"
     summary = outcome.reason or f"{plural(len(test.steps), 'step')} passed"
     context.leaves |= {"verdict": verdict, "summary": summary}

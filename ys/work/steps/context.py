@@ -3,7 +3,6 @@
 import asyncio
 import json
 import secrets
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -56,7 +55,6 @@ class Shared:
         self._reason_masker = Masker(value for value in values if len(value) >= SHORT)
         self.records: list[Record] = []
         self.notes: list[str] = []
-        self.test_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._report: asyncio.TimerHandle | None = None
 
     def show(self, value: object) -> str:

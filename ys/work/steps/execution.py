@@ -17,6 +17,7 @@ from ys.work.steps.programs import stop_all
 from ys.work.steps.records import Record, seconds
 from ys.work.steps.stepping import Stepper
 from ys.work.steps.tasks import undisturbed
+from ys.work.steps.turns import own_turn
 from ys.work.steps.variables import render
 
 MAX_SIDE_BY_SIDE = 64
@@ -45,6 +46,10 @@ class Execution:
 
     async def execute(self) -> Outcome:
         """The outcome's only detail is `result`, not yet masked."""
+        async with own_turn(self.definition, self.shared.host):
+            return await self._execute()
+
+    async def _execute(self) -> Outcome:
         self.scope.closing.push_async_callback(stop_all, self.scope)
         try:
             await self._steps()

@@ -32,6 +32,8 @@ class RunFacts:
     """`run.dir`. The engine makes it; the caller removes it."""
     artefacts: Path
     """Where screenshots are kept. Made when the first is taken."""
+    locks: Path
+    """Where the runs that may meet in a workspace take turns."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ys.work.steps.variables import Template
 
 
 def listing(definition: Definition) -> str:
-    return "\n".join(map(_visible, _lines(definition)))
+    return "\n".join(map(visible, _lines(definition)))
 
 
 def _lines(definition: Definition) -> Iterator[str]:
@@ -81,5 +81,5 @@ def _as_written(value: Any) -> Any:
     return [_as_written(item) for item in value] if isinstance(value, list) else value
 
 
-def _visible(line: str) -> str:
+def visible(line: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)

@@ -1,0 +1,142 @@
+"""The tests that wait to be read, and approving one."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ys.app.runs import claim_alone
+from ys.app.session import Session, refuse_agent
+from ys.core.entry import Entry
+from ys.core.errors import Refused
+from ys.core.job import Job, SmokeTarget
+from ys.core.schedule import Schedule
+from ys.core.text import quoted
+from ys.engine.claims import release
+from ys.engine.observe import current
+from ys.engine.settle import reconcile
+from ys.store import approvals, entries, tracks
+from ys.store.presence import running_daemon
+from ys.work import workspaces
+from ys.work.suite import SmokeFile, find_test
+from ys.work.workspaces import Workspace
+
+
+@dataclass
+class Request:
+    """One content of one project's test, with all that waits for it."""
+
+    workspace: Workspace
+    file: SmokeFile
+    approved: bool
+    """Whether this content has been approved before."""
+    last: bytes | None
+    """The content that was approved last."""
+    runs: list[Entry] = field(default_factory=list)
+    schedules: list[Schedule] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.workspace.project, self.file.sha256
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.file.id,
+            "kind": "test",
+            "project": self.workspace.project,
+            "workspace": self.workspace.path,
+            "file": self.file.source,
+            "sha256": self.file.sha256,
+            "runs": [entry.id for entry in self.runs],
+            "schedules": [schedule.name for schedule in self.schedules],
+        }
+
+
+def request_for(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
+    """With all else that waits for the same content."""
+    request = _request(session, workspace, file)
+    return next((each for each in waiting(session, file.id, quiet=True) if each.key == request.key), request)
+
+
+def _request(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
+    id = file.definition.id
+    approved = approvals.is_approved(session.db, workspace.project, id, file.sha256)
+    return Request(workspace, file, approved, approvals.last_approved(session.db, workspace.project, id))
+
+
+def _of_job(session: Session, job: Job) -> Request:
+    workspace = workspaces.of_job(job, session.config)
+    commit = workspace.commit_of(job.worktree) if job.worktree else None
+    return _request(session, workspace, find_test(job.subject or "", workspace, commit))
+
+
+def waiting(session: Session, reference: str | None = None, quiet: bool = False) -> list[Request]:
+    """The tests as they are now. `reference` is a test's id, a schedule's name or the start of a run's id."""
+    turn = session.reading()
+    read: dict[tuple[str | None, ...], Request] = {}
+    found: dict[tuple[str, str], Request] = {}
+
+    def of(job: Job) -> Request:
+        if (place := (job.workspace, job.cwd, job.worktree, job.subject)) not in read:
+            read[place] = _of_job(session, job)
+        return found.setdefault(read[place].key, read[place])
+
+    def meant(job: Job, name: str, id: str) -> bool:
+        named = reference in (None, job.subject, name) or (
+            len(reference or "") > 3 and id.startswith(reference or "")
+        )
+        return named and isinstance(job.target, SmokeTarget)
+
+    for stored in (*entries.with_status(turn.db, "waiting"), *entries.with_status(turn.db, "running")):
+        entry = current(session.home, stored)  # with no daemon, nobody has recorded that it waits
+        job = (turn.schedule_of(entry) or turn.job_of(entry)) if entry.awaits_approval else None
+        try:
+            if job and meant(job, entry.name, entry.id):
+                of(job).runs.append(entry)
+        except Refused as refusal:
+            if not quiet:
+                session.warn(
+                    f"Run {entry.id} of {quoted(entry.name)} waits for an unusable test. {refusal}\n"
+                    f"Mend that, or end the wait: ys run cancel {entry.id}"
+                )
+    for item in turn.book.items.values():
+        if (schedule := item.schedule) and meant(schedule, item.name, item.id):
+            with suppress(Refused):  # its own state says why
+                request, track = of(schedule), tracks.load(turn.db, item.id)
+                if not request.approved or (track and track.standing.problem == "needs-approval"):
+                    request.schedules.append(schedule)
+    return [request for request in found.values() if request.runs or request.schedules]
+
+
+def approve(session: Session, request: Request) -> list[Entry]:
+    """Approve the content that was shown, whatever the file holds by now. Returns the runs released."""
+    refuse_agent()
+    file = request.file
+    with session.writing() as turn:
+        approvals.approve(turn.db, request.workspace.project, file.id, file.content, time.time())
+        for schedule in request.schedules:
+            track = tracks.load(turn.db, schedule.id)
+            if track and track.standing.problem == "needs-approval":
+                cleared = replace(track.standing, problem=None, reason=None)
+                tracks.save(turn.db, schedule.id, track._replace(standing=cleared))
+    released = []
+    for run in request.runs:
+        try:
+            released += _release(session, run.id, file.sha256)
+        except Refused as refusal:
+            session.warn(f"Run {run.id} still waits; approve it again later. {refusal}")
+    return released
+
+
+def _release(session: Session, run_id: str, sha256: str) -> list[Entry]:
+    alone = not running_daemon(session.home)
+    with session.writing() as turn:
+        reconcile(turn, entries.with_status(turn.db, "running"))
+    with session.writing() as turn:
+        entry = entries.get(turn.db, run_id)
+        if not entry or not entry.awaits_approval:
+            return []
+        release(turn, entry, sha256)
+        if alone:
+            claim_alone(turn, entry)
+    return [entry]

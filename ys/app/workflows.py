@@ -1,0 +1,62 @@
+"""Checking and storing a workflow's file."""
+
+from typing import Any
+
+from ys.app.session import Session, refuse_agent
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.store import workflows
+from ys.work import library
+from ys.work.library import Version
+from ys.work.steps.built_in import BUILT_IN
+from ys.work.steps.definition import Definition, Invalid, Problem
+from ys.work.steps.document import load
+from ys.work.steps.parse import parse_workflow
+from ys.work.suite import read_file
+
+
+def validate(session: Session, content: bytes, source: str) -> Definition:
+    """Raises Invalid, also for a cycle through the stored workflows."""
+    definition = parse_workflow(content, source)
+    for chain in library.descendants(session.home, definition):
+        if chain[-1] == definition.id:
+            message = f"the workflows would run each other in a cycle: {' -> '.join(chain)}."
+            raise Invalid(source, [_at_step_that_runs(chain[1], content, source, message)])
+        if not library.versions(session.home, chain[-1]):
+            session.warn(f"It runs the workflow {quoted(chain[-1])}, which is not stored yet.")
+    return definition
+
+
+def _at_step_that_runs(child: str, content: bytes, source: str, message: str) -> Problem:
+    root = load(content, source, [])
+    lists = (node.value for phase in ("steps", "on_failure") if (node := root.get(phase)))
+    named = (step.get("workflow") for steps in lists if isinstance(steps, list) for step in steps)
+    return next((node for node in named if node and node.value == child), root).problem(message)
+
+
+def add(session: Session, path: str) -> tuple[Version, bool]:
+    """The version that has the file's content, and whether it is new."""
+    refuse_agent()  # a schedule that follows the newest version would run it
+    content = read_file(path)
+    id = validate(session, content, path).id
+    if id in BUILT_IN:
+        raise Refused(f"{quoted(id)} is a built-in workflow. Give yours another id.")
+    number, new = workflows.store(session.home, id, content)
+    if (newest := max(workflows.versions(session.home, id))) != number:
+        session.warn(
+            f"--workflow {id} still runs the newest version, {newest}. To run this one, give {id}@{number}."
+        )
+    return Version(id, number, content), new
+
+
+def summary(session: Session, id: str, number: int | None = None) -> dict[str, Any]:
+    """Also of a version that can no longer be used, with the reason as its `problem`."""
+    known = library.versions(session.home, id)
+    number = number or max(known)
+    facts = {"id": id, "name": None, "description": None, "version": number, "sha256": known[number]}
+    facts |= {"built_in": id in BUILT_IN, "problem": None}
+    try:
+        definition = library.load(session.home, id, number).definition
+    except Refused as refusal:
+        return facts | {"problem": str(refusal)}
+    return facts | {"name": definition.name, "description": definition.description}

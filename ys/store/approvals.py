@@ -1,0 +1,21 @@
+"""The contents of smoke tests that the user has read and approved, by project."""
+
+from hashlib import sha256
+
+from ys.store.database import Db
+
+
+def approve(db: Db, project: str, test: str, content: bytes, now: float) -> None:
+    values = (project, test, sha256(content).hexdigest(), content, now)
+    db.execute("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?)", values)
+
+
+def is_approved(db: Db, project: str, test: str, digest: str) -> bool:
+    query = "SELECT 1 FROM approvals WHERE project = ? AND test = ? AND sha256 = ?"
+    return db.execute(query, (project, test, digest)).fetchone() is not None
+
+
+def last_approved(db: Db, project: str, test: str) -> bytes | None:
+    query = "SELECT content FROM approvals WHERE project = ? AND test = ? ORDER BY rowid DESC LIMIT 1"
+    row = db.execute(query, (project, test)).fetchone()
+    return row[0] if row else None

@@ -1,0 +1,48 @@
+"""The stored versions of workflows: `workflows/ID/N.yaml`, with its SHA-256 beside it in `N.sha256`.
+
+The `.sha256` file is what makes a version, so a number stays taken when its content is lost.
+"""
+
+import re
+from hashlib import sha256
+
+from ys.store.home import Home
+from ys.system.files import write_atomically
+
+_ID = re.compile(r"[a-z0-9-]{1,200}")
+_NUMBER = re.compile(r"[1-9][0-9]*")
+
+
+def ids(home: Home) -> set[str]:
+    return {folder.name for folder in home.workflows.glob("*") if versions(home, folder.name)}
+
+
+def versions(home: Home, id: str) -> dict[int, str]:
+    """The SHA-256 that each version had when it was stored, oldest first."""
+    files = (home.workflows / id).glob("*.sha256") if _ID.fullmatch(id) else ()
+    found = {int(file.stem): file for file in files if _NUMBER.fullmatch(file.stem)}
+    return {number: found[number].read_text(errors="replace")[:64] for number in sorted(found)}
+
+
+def content(home: Home, id: str, version: int) -> bytes | None:
+    try:
+        return (home.workflows / id / f"{version}.yaml").read_bytes() if _ID.fullmatch(id) else None
+    except OSError:
+        return None
+
+
+def store(home: Home, id: str, written: bytes) -> tuple[int, bool]:
+    """The version that has this content, and whether it is new. Content that was lost is put back."""
+    from filelock import FileLock
+
+    home.prepare()
+    folder, digest = home.workflows / id, sha256(written).hexdigest()
+    with FileLock(home.state / "workflows.lock"):
+        known = versions(home, id)
+        version = next((number for number in known if known[number] == digest), max(known, default=0) + 1)
+        folder.mkdir(parents=True, exist_ok=True)
+        if content(home, id, version) != written:
+            write_atomically(folder / f"{version}.yaml", written)
+        if version not in known:
+            write_atomically(folder / f"{version}.sha256", f"{digest}  {version}.yaml\n".encode())
+    return version, version not in known

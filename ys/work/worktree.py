@@ -1,0 +1,53 @@
+"""A fresh worktree for one run, removed afterwards unless there is work in it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from filelock import FileLock
+
+from ys.core.errors import Refused
+from ys.core.text import quoted
+from ys.work.assignment import Assignment
+from ys.work.git import git, unbound
+from ys.work.progress import Progress, write
+from ys.work.workspaces import Workspace
+
+
+@contextmanager
+def in_worktree(
+    task: Assignment, workspace: Workspace, commit: str, progress: Progress
+) -> Iterator[tuple[Assignment, str]]:
+    """The assignment as moved into the worktree, and the worktree's root."""
+    folder = task.home.state.resolve() / "worktrees"
+    folder.mkdir(exist_ok=True)
+    path = str(folder / f"{os.path.basename(workspace.project)}-{task.id}")
+    lock = FileLock(task.home.state / "worktrees.lock")  # git trips over a worktree that is half made
+    try:
+        if not os.path.isdir(path):  # or else an earlier attempt left work there
+            with lock:
+                git(workspace.path, "worktree", "add", "--quiet", "--detach", path, commit)
+        progress.update(commit=commit, worktree=path)
+        subfolder = workspace.subfolder(task.cwd) or "."
+        cwd = os.path.normpath(os.path.join(path, subfolder))
+        if not os.path.isdir(cwd):
+            raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(task.job.worktree)}")
+        yield replace(task, cwd=cwd, env=unbound(task.env) | {"PWD": cwd}), path
+    finally:
+        with suppress(Refused):  # in doubt, it is kept
+            if not os.path.isdir(path) or _is_untouched(path, commit):
+                with lock:
+                    git(workspace.project, "worktree", "remove", "--force", path)
+        kept = os.path.isdir(path)
+        progress.update(worktree=path if kept else None)
+        if kept:
+            write(os.fsencode(f"[ys: the worktree has changes or new commits, and is kept: {path}]\n"))
+
+
+def _is_untouched(path: str, commit: str) -> bool:
+    """The reflog knows of commits that were made and then left for another checkout."""
+    if git(path, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"):
+        return False
+    moves = git(path, "reflog", "--format=%gs", "HEAD").splitlines()
+    return git(path, "rev-parse", "HEAD") == commit and not any(move.startswith("commit") for move in moves)
