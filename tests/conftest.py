@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.desktop import desktop
 from tests.support.driver import Ys
+from tests.support.quick import QuickYs
 from tests.support.waiting import need
 
 settings.register_profile(
@@ -17,6 +18,14 @@ settings.load_profile("seeded")
 @pytest.fixture
 def ys(tmp_path):
     driver = Ys(tmp_path)
+    yield driver
+    driver.close()
+
+
+@pytest.fixture
+def quick(tmp_path):
+    """As `ys`, but in this process, and so far cheaper."""
+    driver = QuickYs(tmp_path)
     yield driver
     driver.close()
 

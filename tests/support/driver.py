@@ -164,11 +164,13 @@ class Ys:
         """Step the wall clock, as sleep does. It goes on ticking."""
         self.advance(datetime.fromisoformat(moment).timestamp() - self.now())
 
-    def advance(self, seconds):
+    def advance(self, seconds, wake=True):
+        """Without `wake` the daemon is left to notice by itself."""
         self._offset += seconds
         with self._clock.open("r+b") as file:
             file.write(struct.pack("q", round(self._offset * 1e9)))
-        self.sync()
+        if wake:
+            self.sync()
 
     def now(self):
         return time.time() + self._offset

@@ -23,6 +23,7 @@ from ys.system.zone import local_zone
 class Session:
     def __init__(self, home: Home, warn: Callable[[str], None]) -> None:
         self.home, self.warn = home, warn
+        self._connections: list[Db] = []
         self.daemon_synced = False
         """Whether a daemon confirmed that it has the last change."""
 
@@ -65,18 +66,18 @@ class Session:
     @cached_property
     def db(self) -> Db:
         try:
-            return database.open_for_reading(self.home)
+            return self._opened(database.open_for_reading(self.home))
         except sqlite3.DatabaseError as error:
             if not database.is_damage(error):
                 raise
         self.warn(
             f"{self.home.database} is damaged. The daemon or the next change sets it aside and goes on."
         )
-        return database.empty(self.home)
+        return self._opened(database.empty(self.home))
 
     @cached_property
     def _writer(self) -> Db:
-        db = self.db = database.open_for_writing(self.home)
+        db = self.db = self._opened(database.open_for_writing(self.home))
         aside = database.fact(db, "set_aside")
         if aside and not database.fact(db, "salvaged"):
             self.warn(f"state.db was damaged, and has been set aside as {aside}. Schedules go on from now.")
@@ -127,10 +128,13 @@ class Session:
             return "The change is saved, but the daemon has not confirmed it yet. To check it: ys doctor"
         return f"No daemon is running, so {what}. Start one: ys daemon start"
 
+    def _opened(self, db: Db) -> Db:
+        self._connections.append(db)
+        return db
+
     def close(self) -> None:
-        for name in ("db", "_writer"):
-            if db := self.__dict__.pop(name, None):
-                db.close()
+        for db in self._connections:
+            db.close()
 
 
 def refuse_agent() -> None:

@@ -22,7 +22,7 @@ def carry_out(turn: Turn, starter: Starter) -> None:
         stop(turn.home, entry)
     for entry in turn.starts:
         if job := turn.job_of(entry):
-            starter.send(order_for(turn, entry, job))
+            starter.send(order_for(turn, entry, job, starter.env))
 
 
 def stop(home: Home, entry: Entry) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cache
+from collections.abc import Mapping
 
 from ys.core.entry import Entry
 from ys.core.job import CommandTarget, Job
@@ -24,7 +24,6 @@ _OF_ONE_RUN = (
 )
 
 
-@cache
 def base_environment() -> dict[str, str]:
     """This process's variables, less the service manager's and those of a run that started it."""
     return {
@@ -34,7 +33,7 @@ def base_environment() -> dict[str, str]:
     }
 
 
-def order_for(turn: Turn, entry: Entry, job: Job) -> Order:
+def order_for(turn: Turn, entry: Entry, job: Job, base: Mapping[str, str]) -> Order:
     schedule = turn.schedule_of(entry)
     zone = schedule.zone(turn.zone) if schedule else turn.zone
     until = schedule.timing.until if schedule and entry.trigger != "manual" else None
@@ -74,7 +73,7 @@ def order_for(turn: Turn, entry: Entry, job: Job) -> Order:
         "worker": worker if not argv or job.env_file or job.worktree else None,
         "cwd": cwd,
         "workspace": full_path(job.workspace) if job.workspace else None,
-        "env": environment(job, base_environment(), cwd) | own,
+        "env": environment(job, base, cwd) | own,
         "timeout": job.time_limit,
         # The queue makes each attempt a run of its own.
         "attempts": [entry.memo["attempt"]] if "attempt" in entry.memo else list(range(1, job.attempts + 1)),

@@ -110,7 +110,9 @@ def _streak(turn: Turn, entry: Entry, job: Job, standing: Standing, failed: bool
             message = about_run(turn, entry, f"It succeeded after {failures}.", "recovered")
     if job.notify == "always" and not message and entry.started_at:
         message = about_run(turn, entry)
-    if message and job.notify != "never":
+    if job.notify == "never":
+        return replace(standing, told_at=None, told_failing=False)
+    if message:
         tell(turn, message, job.notify_to)
     return standing
 

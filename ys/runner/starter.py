@@ -14,7 +14,7 @@ _BOOT = "import sys; sys.path.append(sys.argv[1]); from ys.runner.launcher impor
 
 class Starter:
     def __init__(self, env: Mapping[str, str], stderr: int | None = None) -> None:
-        self._env, self._stderr = env, stderr
+        self.env, self._stderr = env, stderr
         self._launcher: subprocess.Popen[bytes] | None = None
 
     def ready(self) -> subprocess.Popen[bytes]:
@@ -26,7 +26,7 @@ class Starter:
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,
                 cwd="/",
-                env=self._env,
+                env=self.env,
                 start_new_session=True,
             )
         return self._launcher

@@ -1,5 +1,6 @@
 """config.toml: the optional settings."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
@@ -27,7 +28,6 @@ class Channel(Model):
     @model_validator(mode="before")
     @classmethod
     def _one_source(cls, data: Any) -> Any:
-        # Checked here, so that no error quotes a URL and the token in it.
         values = list(data.values()) if isinstance(data, dict) else []
         if len(values) != 1 or not isinstance(values[0], str) or "://" in data.get("url_env", ""):
             raise BadValue('Write it as { url = "…" } or { url_env = "NAME_OF_A_VARIABLE" }.')
@@ -93,11 +93,16 @@ def load_config(home: Home) -> Loaded:
         return _read(home.settings)
     except (OSError, ValueError, RecursionError) as error:
         cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
-        broken = f"{home.settings}: {cause}"
+        broken = _discreet(f"{home.settings}: {cause}")
     try:
         return Loaded(_read(home.good_settings).config, broken=broken)
     except (OSError, ValueError):
         return Loaded(Config(), broken=broken)
+
+
+def _discreet(text: str) -> str:
+    """A channel's URL holds its token, wherever in the file it was put by mistake."""
+    return re.sub(r"://[^\s']*", "://…", text)
 
 
 def _read(path: Path) -> Loaded:
@@ -115,7 +120,7 @@ def _read(path: Path) -> Loaded:
         for name in config.notify.to
         if name not in config.channel_names
     ]
-    return Loaded(config, content, tuple(f"{path}: {warning}" for warning in warnings))
+    return Loaded(config, content, tuple(_discreet(f"{path}: {warning}") for warning in warnings))
 
 
 def _drop_unknown(table: object, model: type[Model], prefix: str) -> list[str]:
