@@ -95,15 +95,24 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
         found.append(warning(gone, "Name it under [channels] again, or edit the schedule's --notify-to."))
     path = daemon_path if schedule.path is None else schedule.path
     try:
-        warnings, attention = check_job(session, schedule.model_copy(update={"notify_to": (), "path": path}))
-    except Exception as error:  # one schedule must not hide the others
+        checked = check_job(session, schedule.model_copy(update={"notify_to": (), "path": path}))
+    except Refused as error:
         return [*found, problem(str(error), _EDIT)]
-    if attention:
-        state, reason = attention
+    except Exception as error:  # one schedule must not hide the others
+        return [
+            *found,
+            problem(f"Its checks broke: {error!r}", "Mend any other finding, and run this again."),
+        ]
+    state, reason = checked.problem or ("", "")
+    if state:
         found.append(
             problem(f"It cannot run: {reason}", "ys approve" if state == "needs-approval" else _EDIT)
         )
-    return found + [warning(text, "If that matters, change it with `ys schedule edit`.") for text in warnings]
+    return found + [
+        warning(text, "If that matters, change it with `ys schedule edit`.")
+        for text in checked.warnings
+        if not (reason and reason in text)
+    ]
 
 
 def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -> dict[str, list[Finding]]:
@@ -128,4 +137,5 @@ def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -
         if began and time.monotonic() - max(began.copy().values()) > CHECK_LIMIT:
             break
     waiting.clear()
-    return {each.id: results.get(each.id, [_HUNG if each.id in began else _UNCHECKED]) for each in schedules}
+    hung = {key for key, at in began.copy().items() if time.monotonic() - at > CHECK_LIMIT}
+    return {each.id: results.get(each.id, [_HUNG if each.id in hung else _UNCHECKED]) for each in schedules}
