@@ -148,7 +148,7 @@ def test_a_zone_that_changes_under_the_daemon(clocked):
 
 
 def test_on_start_fires_once_within_its_cooldown(ys):
-    ys.add("job", "--on-start", "--", "true")
+    ys.add("job", "--on-start", "--until", "9999-12-31", "--", "true")
     ys.start(), ys.stop(), ys.start()
     assert [(entry["trigger"], entry["status"]) for entry in ys.settled("job")] == [("start", "succeeded")]
 

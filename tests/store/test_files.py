@@ -150,6 +150,14 @@ def test_nothing_is_written_in_another_users_home(quick):
     assert quick.show("job")["state"] == "on" and set(quick.home.rglob("*")) == before
 
 
+@pytest.mark.parametrize(("other_file", "mode"), [("config.toml", 0o700), ("holiday.jpg", 0o755)])
+def test_an_existing_folder_is_made_private_only_if_it_is_for_ys_alone(quick, other_file, mode):
+    quick.home.mkdir(mode=0o755)
+    (quick.home / other_file).touch()
+    quick.add("job", *JOB)
+    assert quick.home.stat().st_mode & 0o777 == mode
+
+
 def test_a_damaged_database_is_set_aside_by_a_change(quick):
     quick.add("job", *JOB)
     (quick.home / "state.db").write_bytes(b"not a database" * 100)

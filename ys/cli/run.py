@@ -54,7 +54,8 @@ def list_(
     if subject := workflow or test:
         equal |= {"kind": "workflow" if workflow else "test", "subject": subject.partition("@")[0]}
     # One stored as running may have ended since, if no daemon is there to record it.
-    stored = entries.runs(session.db, 0 if status else limit, status and (*status, "running"), **equal)
+    margin = len(entries.with_status(session.db, "running")) if limit else 0
+    stored = entries.runs(session.db, limit + margin, status and (*status, "running"), **equal)
     seen = (current(session.home, entry) for entry in stored)
     found = [entry for entry in seen if not status or entry.status in status][: limit or None]
     if as_json:

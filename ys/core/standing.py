@@ -21,6 +21,8 @@ class Standing:
     told_at: float | None = None
     """When a failure was last told. In the future while that message is held back."""
     told_failing: bool = False
+    held: bool = False
+    """Whether the message of `told_at` was held back, as a clock set back also puts that in the future."""
 
 
 class Telling(NamedTuple):
@@ -36,19 +38,19 @@ def after_failure(standing: Standing, now: float, repeat_after: int) -> tuple[St
     """
     standing = replace(standing, streak=standing.streak + 1)
     told_at = standing.told_at
-    if told_at is None or abs(now - told_at) >= repeat_after:
-        return replace(standing, told_at=now, told_failing=True), Telling("failure")
-    if now < told_at:
-        return replace(standing, told_failing=True), Telling("failure", told_at)
+    if told_at is None or not -repeat_after <= now - told_at < repeat_after:
+        return replace(standing, told_at=now, told_failing=True, held=False), Telling("failure")
+    if standing.held and now < told_at:
+        return standing, Telling("failure", told_at)
     if standing.told_failing:
         return standing, Telling(None)
     later = told_at + repeat_after
-    return replace(standing, told_at=later, told_failing=True), Telling("failure", later)
+    return replace(standing, told_at=later, told_failing=True, held=True), Telling("failure", later)
 
 
 def after_success(standing: Standing, now: float, repeat_after: int, held: bool) -> tuple[Standing, Telling]:
     """`held` says that the streak's only message was still held back, and has been withdrawn."""
-    mended = replace(standing, since=now, failures=0, streak=0, told_failing=False)
+    mended = replace(standing, since=now, failures=0, streak=0, told_failing=False, held=False)
     if held and standing.told_at:
         return replace(mended, told_at=standing.told_at - repeat_after), Telling(None)
     return mended, Telling("recovery" if standing.told_failing else None)

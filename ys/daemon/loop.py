@@ -100,15 +100,20 @@ class Daemon:
         except (sqlite3.Error, OSError, Refused) as error:
             self._trouble(error)
             return False
+        except Exception as error:  # a detached daemon has nothing to start it again
+            if self._trouble_since is None:
+                log.exception("a pass failed")
+            self._trouble(error)
+            return False
         if self._trouble_since is not None:
-            log.info("the store can be written again")
+            log.info("runs can be recorded again")
         self._trouble_since, self._trouble_told = None, False
         return True
 
     def _trouble(self, error: Exception) -> None:
         """Nothing starts until it can be recorded. The times that pass meanwhile go to the missed rule."""
         if self._trouble_since is None:
-            log.warning("cannot write in %s: %s", self._home.state, error)
+            log.warning("cannot record runs in %s: %s", self._home.state, error)
             self._trouble_since = time.monotonic()
         with suppress(sqlite3.Error, OSError, Refused):
             self._home.prepare()
@@ -117,7 +122,7 @@ class Daemon:
                 replace_if_damaged(self._home)
         if not self._trouble_told and time.monotonic() - self._trouble_since >= _TROUBLE_TOLD_AFTER:
             self._trouble_told = True
-            body = f"It cannot write in {self._home.state}: {error}\nys doctor"
+            body = f"It cannot record them in {self._home.state}: {error}\nys doctor"
             self._passes.courier.send_unrecorded(
                 self._passes.sources.loaded.config, "ys cannot start runs", body
             )

@@ -1,5 +1,6 @@
 """APScheduler, holding one date job for the earliest instant at which anything is due."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,6 +9,8 @@ from apscheduler.executors.debug import DebugExecutor
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.date import DateTrigger
+
+from ys.core.durations import DAY
 
 
 class Timer:
@@ -20,6 +23,8 @@ class Timer:
 
     def arm(self, moment: float | None, clock_moved: bool) -> None:
         """APScheduler waits on the monotonic clock, so it must be armed again when the wall clock moves."""
+        if moment and moment > time.time() + DAY:  # a later pass arms it; a datetime may not even hold it
+            moment = None
         if moment == self._armed and not clock_moved:
             return
         self._armed = moment

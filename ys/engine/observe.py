@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ys.core.entry import Entry
+from ys.core.text import printable
 from ys.runner import journal
 from ys.store.home import Home
 from ys.system import processes
@@ -54,7 +55,7 @@ def _unseen(entry: Entry, reason: str) -> Entry:
 
 def _ended(home: Home, entry: Entry, facts: dict[str, Any]) -> Entry:
     end = facts["end"]
-    status, reason = end["status"], end["reason"]
+    status, reason = end["status"], end["reason"] and printable(end["reason"])
     if status in ("cancelled", "waiting") and "stop" in entry.memo:
         status, reason = entry.memo["stop"]
     ran = "attempts" in facts and status not in ("refused", "waiting")

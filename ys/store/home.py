@@ -1,6 +1,7 @@
 """Where ys keeps its files."""
 
 import os
+import stat
 from pathlib import Path
 
 from ys.core.errors import Refused
@@ -47,8 +48,13 @@ class Home:
                 f"{folder} belongs to another user, so ys does not write there. "
                 "Run ys as that user (without sudo), or give a folder of your own with --home."
             )
-        first_use = not self.runs.exists()
+        if not self.runs.exists() and self._is_dedicated():
+            self.state.chmod(0o700)
         for folder in (self.state, self.config, self.runs, self.wake, self.good_schedules.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if first_use:
-            self.state.chmod(0o700)
+
+    def _is_dedicated(self) -> bool:
+        """Whether the state folder was made for ys. One such as /tmp or ~ must keep its mode."""
+        if not self.state.is_dir() or self.state.stat().st_mode & stat.S_ISVTX:
+            return False
+        return set(self.state.iterdir()) <= {self.schedules, self.settings, self.secrets, self.workflows}

@@ -45,7 +45,12 @@ def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
 def prune_rest(db: Db, now: float, keep: History) -> None:
     """Runs without a schedule, finished queue items, and messages that no entry shows."""
     before = now - keep.days * DAY
-    gone = db.execute("SELECT DISTINCT schedule_id FROM entries EXCEPT SELECT id FROM schedules").fetchall()
+    # One step in the index for each schedule, where DISTINCT would read every entry. It ends with NULL.
+    gone = db.execute(
+        "WITH RECURSIVE seen (id) AS (SELECT min(schedule_id) FROM entries UNION ALL "
+        "SELECT (SELECT min(schedule_id) FROM entries WHERE schedule_id > seen.id) FROM seen "
+        "WHERE seen.id IS NOT NULL) SELECT id FROM seen EXCEPT SELECT id FROM schedules"
+    ).fetchall()
     old = "FROM entries WHERE schedule_id IS ? AND NOT open AND coalesce(ended_at, created_at) < ?"
     for (schedule_id,) in gone:
         db.execute(f"INSERT OR IGNORE INTO trash SELECT id {old} AND output", (schedule_id, before))
