@@ -29,7 +29,7 @@ _MOST_THREADS = 16
 _EDIT = "Mend that, or change it with `ys schedule edit`."
 _HUNG = problem(
     "Its checks did not end in time.",
-    "See whether its folder, program or --env-file is on a disk that does not answer.",
+    "See whether its folder, program or --env-file is on a disk that does not answer, or `gh` is stuck.",
 )
 _UNCHECKED = warning("Not checked, as the checks of others took too long.", "Mend those, and run this again.")
 
