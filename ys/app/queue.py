@@ -154,5 +154,5 @@ def _view(session: Session, item: QueueItem) -> ItemView:
     stored = entries.get(session.db, item.entry_id or "")
     run = current(session.home, stored) if stored else None
     if item.state == "running" and run and not run.is_open:
-        item = after_run(item, run, time.time())
+        item = after_run(item, run, run.ended_at or time.time())
     return ItemView(item, validated(Job, item.job), run)
