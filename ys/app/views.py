@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -18,6 +19,7 @@ from ys.engine.observe import current
 from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.book import Item
+from ys.store.database import snapshot
 from ys.system.zone import zone_name
 from ys.work.place import full_path
 
@@ -55,18 +57,21 @@ class View:
                 return []
             cursor = replace(cursor, after=resumes, anchor=resumes if cursor.timing.every else cursor.anchor)
         table = cursor.timetable(self.zone)
-        times = list(islice(cursor.upcoming(table, cursor.floor(table, self.now)), count))
-        if not times or delayed(schedule, table, times[0]) > self.now:
-            return times
+        first = cursor.first_due(table, self.now)
+        if first is None:
+            return []
+        if delayed(schedule, table, first) > self.now:
+            return [first, *islice(cursor.upcoming(table, first), count - 1)]
         later = list(islice(cursor.upcoming(table, self.now), count))
-        return later or ([] if self.state.word == "expired" else times[-1:])
+        return later or ([] if self.state.word == "expired" else [first])
 
-    @property
+    @cached_property
     def next_at(self) -> int | None:
         return next(iter(self.upcoming(1)), None)
 
     def to_json(self, count: int = 1) -> dict[str, Any]:
-        schedule, times = self.item.schedule, [rfc3339(due, self.zone) for due in self.upcoming(count)]
+        coming = self.upcoming(count) if count > 1 else filter(None, [self.next_at])
+        schedule, times = self.item.schedule, [rfc3339(due, self.zone) for due in coming]
         document: dict[str, Any] = {
             "id": self.item.id,
             "name": self.item.name,
@@ -115,8 +120,10 @@ def _of_workspace(path: str) -> State | None:
 
 def all_views(turn: Turn) -> list[View]:
     """Soonest first."""
-    views = [view_of(turn, item) for item in turn.book.items.values()]
-    return sorted(views, key=lambda view: view.next_at or float("inf"))
+    with snapshot(turn.db):
+        views = (view_of(turn, item) for item in turn.book.items.values())
+        pairs = [(view.next_at or float("inf"), view) for view in views]
+    return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]
 
 
 def entry_json(entry: Entry, zone: ZoneInfo, whole: bool = False) -> dict[str, Any]:

@@ -41,6 +41,12 @@ def _parts(cell: Cell) -> list[Part]:
     return [Part(printable(part.text), part.style) for part in parts]
 
 
+def _text(cell: Cell) -> str:
+    return (
+        cell if isinstance(cell, str) else cell.text if isinstance(cell, Part) else "".join(map(_text, cell))
+    )
+
+
 def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
@@ -85,7 +91,7 @@ def show_table(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> Non
     if on_terminal():
         lines = render(columns, rows, terminal_width())
     else:
-        lines = ["\t".join("".join(part.text for part in _parts(cell)) for cell in row) for row in rows]
+        lines = ["\t".join([printable(_text(cell)) for cell in row]) for row in rows]
     click.echo("\n".join(lines))
 
 

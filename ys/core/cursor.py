@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from ys.core.durations import DAY
@@ -11,6 +12,10 @@ from ys.core.schedule import Schedule
 from ys.core.times.timetable import Span, Timetable
 from ys.core.times.timing import Timing
 from ys.core.times.typed import instant
+
+# One look at a schedule asks the same of its timetable several times.
+_timetable = lru_cache(maxsize=8)(Timetable)
+_next = lru_cache(maxsize=8)(Timetable.next)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +67,7 @@ class Cursor:
     """When and in which boot --on-start last fired."""
 
     def timetable(self, local: ZoneInfo) -> Timetable:
-        return Timetable(self.timing, local, self.anchor)
+        return _timetable(self.timing, local, self.anchor)
 
     def floor(self, table: Timetable, now: float) -> float:
         """The instant after which due times are still to be dealt with."""
@@ -76,6 +81,11 @@ class Cursor:
 
     def upcoming(self, table: Timetable, after: float) -> Iterator[int]:
         return (due for due in table.after(after) if due not in self.spent)
+
+    def first_due(self, table: Timetable, now: float) -> int | None:
+        """The first due time that is still to be dealt with. It may be in the past."""
+        due = _next(table, self.floor(table, now))
+        return next(self.upcoming(table, due), None) if due and due in self.spent else due
 
     def overdue(self, table: Timetable, now: float, upto: float, keep: int) -> Span:
         floor = self.floor(table, now)

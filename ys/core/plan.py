@@ -58,7 +58,7 @@ def plan(
 def next_start(schedule: Schedule, cursor: Cursor, at: Moment) -> int | None:
     """When the first due time not yet dealt with starts, jitter included. It may be in the past."""
     table = cursor.timetable(at.zone)
-    due = next(cursor.upcoming(table, cursor.floor(table, at.now)), None)
+    due = cursor.first_due(table, at.now)
     return None if due is None else delayed(schedule, table, due)
 
 

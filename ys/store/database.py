@@ -32,6 +32,16 @@ def transaction(db: Db) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def snapshot(db: Db) -> Iterator[None]:
+    """Many reads that see one state, and take the database's lock once."""
+    db.execute("SAVEPOINT snapshot")
+    try:
+        yield
+    finally:
+        db.execute("RELEASE snapshot")
+
+
 def open_for_writing(home: Home, wait: float = BUSY_WAIT) -> Db:
     home.prepare()
     with _opening(home):
