@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -45,7 +46,13 @@ def check_prompt(target: PromptTarget, config: Config, env: Mapping[str, str]) -
 def run_prompt(task: Assignment, write: Write, stop: threading.Event) -> Outcome:
     target, config = task.job.target, task.config
     assert isinstance(target, PromptTarget)
-    return agents.run(_of_target(target, config, task.env), _custom(config), task.cwd, task.env, write, stop)
+    asked = _of_target(target, config, task.env)
+    outcome = agents.run(asked, _custom(config), task.cwd, task.env, write, stop)
+    if task.job.worktree and (resume := outcome.details["resume"]):
+        # A clean worktree is removed, and some agents find a conversation only from its folder.
+        resume = f"mkdir -p {shlex.quote(task.cwd)} && {resume}"
+        return replace(outcome, details=outcome.details | {"resume": resume})
+    return outcome
 
 
 def check_choice(choice: AgentChoice, config: Config, env: Mapping[str, str]) -> None:
