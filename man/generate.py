@@ -101,7 +101,8 @@ def inline(node: SyntaxTreeNode) -> str:
 
 def block(node: SyntaxTreeNode) -> list[str]:
     if node.type == "heading":
-        return [f".SS {inline(node)}" if node.tag == "h3" else f".SH {inline(node)}"]
+        title = node.children[0].content.replace("`", "")
+        return [f".SS {escaped(title)}" if node.tag == "h3" else f".SH {escaped(title.upper())}"]
     if node.type == "fence":
         return example(node.content)
     if node.type in ("bullet_list", "ordered_list"):

@@ -49,7 +49,7 @@ def test_every_setting_survives_the_trip(schedule, tmp_path, saved):
         retry_on=[75],
         if_running="queue",
     )
-    task = entry("task", target={"kind": "prompt", "prompt": "Look", "agent": "claude", "max_cost": 0.5})
+    task = entry("task", target={"kind": "workflow", "workflow": "code-review", "inputs": {"focus": "speed"}})
     schedule("import", "-", input=document(rich, task))
     exported = schedule("export")[0]
     first, second = json.loads(exported)["schedules"]
@@ -74,15 +74,18 @@ def test_entries_replace_by_name_and_never_by_id(schedule):
     assert len(schedule.json("list")) == 4
 
 
-def test_what_cannot_run_here_arrives_off(schedule, ys):
-    prompt = {"kind": "prompt", "prompt_file": "/no/prompt"}
+def test_what_cannot_run_here_arrives_off(schedule, quick):
+    prompt = {"kind": "prompt", "prompt_file": "/no/prompt", "agent": "claude"}
+    agent = {"kind": "prompt", "prompt": "Look", "agent": "claude"}
     reasons = {
         "Its time has passed": entry("past", timing={"at": "2020-01-01T00:00"}),
         "no time to come": entry("over", timing={"daily": "09:00", "until": "2020-01-01"}),
         "'/no/folder' does not exist": entry("folder", cwd="/no/folder"),
         "'no-program' is not on": entry("program", target={"kind": "command", "argv": ["no-program"]}),
         "'pager' is not a configured": entry("channel", notify_to=["pager"]),
-        "'/no/prompt' does not exist": entry("prompt", target=prompt),
+        "'/no/prompt' cannot be read": entry("prompt", target=prompt),
+        "claude is not installed": entry("agent", target=agent, path="/no/bin"),
+        "no workflow 'tidy'": entry("workflow", target={"kind": "workflow", "workflow": "tidy"}),
         "'/no/shop' does not exist": entry(
             "test", target={"kind": "test", "test": "a"}, workspace="/no/shop"
         ),
@@ -92,19 +95,21 @@ def test_what_cannot_run_here_arrives_off(schedule, ys):
     for note, (reason, refused) in zip(notes, reasons.items(), strict=False):
         assert note.startswith(f"'{refused['name']}' is off") and reason in note
     assert [each["name"] for each in schedule.json("list") if each["enabled"]] == ["disk"]
-    stored = ys.file.read_bytes()
+    stored = quick.file.read_bytes()
     schedule("import", "-", input=file)
-    assert ys.file.read_bytes() == stored
+    assert quick.file.read_bytes() == stored
 
 
-def test_ones_own_export_changes_nothing_even_where_it_is_faulty(schedule, ys):
-    ys.home.mkdir()
+def test_ones_own_export_changes_nothing_even_where_it_is_faulty(schedule, quick):
+    quick.home.mkdir()
     ended = entry("ended", timing={"rrule": "FREQ=DAILY", "until": "2020-01-01"})
-    ys.file.write_text(written := document(entry("gone", cwd="/no/folder"), entry("newer", colour=1), ended))
+    quick.file.write_text(
+        written := document(entry("gone", cwd="/no/folder"), entry("newer", colour=1), ended)
+    )
     exported, said = schedule("export")
     assert "'newer' is exported as it is written" in said
     assert {each["imported"] for each in schedule.json("import", "-", input=exported)} == {"unchanged"}
-    assert ys.file.read_text() == written
+    assert quick.file.read_text() == written
 
 
 @pytest.mark.parametrize(
@@ -120,15 +125,15 @@ def test_ones_own_export_changes_nothing_even_where_it_is_faulty(schedule, ys):
         ("[]", "must have the form"),
     ],
 )
-def test_an_invalid_file_is_refused_whole(schedule, ys, file, error):
+def test_an_invalid_file_is_refused_whole(schedule, quick, file, error):
     schedule("import", "-", input=document(entry("kept")))
-    stored = ys.file.read_bytes()
+    stored = quick.file.read_bytes()
     assert error in schedule("import", "-", input=file, code=2)[1]
-    assert ys.file.read_bytes() == stored
+    assert quick.file.read_bytes() == stored
 
 
-def test_a_broken_schedules_json_is_not_overwritten(schedule, ys):
-    ys.home.mkdir()
-    ys.file.write_text("{")
+def test_a_broken_schedules_json_is_not_overwritten(schedule, quick):
+    quick.home.mkdir()
+    quick.file.write_text("{")
     assert "Nothing was changed" in schedule("import", "-", input=document(entry("a")), code=1)[1]
-    assert ys.file.read_text() == "{"
+    assert quick.file.read_text() == "{"

@@ -43,7 +43,7 @@ def test_imported_jobs_print_what_they_did_under_cron(ys):
     [PERSONAL + b"\n", PERSONAL.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + PERSONAL, PERSONAL + b" \n\n"],
     ids=["newline", "crlf", "bom", "blanks"],
 )
-def test_a_crontab_is_the_same_however_it_is_saved(schedule, ys, saved):
+def test_a_crontab_is_the_same_however_it_is_saved(schedule, quick, saved):
     first = schedule.json(*IMPORT, input=saved)
     assert column(first, "when") == [
         "Cron 25 11 * * tue,fri",
@@ -56,9 +56,9 @@ def test_a_crontab_is_the_same_however_it_is_saved(schedule, ys, saved):
     ]
     assert first[6]["timezone"] == "Asia/Kolkata" and first[5]["timing"]["cooldown"] == "boot"
     assert set(column(first, "if_missed")) == {"skip"}
-    stored = ys.file.read_bytes()
+    stored = quick.file.read_bytes()
     assert column(schedule.json(*IMPORT, input=PERSONAL), "imported") == ["unchanged"] * 7
-    assert ys.file.read_bytes() == stored
+    assert quick.file.read_bytes() == stored
 
 
 def test_system_crontabs(schedule):
@@ -74,7 +74,7 @@ def test_system_crontabs(schedule):
     )
 
 
-def test_nothing_is_saved_from_a_bad_an_empty_or_a_dry_import(schedule, ys):
+def test_nothing_is_saved_from_a_bad_an_empty_or_a_dry_import(schedule, quick):
     assert "line 2: " in schedule("import", "--crontab", CASES / "bad-line.txt", code=2)[1]
     _, said = schedule(*IMPORT, input="@daily true\n\n@daily echo " + "x" * 65536, code=2)
     assert "line 3: " in said and "64 KiB" in said
@@ -89,15 +89,15 @@ def test_nothing_is_saved_from_a_bad_an_empty_or_a_dry_import(schedule, ys):
     assert "give --crontab" in schedule("import", "-", input=PERSONAL, code=2)[1]
     assert "goes with --crontab" in schedule("import", "-", "--enable", code=2)[1]
     assert "Give one file" in schedule("import", code=2)[1]
-    assert not ys.home.exists()
+    assert not quick.home.exists()
 
 
-def test_a_job_is_known_again_whatever_became_of_its_schedule(schedule, ys, tmp_path):
+def test_a_job_is_known_again_whatever_became_of_its_schedule(schedule, quick, tmp_path):
     jobs = "@daily echo a1\n@daily echo a2\n@daily echo a3\n"
     schedule(*IMPORT, input=jobs)
     schedule("edit", "echo", "--name", "mine", "--daily", "03:00", "--env", "A=b")
     schedule("resume", "echo-2")
-    ys.edit_file(lambda entries: entries[2].pop("id"))
+    quick.edit_file(lambda entries: entries[2].pop("id"))
 
     again = schedule.json(*IMPORT, input="@hourly echo a0\n" + jobs)
     assert [(each["name"], each["state"], each["imported"]) for each in again] == [
@@ -129,13 +129,13 @@ def test_notes_on_secrets_lookalikes_and_what_cannot_run(schedule):
     }
 
 
-def test_a_thousand_jobs_are_one_write(schedule, ys, monkeypatch):
+def test_a_thousand_jobs_are_one_write(schedule, quick, monkeypatch):
     written, replace = [], os.replace
     monkeypatch.setattr(os, "replace", lambda old, new: (written.append(Path(new)), replace(old, new)))
     jobs = "".join(f"{n % 60} {n % 24} * * * echo {n}\n" for n in range(1000))
     names = column(schedule.json(*IMPORT, input=jobs), "name")
     assert names == ["echo", *(f"echo-{n}" for n in range(2, 1001))]
-    assert written.count(ys.file) == 1
+    assert written.count(quick.file) == 1
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,9 @@ from ys.core.text import printable, quoted
 from ys.core.times.timetable import Timetable
 from ys.engine.telling import command
 from ys.engine.turn import Turn
+from ys.service.privacy import protected_folder
 from ys.store.book import Book, Item
-from ys.work.place import folder_of, full_path
+from ys.work.place import environment, folder_of, full_path
 
 _ERRORS_SHOWN = 20
 
@@ -77,7 +78,7 @@ class Intake:
             starts = timing.on_start and (table.until is None or table.until > now)
             if not starts and table.next(now) is None:
                 return "Its time has passed." if timing.once else "It has no time to come."
-        if target.kind != "command" or schedule.workspace:
+        if target.kind != "command" or schedule.workspace or schedule.worktree:
             return self._missing(schedule)
         place = (schedule.cwd, schedule.path, schedule.env.get("PATH"), schedule.env_file)
         needs = (target.words()[0], place, schedule.notify_to, schedule.wait_for)
@@ -86,8 +87,10 @@ class Intake:
         return self._checked[needs]
 
     def _refusal(self, schedule: Schedule) -> str | None:
+        """The check's warnings are left out: they are about one shell line, and its answer serves many."""
+        self.notes += filter(None, [protected_folder(folder_of(schedule, self.turn.config))])
         try:
-            self.notes += check_job(self.session, schedule).warnings
+            check_job(self.session, schedule)
         except Refused as error:
             return str(error)
         return None
@@ -98,10 +101,21 @@ class Intake:
                 return f"{'A URL' if '://' in channel else quoted(channel)} is not a configured channel."
         if any(condition.startswith("path:") for condition in schedule.wait_for):
             return None
-        files = (schedule.workspace, schedule.env_file, getattr(schedule.target, "prompt_file", None))
-        for path in (folder_of(schedule, self.turn.config), *map(full_path, filter(None, files))):
+        folder, target = folder_of(schedule, self.turn.config), schedule.target
+        for path in (folder, *map(full_path, filter(None, (schedule.workspace, schedule.env_file)))):
             if not os.path.exists(path):
                 return f"{quoted(path)} does not exist."
+        try:
+            if target.kind == "workflow":
+                from ys.work import library
+
+                library.load(self.turn.home, target.workflow, target.version)
+            elif target.kind == "prompt":
+                from ys.work.prompting import check_prompt
+
+                check_prompt(target, self.turn.config, environment(schedule, os.environ, folder))
+        except Refused as error:
+            return str(error)
         return None
 
 
