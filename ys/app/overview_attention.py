@@ -15,7 +15,7 @@ from ys.core.entry import Entry
 from ys.core.state import HELD_TOO_LONG
 from ys.engine.telling import command
 from ys.engine.turn import Turn
-from ys.store import outbox, queue, timeline, workspaces
+from ys.store import outbox, proposals, queue, workspaces
 from ys.store.presence import Presence
 from ys.work.place import full_path
 
@@ -73,6 +73,8 @@ def of_schedules(turn: Turn, rows: Sequence[Row]) -> Iterator[Concern]:
         fix: tuple[str, ...] = (_mend(turn, view),)
         if view.state.word == "refused" and workspace and full_path(workspace) in archived:
             fix = (f"ys workspace restore {shlex.quote(workspace)}", *fix)
+        if view.state.word == "off" and view.cursor and not view.cursor.halted:  # paused, and silent too long
+            fix = (*fix, command("run --wait", view.item.name))
         yield Concern("schedule", view.item.name, view.state.reason or view.state.word, fix)
 
 
@@ -81,7 +83,7 @@ def _mend(turn: Turn, view: View) -> str:
     if view.item.schedule is None:
         return _edit(turn.home.schedules)
     if word == "needs-approval":
-        return "ys approve"
+        return f"ys approve {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
     if word == "no-workspace":
         return command("edit --workspace local", name)
     if word in ("off", "blocked"):
@@ -104,15 +106,18 @@ def of_runs(turn: Turn, going: Sequence[Entry]) -> Iterator[Concern]:
         if entry.schedule_id in turn.book.items:
             continue
         if entry.awaits_approval:
-            yield Concern("run", entry.name, entry.reason or "it waits for approval", ("ys approve",))
+            yield Concern(
+                "run", entry.name, entry.reason or "it waits for approval", (f"ys approve {entry.id}",)
+            )
         elif entry.status == "queued" and (held := turn.now - entry.created_at) >= HELD_TOO_LONG:
             problem = f"run {entry.id} has been held for {compact(held, 2)}: it {entry.reason or 'waits'}"
             yield Concern("run", entry.name, problem, (_make_way(entry.reason) or f"ys run show {entry.id}",))
 
 
 def of_proposals(turn: Turn) -> Iterator[Concern]:
-    for each in timeline.proposal_ids(turn.db):
-        yield Concern("proposal", "an agent", "it proposes a change", (f"ys approve {each}",))
+    for each in proposals.pending(turn.db):
+        problem = f"an agent proposes to {each.action} this schedule"
+        yield Concern("proposal", each.name, problem, (f"ys approve {each.id}",))
 
 
 def of_channels(turn: Turn) -> Iterator[Concern]:

@@ -38,11 +38,10 @@ COMMANDS = {
 @click.option(
     "--host",
     metavar="DEST",
-    expose_value=False,
     help="Run the command on another machine, through ssh. YS_HOST does the same.",
 )
 @click.version_option(__version__, prog_name="ys", message="%(prog)s %(version)s")
-def cli(home: str | None) -> None:
+def cli(home: str | None, host: str | None) -> None:  # main() has dealt with the host
     """A scheduler for people whose computer sleeps.
 
     Every due time starts at most one run, and leaves a record of what became of it.

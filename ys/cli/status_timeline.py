@@ -8,11 +8,11 @@ from ys.app.overview import Overview
 from ys.app.overview_timeline import Row
 from ys.cli.table import GAP, Part, fit, width_of
 from ys.cli.wording import MARKS, relative, state_cell
-from ys.core.durations import DAY, HOUR, MINUTE, compact
+from ys.core.durations import DAY, HOUR, MINUTE, in_words
 from ys.core.text import plural
 
 OUTCOMES = MARKS | {"overdue": Part("?", "yellow")}
-DUE, NOTHING, NOW = Part("◆", "blue"), Part("·", "dim"), Part("│", "bold")
+DUE, NOTHING, NOW = Part("•", "blue"), Part("·", "dim"), Part("│", "bold")
 
 _STEPS = {220: 20 * MINUTE, 140: 30 * MINUTE, 74: HOUR, 46: 2 * HOUR, 0: 4 * HOUR}
 """The length of a cell, by the least width of the terminal."""
@@ -99,7 +99,7 @@ def _legend(rows: Sequence[Row], step: int, width: int) -> list[str]:
     used = {outcome for row in rows for outcome in row.past}
     keys = [(mark, outcome.replace("_", " ")) for outcome, mark in OUTCOMES.items() if outcome in used]
     lines: list[list[Part]] = [[]]
-    for mark, meaning in [*keys, (DUE, "due"), (NOTHING, compact(step))]:
+    for mark, meaning in [*keys, (DUE, "due"), (NOTHING, f"is {in_words(step)}")]:
         if sum(len(part.text) for part in lines[-1]) + len(meaning) + 2 > width:
             lines.append([])
         lines[-1] += [mark, Part(f" {meaning}", "dim"), Part(GAP)]

@@ -50,7 +50,3 @@ def open_counts(db: Db) -> dict[str, int]:
     """How many entries of each schedule are not over."""
     query = "SELECT schedule_id, count(*) FROM entries INDEXED BY entries_open WHERE open GROUP BY 1"
     return dict(db.execute(query).fetchall())
-
-
-def proposal_ids(db: Db) -> list[str]:
-    return [each for (each,) in db.execute("SELECT id FROM proposals ORDER BY created_at")]
