@@ -16,7 +16,8 @@ from ys.store.config import Config
 from ys.system.boot import boot_id
 from ys.work.place import environment, folder_of
 
-PROBE_LIMIT = 30
+PROBE_LEAST, PROBE_LIMIT = 5, 30
+"""The seconds that a probe is given. Between them it has the run's --wait-limit."""
 
 
 def first_unmet(job: Job, config: Config) -> str | None:
@@ -24,7 +25,7 @@ def first_unmet(job: Job, config: Config) -> str | None:
 
     folder = folder_of(job, config)
     env = environment(job, base_environment(), folder)
-    limit = min(PROBE_LIMIT, job.wait_limit)
+    limit = min(PROBE_LIMIT, max(job.wait_limit, PROBE_LEAST))
     return next((condition for condition in job.wait_for if not holds(condition, folder, env, limit)), None)
 
 

@@ -1,12 +1,15 @@
 """Whether what a run waits for holds now."""
 
+import atexit
 import ipaddress
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ys.system import mounted, processes
@@ -22,6 +25,18 @@ _MODEM = re.compile(r"ppp|ww|rmnet|venet")  # point-to-point like a tunnel, but 
 
 _overdue: set[tuple[str, str]] = set()
 """Probes that ran out of time and have yet to die. On a dead mount they may never, and must not pile up."""
+
+
+_children: set[subprocess.Popen[bytes]] = set()
+
+
+@atexit.register
+def _end_probes() -> None:
+    """Once this process is gone, nobody would hold them to their limit."""
+    for child in list(_children):
+        if child.poll() is None:
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
 
 
 def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> bool:
@@ -49,6 +64,7 @@ def _probe(key: tuple[str, str], argv: list[str], env: Mapping[str, str], limit:
         )
     except OSError:
         return False
+    _children.add(child)
 
     def end() -> None:
         try:
@@ -63,6 +79,8 @@ def _probe(key: tuple[str, str], argv: list[str], env: Mapping[str, str], limit:
         _overdue.add(key)
         threading.Thread(target=end, name="end-probe", daemon=True).start()
         return False
+    finally:
+        _children.discard(child)
 
 
 def _online() -> bool:
