@@ -59,7 +59,9 @@ def perform(task: Assignment, progress: Progress) -> Outcome:
 def _prompt(task: Assignment) -> Outcome:
     from ys.work.prompting import run_prompt
 
-    return run_prompt(task, write, threading.Event())
+    stop = threading.Event()  # rather than an interrupt, so that its cost and its conversation are still told
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    return run_prompt(task, write, stop)
 
 
 def _interrupt(_number: int, _frame: object) -> None:

@@ -30,7 +30,7 @@ def open_pull_request(workspace: Workspace, branch: str, env: Mapping[str, str])
         found = PullRequest(int(facts["number"]), str(facts["url"]), str(facts["title"]))
     except (ValueError, LookupError, TypeError):
         raise Refused(
-            f"gh gave no pull request for {whose}, but {quoted(answer.decode(errors='replace'))}."
+            f"`gh` gave no pull request for {whose}, but {quoted(answer.decode(errors='replace'))}."
         ) from None
     if (state := str(facts.get("state", "open")).lower()) != "open":
         raise Refused(f"There is no open pull request for {whose}: #{found.number} is {printable(state)}.")
@@ -56,7 +56,7 @@ def _gh(arguments: list[str], workspace: Workspace, env: Mapping[str, str]) -> t
         try:
             process.wait(ANSWER_WITHIN)
         except subprocess.TimeoutExpired:
-            raise Refused(f"gh gave no answer about the pull request in {ANSWER_WITHIN} seconds.") from None
+            raise Refused(f"`gh` gave no answer about the pull request in {ANSWER_WITHIN} seconds.") from None
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):

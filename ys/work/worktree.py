@@ -1,6 +1,7 @@
 """A fresh worktree for one run, removed afterwards unless there is work in it."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -24,10 +25,12 @@ def in_worktree(
     folder.mkdir(exist_ok=True)
     path = str(folder / f"{os.path.basename(workspace.project)}-{task.id}")
     lock = FileLock(task.home.state / "worktrees.lock")  # git trips over a worktree that is half made
+    whole = os.path.isdir(path)  # an earlier attempt may have left work there
     try:
-        if not os.path.isdir(path):  # or else an earlier attempt left work there
+        if not whole:
             with lock:
                 git(workspace.path, "worktree", "add", "--quiet", "--detach", path, commit)
+            whole = True
         progress.update(commit=commit, worktree=path)
         subfolder = workspace.subfolder(task.cwd) or "."
         cwd = os.path.normpath(os.path.join(path, subfolder))
@@ -35,10 +38,14 @@ def in_worktree(
             raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(task.job.worktree)}")
         yield replace(task, cwd=cwd, env=unbound(task.env) | {"PWD": cwd}), path
     finally:
-        with suppress(Refused):  # in doubt, it is kept
-            if not os.path.isdir(path) or _is_untouched(path, commit):
-                with lock:
-                    git(workspace.project, "worktree", "remove", "--force", path)
+        unwanted = not whole
+        for _ in range(2):  # the one TERM of a cancel may land here. In doubt, the worktree is kept
+            with suppress(Refused, KeyboardInterrupt):
+                if unwanted := unwanted or not os.path.isdir(path) or _is_untouched(path, commit):
+                    shutil.rmtree(path, ignore_errors=True)
+                    with lock:
+                        git(workspace.project, "worktree", "remove", "--force", "--force", path)
+                break
         kept = os.path.isdir(path)
         progress.update(worktree=path if kept else None)
         if kept:

@@ -42,7 +42,7 @@ def run(definition: Definition, inputs: Mapping[str, object], host: Host) -> Out
     ended = started(lambda: asyncio.run(_supervise(execution, interrupt)))
     while not ended.done():
         try:
-            wait([ended], timeout=0.5)  # a signal that reaches another thread does not end this wait
+            wait([ended], timeout=0.05)  # a signal that reaches another thread does not end this wait
         except KeyboardInterrupt:
             interrupt.cancel()
     return ended.result()

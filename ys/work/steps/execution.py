@@ -16,7 +16,7 @@ from ys.work.steps.namespace import Namespace
 from ys.work.steps.programs import stop_all
 from ys.work.steps.records import Record, seconds
 from ys.work.steps.stepping import Stepper
-from ys.work.steps.tasks import undisturbed
+from ys.work.steps.tasks import let_interrupt_land, undisturbed
 from ys.work.steps.turns import own_turn
 from ys.work.steps.variables import render
 
@@ -55,7 +55,9 @@ class Execution:
             await self._steps()
             if reason := self._reason():
                 self.names.values["run"]["reason"] = reason
-                await self._in_turn(self.definition.phase("on_failure"))
+                if handlers := self.definition.phase("on_failure"):
+                    await let_interrupt_land()
+                    await self._in_turn(handlers)
         finally:
             await undisturbed(self._tidy())
         details = {"result": render(self.definition.result, self.names.lookup(lenient=True))}

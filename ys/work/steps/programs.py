@@ -7,6 +7,7 @@ left its parent and its process group.
 import asyncio
 import os
 import secrets
+import signal
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -16,7 +17,7 @@ from ys.system import processes
 from ys.work.steps.context import Context, Failed, Scope, Settings
 from ys.work.steps.expectations import ending, of_program
 from ys.work.steps.output import KEPT_BYTES, Capture, Lines
-from ys.work.steps.tasks import in_thread, undisturbed
+from ys.work.steps.tasks import in_thread, let_interrupt_land, undisturbed
 
 SCOPE_MARK = "YS_STEPS_MARK"
 _OWN_MARK = "YS_STEP_MARK"
@@ -60,7 +61,10 @@ class Program(asyncio.SubprocessProtocol):
             await undisturbed(self.stop())
             raise
         await self._drain()
-        return self.transport.get_returncode() or 0
+        code = self.transport.get_returncode() or 0
+        if code in (-signal.SIGTERM, 128 + signal.SIGTERM):
+            await let_interrupt_land()
+        return code
 
     async def _drain(self) -> None:
         with suppress(TimeoutError):

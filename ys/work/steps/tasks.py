@@ -28,6 +28,14 @@ async def in_thread(call: Callable[[], T]) -> T:
     return await asyncio.wrap_future(started(call))
 
 
+async def let_interrupt_land() -> None:
+    """A cancel sends TERM to the programs and to this process at once, and the programs may be quicker.
+
+    Their end must not be taken for a failure, which further steps would act on.
+    """
+    await asyncio.sleep(0.5)
+
+
 async def undisturbed(work: Awaitable[T]) -> T:
     """Finish `work` even if cancelled meanwhile, and only then pass the cancellation on."""
     task = asyncio.ensure_future(work)
