@@ -1,0 +1,121 @@
+"""The promises. Each function yields the breaches of one, and its docstring is its line in the report."""
+
+from collections import Counter, defaultdict
+
+from tests.bench.campaign.evidence import OPEN
+
+
+def _timed(evidence):
+    """The witness's lines, less those of manual runs."""
+    return [
+        line for line in evidence.witness if evidence.entries.get(line.run, {}).get("trigger") != "manual"
+    ]
+
+
+def once(evidence):
+    """No due time ran twice"""
+    for line, count in Counter((line.run, line.attempt) for line in evidence.witness).items():
+        if count > 1:
+            yield f"run and attempt {line} started {count} times"
+    runs = defaultdict(set)
+    for line in _timed(evidence):
+        runs[line.name, line.due].add(line.run)
+    yield from (f"{due} had the runs {ids}" for due, ids in runs.items() if len(ids) > 1)
+
+
+def accounted(evidence):
+    """No due time lacks an entry"""
+    counts = defaultdict(dict)
+    for entry in evidence.entries.values():
+        if entry["trigger"] != "manual":
+            own = counts[entry["name"]]
+            own[entry["due_at"]] = max(entry["count"], own.get(entry["due_at"], 0))
+    for plan in evidence.plans.values():
+        for stretch in [] if plan.removed else plan.stretches:
+            times = stretch.maybe_due()
+            covered = set()
+            for place, due in enumerate(times):  # a folded entry stands for the times that follow it
+                covered.update(times[place : place + counts[plan.name].get(due, 0)])
+            yield from (
+                f"{plan.name} at {due}: {stretch}" for due in stretch.surely_due() if due not in covered
+            )
+
+
+def due(evidence):
+    """Nothing ran that was not due"""
+    for line in _timed(evidence):
+        if not any(line.due in stretch.maybe_due() for stretch in evidence.plans[line.name].stretches):
+            yield str(line)
+
+
+def recorded(evidence):
+    """Every job that started has its entry, and every success its job"""
+    for line in evidence.witness:
+        entry = evidence.entries.get(line.run)
+        if not entry or entry["status"] in ("missed", "skipped", "refused", "expired"):
+            yield f"{line} has the entry {entry}"
+        elif entry["name"] != line.name or entry["due_at"] not in (None, line.due):
+            yield f"{line} differs from {entry}"
+    started = {line.run for line in evidence.witness}
+    for entry in evidence.entries.values():
+        if entry["status"] in ("succeeded", "failed") and entry["id"] not in started:
+            yield f"no job started for {entry}"
+
+
+def kept(evidence):
+    """No acknowledged edit or manual run is lost"""
+    yield from (
+        f"{what}: {wanted} became {found}" for what, wanted, found in evidence.comparisons if wanted != found
+    )
+    for name, run in evidence.manual_runs:
+        if run not in evidence.entries and not evidence.plans[name].removed:
+            yield f"run {run} of {name} has no entry"
+
+
+def truthful(evidence):
+    """No job whose runner lived has a wrong exit code"""
+    last = {line.run: line for line in evidence.witness}
+    for run, entry in evidence.entries.items():
+        status, line = entry["status"], last.get(run)
+        if status in OPEN or (
+            status == "cancelled" and evidence.plans[entry["name"]].if_running == "replace"
+        ):
+            continue
+        if status in ("interrupted", "cancelled", "timed_out", "refused"):
+            if status != "interrupted" or run not in evidence.bereaved:
+                yield f"nothing explains {entry}"
+        elif line:
+            wanted = ("failed" if line.code else "succeeded", line.code, line.attempt)
+            if (status, entry["exit_code"], entry["attempts"]) != wanted:
+                yield f"{line} is recorded as {entry}"
+
+
+def orderly(evidence):
+    """No overlap rule or lock was broken"""
+    newest = {}
+    for line in evidence.witness:
+        if not line.alone:
+            yield f"{line} started beside another run"
+        if line.run in evidence.entries and evidence.plans[line.name].if_running != "allow":
+            place = evidence.entries[line.run]["seq"]
+            if place < newest.get(line.name, 0):
+                yield f"{line} started after a later run"
+            newest[line.name] = place
+
+
+def readable(evidence):
+    """Both stores open"""
+    yield from (f"{way}: {said}" for way, said in evidence.stores.items() if said != "ok")
+
+
+def settled(evidence):
+    """Nothing stays open"""
+    yield from map(str, evidence.left_open)
+
+
+def sturdy(evidence):
+    """No daemon died unkilled, and nothing showed a traceback"""
+    yield from evidence.faults
+
+
+CHECKS = (once, accounted, due, recorded, kept, truthful, orderly, readable, settled, sturdy)

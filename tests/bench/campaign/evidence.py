@@ -1,0 +1,65 @@
+"""What the campaign leaves behind, read without ys."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+OPEN = ("queued", "waiting", "running")
+
+
+class Line(NamedTuple):
+    """What a job wrote as it started."""
+
+    run: str
+    name: str
+    due: int
+    attempt: int
+    code: int
+    alone: bool
+
+
+@dataclass
+class Evidence:
+    plans: dict
+    witness: list
+    entries: dict
+    """By id, in the order they were recorded."""
+    bereaved: set
+    comparisons: list
+    manual_runs: list
+    stores: dict
+    """What each way of opening the stores said: "ok", or its complaint."""
+    left_open: list
+    faults: list
+
+
+def _query(rig, query):
+    with closing(sqlite3.connect(rig.home / "state.db", timeout=30)) as db:
+        db.row_factory = sqlite3.Row
+        return [dict(row) for row in db.execute(query)]
+
+
+def read_witness(rig):
+    return [
+        Line(run, name, int(datetime.fromisoformat(due).timestamp()), int(attempt), int(code), alone == "yes")
+        for run, name, due, attempt, code, alone in map(str.split, rig.lines("witness"))
+    ]
+
+
+def read_entries(rig):
+    return {entry["id"]: entry for entry in _query(rig, "SELECT * FROM entries ORDER BY seq")}
+
+
+def open_entries(rig):
+    return _query(rig, f"SELECT id, name, status, reason FROM entries WHERE status IN {OPEN}")
+
+
+def open_stores(rig):
+    said = {"integrity_check": _query(rig, "PRAGMA integrity_check")[0]["integrity_check"]}
+    said["set aside"] = ", ".join(path.name for path in rig.home.glob("state.db.damaged*")) or "ok"
+    for words in (("schedule", "list"), ("run", "list")):
+        done = rig(*words, "--json", code=None)
+        said[f"ys {' '.join(words)}"] = done.stderr if done.returncode or "Mend" in done.stderr else "ok"
+    return said
