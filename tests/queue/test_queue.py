@@ -1,8 +1,9 @@
 import signal
+import subprocess
 from datetime import datetime
 
 from tests.agents.inside import call, document, refusal
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, need
 from ys.runner import journal
 from ys.system import processes
 
@@ -88,6 +89,8 @@ def test_a_failed_item_waits_out_its_delay_and_then_dies(clocked, told):
     assert ys.lines("log") == ["1", "2", "3", "4"]
     assert [title for title, _ in eventually(lambda: told)] == ["doubling failed"]
     assert "1 dead item" in call(ys, "queue", "list").stderr
+    row = call(ys, "queue", "list", "--all").stdout.splitlines()[0].split("\t")
+    assert row[1:4] + row[5:] == ["dead", "doubling: echo $YS_ATTEMPT >>log; exit 3", "4/4", "exit code 3"]
 
     assert "is completed" in refusal(ys, "queue", "retry", "fixed")
     document(ys, "queue", "retry", items(ys)["doubling"]["id"][:6])
@@ -160,6 +163,28 @@ def test_an_item_waits_for_its_lock_and_never_starts_once_removed(ys):
     assert ys.settled("s")[0]["status"] == "succeeded"
     assert document(ys, "run", "show", run)["status"] == "cancelled"
     assert ys.lines("log") == ["+s", "-s"]
+
+
+def test_a_refused_item_dies_and_an_unapproved_test_holds_the_queue_until_approved(ys):
+    need("git")
+    (old := ys.user / "old").mkdir()
+    for folder in ys.work, old:
+        subprocess.run(["git", "init", "-q", folder], check=True)
+    (ys.work / ".yardsort/tests").mkdir(parents=True)
+    step = "{id: s, action: shell, line: echo test >>log}"
+    (ys.work / ".yardsort/tests/t.yaml").write_text(f"id: t\nname: T\nversion: 1\nsteps: [{step}]")
+    add(ys, "refused", "true", "--workspace", old, "--attempts", 2)
+    document(ys, "queue", "add", "--test", "t")
+    add(ys, "last", "echo last >>log")
+    document(ys, "workspace", "archive", old)
+    ys.start()
+    assert "archived" in reaches(ys, "refused", "dead")["reason"]
+    eventually(lambda: "approv" in (items(ys)["t"]["reason"] or ""))
+    ys.sync()
+    assert states(ys) == {"refused": "dead", "t": "running", "last": "pending"}
+    assert ys.on_terminal("approve", typed="y\n")[0] == 0
+    reaches(ys, "last", "completed")
+    assert (ys.lines("log"), states(ys)["t"]) == (["test", "last"], "completed")
 
 
 def test_a_program_gets_its_arguments_folder_and_variables(ys):

@@ -11,7 +11,7 @@ from ys.cli.common import here, json_option, open_session
 from ys.cli.flags import GROUPS, JobCommand, flag_options
 from ys.cli.given import changes_from
 from ys.cli.output import confirm, say, show, show_json, warn
-from ys.cli.table import Cell, Column, Part, on_terminal, show_table
+from ys.cli.table import Cell, Column, Part, show_table
 from ys.core.errors import BadValue
 from ys.core.text import plural, quoted
 
@@ -179,16 +179,17 @@ def _mention_running(views: list[ItemView]) -> None:
 
 
 def _row(view: ItemView) -> list[Cell]:
+    from ys.app.changes import name_from_target
     from ys.cli.wording import relative
 
     item, now = view.item, time.time()
     waits = item.state == "pending" and item.eligible_at > now
     reasons = [f"again {relative(item.eligible_at, now)}" if waits else None, view.reason]
-    summary = view.job.target.summary()
+    name = "" if item.name == name_from_target(view.job) else f"{item.name}: "
     return [
         Part(item.id, "dim"),
         Part(item.state, _COLOURS.get(item.state)),
-        [Part(item.name, "bold"), Part(f" {summary}", "dim")] if on_terminal() else summary,
+        [Part(name, "bold"), Part(view.job.target.summary())],
         f"{item.attempts}/{view.job.attempts}",
         Part(item.entry_id or "-", "dim"),
         ": ".join(filter(None, reasons)),
