@@ -189,3 +189,8 @@ def test_pings_tell_the_start_and_the_end_and_a_hung_service_delays_nothing(ys):
         assert events(5)[4] == "start"
         web.hang = False
         eventually(lambda: events(6)[-1] == "0")
+
+        web.status = 404
+        run = ys.run("job")["id"]
+        notes = eventually(lambda: ys.json("run", "show", run)["notes"])
+        assert notes[0] == "ping /start to 127.0.0.1 failed: HTTP 404"

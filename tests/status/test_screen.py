@@ -15,7 +15,7 @@ from tests.status import picture
 from tests.support.waiting import eventually, need
 from ys.app.overview import overview
 from ys.cli.status_screen import screen
-from ys.cli.status_timeline import DUE, NOTHING, NOW, OUTCOMES, step_for
+from ys.cli.status_timeline import DUE, NOTHING, NOW, OUTCOMES, elided, step_for
 
 NAMES = ["backup", "写真のバックアップ", "🚀 deploy", "cafe\u0301", "a very long name " * 8]
 
@@ -39,6 +39,11 @@ def utc(monkeypatch):
 def test_every_mark_has_its_own_shape():
     shapes = [mark.text for mark in (*OUTCOMES.values(), DUE, NOTHING, NOW)]
     assert len(set(shapes)) == len(shapes) and set(map(cell_len, shapes)) == {1}
+
+
+def test_a_long_name_keeps_its_end():
+    assert elided("backup-of-the-photos-2026", 16) == "backup-of-t…2026"
+    assert elided("写真のバックアップ 12", 12) == "写真のバ… 12"
 
 
 def test_the_whole_screen(world):

@@ -37,7 +37,7 @@ def screen(seen: Overview, width: int, program: str, height: int | None = None) 
     for listed in range(LISTED, 0, -1):
         below = _below(seen, width, program, listed, True)
         room = height - len(top) - len(below)
-        if room >= min(len(seen.rows) + 3, height // 3):
+        if room >= min(len(seen.rows) + 3, height // 2):
             break
     if room < 1:
         return [top[0], *_attention(seen, width, program, 1, True)][:height]
@@ -66,13 +66,13 @@ def _below(seen: Overview, width: int, program: str, listed: int, strict: bool) 
     names = min(max((width_of(entry.name) for entry, _, _ in going + failed), default=0), _NAME, width // 4)
     times = max((len(when) for _, when, _ in going + failed), default=0)
     lines = []
-    for title, runs, total in [
-        ("Running and waiting", going, len(seen.going)),
-        ("Failed in the last day", failed, len(seen.failures)),
+    for title, record, runs, total in [
+        ("Running and waiting", "going", going, len(seen.going)),
+        ("Failed in the last day", "failure", failed, len(seen.failures)),
     ]:
         if runs:
             lines += ["", fit(Part(title, "bold"), width), *_runs(runs, names, times, width)]
-            lines += _more(total - len(runs), f"{program} run list", width)
+            lines += _more(total - len(runs), f"{program} status | grep ^{record}", width)
     for warning in seen.warnings[:listed]:
         lines += ["", *(paint(line, "yellow") for line in _wrapped(warning, width))]
     return [*lines, "", *_attention(seen, width, program, listed, strict)]
@@ -87,8 +87,8 @@ def _going(going: Going, now: float) -> tuple[str, list[Part]]:
 
 def _failed(failure: Failure, now: float) -> tuple[str, list[Part]]:
     entry = failure.entry
-    parts = [Part("since recovered; ", "green")] if failure.recovered else []
-    parts += [Part(f"{failure.times:,} times; ")] if failure.times > 1 else []
+    parts = [Part(f"{failure.times:,} times; ")] if failure.times > 1 else []
+    parts += [Part("recovered; ", "green")] if failure.recovered else []
     return relative(ended(entry), now), [*parts, Part(entry.reason or entry.status.replace("_", " "))]
 
 
@@ -97,7 +97,9 @@ def _runs(runs: Sequence[tuple[Entry, str, list[Part]]], names: int, times: int,
     for entry, when, about in runs:
         run = [Part(entry.id[:8], "dim"), Part(GAP)] if width >= 60 else []
         rest = [Part(GAP), *run, Part(when.ljust(times), "dim"), Part(GAP), *about]
-        start = fit([Part(_INDENT), MARKS[entry.status]], 4) + fit(entry.name, names)
+        start = fit([Part(_INDENT), MARKS[entry.status]], 4) + fit(
+            status_timeline.elided(entry.name, names), names
+        )
         lines.append(start + fit(rest, max(width - 4 - names, 0)))
     return lines
 

@@ -29,6 +29,16 @@ def strip(row: Row) -> list[Part]:
     return [Part(mark.text * len(list(same)), mark.style) for mark, same in groupby(cells)]
 
 
+def elided(name: str, width: int) -> str:
+    """Cut in the middle, as names that begin alike are told apart by their ends."""
+    if width_of(name) <= width:
+        return name
+    from rich.cells import set_cell_size
+
+    end = name[-max(width // 4, 1) :]
+    return set_cell_size(name, max(width - 1 - width_of(end), 0)).rstrip() + "…" + end
+
+
 def draw(seen: Overview, width: int, height: int | None = None) -> list[str]:
     """Within `height` lines, leaving out the last rows if need be."""
     rows = seen.rows
@@ -42,7 +52,7 @@ def draw(seen: Overview, width: int, height: int | None = None) -> list[str]:
     nexts = [_next(row, seen.now) for row in rows]
     next_width = max(4, *(len(each.text) for each in nexts))
     room = width - 2 * DAY // seen.step - 1 - next_width - 2 * len(GAP)
-    name_width = max(min(max(width_of(row.view.item.name) for row in rows), room, 40), 4)
+    name_width = max(min(max(width_of(row.view.item.name) for row in rows), room, 30), 4)
     room -= name_width + len(GAP)
     when_width = min(max(len(row.view.when or "") for row in rows), room) if room >= 14 else 0
 
@@ -53,7 +63,7 @@ def draw(seen: Overview, width: int, height: int | None = None) -> list[str]:
     heading = line(Part(""), axis, Part("NEXT", "dim"), "WHEN")
     lines = [heading]
     for row, next_at in zip(rows, nexts, strict=True):
-        name = Part(row.view.item.name, "red" if row.view.state.attention else None)
+        name = Part(elided(row.view.item.name, name_width), "red" if row.view.state.attention else None)
         lines.append(line(name, strip(row), next_at, row.view.when or ""))
     if height is None and len(rows) > _LONG:  # the first has scrolled away
         lines.append(heading)
