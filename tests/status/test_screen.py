@@ -64,7 +64,7 @@ def test_the_whole_screen(world):
         "✓ succeeded  ✗ failed  ○ missed  ▶ running  • due  · is 1 hour",
         "",
         "Running and waiting",
-        f"  ▶ 写真    {ids[0]}  for 0.0s    running",
+        f"  ▶ 写真    {ids[0]}  for 0s      running",
         "",
         "Failed in the last day",
         f"  ✗ backup  {ids[1]}  15h30m ago  failed",
@@ -160,7 +160,7 @@ def test_the_picture_is_self_contained():
 @pytest.mark.exhaustive
 def test_the_picture_is_up_to_date(tmp_path, wallclock):
     def words(svg):
-        return re.sub(r"[0-9a-f]{8}|\d+m\d*s?|\d+m", "", "".join(ElementTree.fromstring(svg).itertext()))
+        return re.sub(r"[0-9a-f]{8}|\d+m", "", "".join(ElementTree.fromstring(svg).itertext()))
 
     fresh = picture.svg(picture.take(tmp_path, wallclock))
     assert words(fresh) == words((picture.ROOT / "docs/status.svg").read_text())

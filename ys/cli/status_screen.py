@@ -10,8 +10,8 @@ from ys.cli import status_timeline
 from ys.cli.output import paint
 from ys.cli.status_data import daemon_state, fix_line
 from ys.cli.table import GAP, Part, fit, width_of
-from ys.cli.wording import MARKS, relative, took
-from ys.core.durations import compact
+from ys.cli.wording import MARKS, relative
+from ys.core.durations import HOUR, compact
 from ys.core.entry import Entry
 from ys.core.text import plural, printable, shorten
 
@@ -80,9 +80,9 @@ def _below(seen: Overview, width: int, program: str, listed: int, strict: bool) 
 
 def _going(going: Going, now: float) -> tuple[str, list[Part]]:
     entry = going.entry
-    lasted = took(entry, now) if entry.status == "running" else compact(max(now - entry.created_at, 0), 2)
+    lasted = max(now - (entry.started_at or entry.created_at), 0)
     more = [Part(f"{going.queued_behind:,} more queued; ", "cyan")] if going.queued_behind else []
-    return f"for {lasted}", [*more, Part(entry.reason or entry.status)]
+    return f"for {compact(lasted, 1 if lasted < HOUR else 2)}", [*more, Part(entry.reason or entry.status)]
 
 
 def _failed(failure: Failure, now: float) -> tuple[str, list[Part]]:
