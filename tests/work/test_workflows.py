@@ -119,6 +119,7 @@ def test_code_review(ys, shop, inline):
     assert ys.lines("asked") == ["view", "view", "diff"]
     unknown = ("workflow", "run", "code-review", "--input", "reviewer=nobody")
     assert "'nobody'" in inline(*unknown, refused=True)
+    assert "'nobody'" in ys(*unknown, "--wait", code=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,9 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
 
     for stored in (*entries.with_status(turn.db, "waiting"), *entries.with_status(turn.db, "running")):
         entry = current(session.home, stored)  # with no daemon, nobody has recorded that it waits
-        job = (turn.schedule_of(entry) or turn.job_of(entry)) if entry.awaits_approval else None
+        # Once released, it follows its schedule as that is by then.
+        jobs = (turn.schedule_of(entry), turn.job_of(entry)) if entry.awaits_approval else ()
+        job = next((each for each in jobs if each and isinstance(each.target, SmokeTarget)), None)
         try:
             if job and meant(job, entry.name, entry.id):
                 of(job).runs.append(entry)
