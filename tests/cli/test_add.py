@@ -34,6 +34,7 @@ def test_add_saves_and_says_that_nothing_will_fire_without_a_daemon(quick):
         ([*DAILY], 2, "what to run"),
         ([*DAILY, "--command", "true", "--", "true"], 2, "only one"),
         (["--daily", "9:30", "PM", "--", "true"], 2, "'PM'"),
+        ([*DAILY, "--daily", "17:00", "--", "true"], 2, "--cron"),
         ([*DAILY, "true"], 2, "put --"),
         ([*DAILY, "--command", " "], 2, "empty"),
         ([*DAILY, "--command", "x" * 65537], 2, "64 KiB"),
@@ -103,6 +104,12 @@ def test_a_variable_that_looks_secret_draws_a_warning_without_its_value(quick):
     done = quick("schedule", "add", *DAILY, "--env", "API_TOKEN=hunter2", "--env", "MONKEY=1", "--", "true")
     assert "API_TOKEN" in done.stderr and "--env-file" in done.stderr
     assert "hunter2" not in done.stderr and "MONKEY" not in done.stderr
+
+
+def test_a_line_that_its_shell_cannot_read_draws_a_warning_and_none_of_it_runs(quick):
+    assert "cannot read it" in quick("schedule", "add", *DAILY, "--command", 'echo "x').stderr
+    assert "likely" not in quick("schedule", "add", *DAILY, "--command", "touch ran").stderr
+    assert not (quick.work / "ran").exists()
 
 
 def test_edit_changes_only_what_is_given(quick):

@@ -147,6 +147,15 @@ def test_a_zone_that_changes_under_the_daemon(clocked):
     assert ys.lines("ran") == ["job 2027-01-04T14:00:00+01:00", "job 2027-01-05T14:00:00-05:00"]
 
 
+def test_a_shell_in_another_zone_than_the_daemon_gets_the_times_that_it_is_shown(clocked):
+    ys = clocked
+    ys.start()
+    added = ys.add("job", "--at", "09:00", "--", "true", env={"TZ": "America/New_York"})
+    assert added["next_at"] == ys.show("job")["next_at"] == "2027-01-04T09:00:00-05:00"
+    assert not ys.history("job")
+    assert "tz" not in ys.add("same", "--daily", "09:00", "--", "true", env={"TZ": "Etc/UTC"})["timing"]
+
+
 def test_on_start_fires_once_within_its_cooldown(ys):
     ys.add("job", "--on-start", "--until", "9999-12-31", "--", "true")
     ys.start(), ys.stop(), ys.start()

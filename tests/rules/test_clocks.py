@@ -183,3 +183,45 @@ def test_cooldown_boot_fires_once_for_each_boot(world):
         cursor = result.cursor
         fired.append(len(result.records))
     assert fired == [1, 0, 1]
+
+
+@pytest.mark.parametrize("timing", [{"at": "2027-01-18 09:00"}, {"weekly": "mon 09:00"}])
+def test_the_last_time_missed_in_a_false_future_runs_too(world, timing):
+    world.add(if_missed="skip", **timing)
+    world.go("2027-01-20 12:00")
+    world.go("2027-01-04 13:00")
+    world.live("2027-01-19 12:00")
+    assert world.story()[-1] == "18 09:00 succeeded"
+
+
+def test_sleeping_through_what_was_a_false_future_leaves_entries(world):
+    world.add(every="1d", if_missed="skip")
+    world.go("2027-01-07 15:00")
+    world.go("2027-01-04 13:00")
+    world.go("2027-01-07 14:00")
+    assert world.story()[3:] == ["05 13:00 missed", "06 13:00 missed", "07 13:00 missed"]
+
+
+def test_a_one_time_schedule_that_ran_stays_done_through_clock_steps(world):
+    world.add(at="2027-01-04 13:00")
+    world.live("2027-01-04 14:00")
+    world.go("2026-12-30 12:00")
+    world.go("2027-01-04 15:00")
+    assert (len(world.history()), world.view().state.word) == (1, "done")
+
+
+def test_going_west_makes_nothing_due_that_was_past_when_it_was_saved(world):
+    world.zone = PARIS
+    world.add(weekly="mon 09:00")
+    world.go("2027-01-08 12:00")
+    world.zone = NEW_YORK
+    world.tick()
+    assert (world.story(), world.next()) == ([], "11 09:00")
+
+
+def test_going_west_does_not_bring_an_expired_schedule_back(world):
+    world.zone = PARIS
+    world.add(hourly="0", until="2027-01-04 15:30")
+    world.live("2027-01-04T16:00+01:00")
+    world.zone = NEW_YORK
+    assert (world.view().state.word, world.next()) == ("expired", None)

@@ -121,3 +121,21 @@ def test_a_one_time_schedule_can_be_given_another_time(world):
     world.edit(**{"in": "1m"})
     world.live("2027-01-04 12:20")
     assert world.story() == ["04 12:01 succeeded", "04 12:11 succeeded"]
+
+
+@pytest.mark.parametrize("timing", [{"daily": "09:00"}, {"at": "2027-01-06 09:00"}])
+def test_a_time_due_just_as_the_pause_ends_runs(world, timing):
+    world.add(**timing)
+    world.pause(until="2027-01-06 09:00")
+    assert world.next() == "06 09:00"
+    world.live("2027-01-06 10:00")
+    assert world.story() == ["06 09:00 succeeded"]
+
+
+def test_pause_until_also_ends_what_pause_after_began(world):
+    world.add(hourly="0", pause_after="1")
+    world.go(3600)
+    world.end(status="failed")
+    world.pause(until="2027-01-04 15:30")
+    world.live("2027-01-04 16:30")
+    assert world.story() == ["04 13:00 failed", "04 16:00 succeeded"]

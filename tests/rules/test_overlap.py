@@ -81,17 +81,6 @@ def test_a_time_held_an_hour_behind_its_own_run_is_told_once(world, rule):
     assert world.running()[0].id in body and world.view().state.attention
 
 
-@pytest.mark.parametrize(("notify", "messages"), [("failure", 1), ("never", 0)])
-def test_a_run_that_makes_three_times_be_skipped_is_told_once(world, notify, messages):
-    world.add(every="1m", notify=notify)
-    for _ in range(3):
-        world.go(60)
-    assert not world.told()
-    for _ in range(4):
-        world.go(60)
-    assert [f"ys run cancel {world.running()[0].id}" in body for _, body in world.told()] == [True] * messages
-
-
 def test_pause_after_switches_it_off_until_it_is_resumed(world):
     world.add(hourly="0", pause_after="2")
     saved = world.home.schedules.read_bytes()

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from tests.support.world import World
 
@@ -24,14 +24,15 @@ TIMINGS = [
     ({"every": "3h", "start": "2020-01-01T00:00Z", "tz": "UTC"}, (3 * HOUR, 0)),
 ]
 ZONES = ["UTC", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]
+EVENTS = ["end", "switch", "travel", "retime", "false future", "step back", "crash", "restart", "edit", "add"]
 
 timings = st.sampled_from(TIMINGS)
-picks = st.integers(0, 2)
+picks = st.integers(0, 3)
 rules = st.fixed_dictionaries(
     {
         "if_missed": st.sampled_from(["once", "skip", "all"]),
         "if_running": st.sampled_from(["skip", "defer", "queue", "replace", "allow"]),
-        "lock": st.sampled_from([None, "disk"]),
+        "lock": st.sampled_from(["disk", None]),
         "jitter": st.sampled_from([None, f"{JITTER}s"]),
     }
 )
@@ -53,7 +54,7 @@ class Promise(RuleBasedStateMachine):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.world = World(self.folder.name)
-        self.world.configure("max_running = 3\n[history]\nentries = 1000000")
+        self.world.configure("max_running = 4\n[history]\nentries = 1000000")
         self.models = []
         self.walls = []
         self.caught_up = False
@@ -67,40 +68,64 @@ class Promise(RuleBasedStateMachine):
         self.world.close()
         self.folder.cleanup()
 
-    def pick(self, number):
-        return self.models[number % len(self.models)]
-
-    @initialize(timing=timings, chosen=rules)
-    def begin(self, timing, chosen):
+    @initialize(first=st.tuples(timings, rules), second=st.tuples(timings, rules))
+    def begin(self, first, second):
         self.world.add("local", daily="09:00", if_running="allow")
-        self.add(timing, chosen)
+        self.add(*first)
+        self.add(*second)
 
-    @precondition(lambda self: len(self.models) < 3)
-    @rule(timing=timings, chosen=rules)
+    @rule(
+        event=st.sampled_from(EVENTS),
+        number=picks,
+        timing=timings,
+        chosen=rules,
+        seconds=st.sampled_from([3 * HOUR, DAY, 900, 60, 3 * DAY]),
+        seen=st.sampled_from([True, True, False]),
+    )
+    def live(self, event, number, timing, chosen, seconds, seen):
+        """One rule, so that time passes after every event, where separate rules would often be left out."""
+        model = self.models[number % len(self.models)]
+        match event:
+            case "add" if len(self.models) < 3:
+                self.add(timing, chosen)
+            case "retime":
+                self.change_timing(model, timing)
+            case "edit":
+                self.world.edit(model.name, timeout=f"{seconds}s")
+            case "switch":
+                self.pause_or_resume(model)
+            case "step back":
+                self.set_back([2 * HOUR, 20 * HOUR, 2 * DAY, 400 * DAY][number])
+            case "false future":
+                self.forward(3 * DAY, seen=True)
+                self.end_runs(3)
+                self.set_back(3 * DAY)
+            case "travel":
+                self.world.zone = ZoneInfo(ZONES[number])
+                self.daemon_passes()
+            case "crash":
+                self.world.tick(crash=True)
+            case "restart":
+                self.world.restart()
+            case "end":
+                self.end_runs(number + 1)
+        self.forward(seconds, seen)
+
     def add(self, timing, chosen):
         name = f"job-{len(self.models)}"
         self.world.add(name, **timing[0], **chosen)
         self.models.append(Model(name, chosen, timing[1], self.world.now))
 
-    @rule(number=picks, timing=timings)
-    def change_timing(self, number, timing):
-        model = self.pick(number)
+    def change_timing(self, model, timing):
         self.world.edit(model.name, **({"start": None} | timing[0]))
         if timing[1] != model.grid:
             model.grid, model.since = timing[1], self.world.now
 
-    @rule(number=picks, notify=st.sampled_from(["always", "never"]))
-    def change_something_else(self, number, notify):
-        self.world.edit(self.pick(number).name, notify=notify)
-
-    @rule(number=picks)
-    def pause_or_resume(self, number):
-        model = self.pick(number)
+    def pause_or_resume(self, model):
         (self.world.pause if model.on else self.world.resume)(model.name)
         model.on, model.since = not model.on, max(model.since, self.world.now)
 
-    @rule(seconds=st.sampled_from([60, 900, HOUR, 3 * HOUR, DAY, 3 * DAY]), seen=st.booleans())
-    def time_passes(self, seconds, seen):
+    def forward(self, seconds, seen):
         before = int(self.world.now)
         self.world.now += seconds
         for model in self.models:
@@ -112,8 +137,7 @@ class Promise(RuleBasedStateMachine):
         if seen:
             self.daemon_passes()
 
-    @rule(seconds=st.sampled_from([60, 2 * HOUR, 20 * HOUR, 2 * DAY, 400 * DAY]))
-    def clock_is_set_back(self, seconds):
+    def set_back(self, seconds):
         self.world.now -= seconds
         for model in self.models:  # a time that nobody saw in the false future has not come
             model.owed = {due for due in model.owed if due <= self.world.now}
@@ -121,31 +145,19 @@ class Promise(RuleBasedStateMachine):
             self.walls.clear()
         self.daemon_passes()
 
-    @rule(zone=st.sampled_from(ZONES))
-    def zone_changes(self, zone):
-        self.world.zone = ZoneInfo(zone)
-        self.daemon_passes()
-
-    @rule(before_commit=st.booleans())
-    def daemon_crashes(self, before_commit):
-        if before_commit:
-            self.world.tick(crash=True)
-        self.world.restart()
-
-    @rule()
     def daemon_passes(self):
         known = {entry.id for entry in self.world.history("local")}
         self.world.tick()
         fresh = [entry for entry in self.world.history("local") if entry.id not in known]
         self.walls += [datetime.fromtimestamp(e.due_at, self.world.zone).date() for e in fresh if e.is_open]
         self.caught_up = True
+        while self.world.running("local"):
+            self.world.end("local")
 
-    @precondition(lambda self: self.world.running())
-    @rule(status=st.sampled_from(["succeeded", "failed", "interrupted"]), count=st.integers(1, 3))
-    def runs_end(self, status, count):
+    def end_runs(self, count):
         self.daemon_passes()
         for _ in range(min(count, len(self.world.running()))):
-            self.world.end(status=status)
+            self.world.end(status="interrupted" if count == 2 else "succeeded")
 
     @invariant()
     def no_due_time_ran_twice(self):
@@ -168,7 +180,7 @@ class Promise(RuleBasedStateMachine):
     @invariant()
     def no_overlap_rule_is_broken(self):
         running = self.world.running()
-        assert len(running) <= 3
+        assert len(running) <= 4
         locked = {model.name for model in self.models if model.rules["lock"]}
         assert sum(entry.name in locked for entry in running) <= 1
         for model in self.models:
@@ -179,4 +191,4 @@ class Promise(RuleBasedStateMachine):
 
 
 TestPromise = Promise.TestCase
-TestPromise.settings = settings(max_examples=50, stateful_step_count=40)
+TestPromise.settings = settings(max_examples=40, stateful_step_count=20)

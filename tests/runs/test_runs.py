@@ -83,11 +83,11 @@ def test_a_failing_check_refuses_the_time_and_mending_it_is_enough(quick):
     script.chmod(0o755)
     quick.add("job", "--every", "1h", "--", "./script")
     script.write_text("#!/no/such/shell\n")
-    entry = quick.run("job", code=1)
+    entry = quick.json("schedule", "run", "job", "--wait", "--key", "k", code=1)
     assert (entry["status"], entry["started_at"], quick.show("job")["state"]) == ("refused", None, "refused")
     assert "#!" in entry["reason"]
     script.write_text("#!/bin/sh\n")
-    quick.run("job")
+    quick("schedule", "run", "job", "--wait", "--key", "k")
     assert quick.show("job")["state"] == "on"
 
 

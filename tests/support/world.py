@@ -126,7 +126,7 @@ class World:
                 self.restart()
                 return
             planner.committed(planned)
-            self.started += turn.starts
+            self.started += [entry for entry, _ in turn.starts]
             if not planner.pending:
                 return
 

@@ -126,7 +126,7 @@ def test_an_agent_works_in_its_worktree(ys, shop, inline):
     assert saved["target"]["agent"] == "claude"
     shown = ys("run", "show", ys.run("s")["id"]).stdout
     assert Path(agent.calls()[0]["cwd"]).match(f"{ys.home}/worktrees/*/src")
-    assert ANSWER in shown and "cost\t$" in shown and "resume\tnot possible" in shown
+    assert ANSWER in shown and "cost\t$" in shown and "resume\tmkdir -p" in shown
 
 
 def test_a_shell_line_that_starts_with_an_unknown_word_gets_a_warning(inline):

@@ -9,7 +9,7 @@ from typing import Any
 from ys.app import switching
 from ys.app.checks import check_job
 from ys.app.saving import free_name, put, revision_of
-from ys.app.schedules import _check_edit
+from ys.app.schedules import check_edit
 from ys.app.session import Session, refuse_agent
 from ys.app.views import View, view_of
 from ys.core.errors import Refused
@@ -137,7 +137,7 @@ def apply(session: Session, proposal: Proposal) -> View:
     session.require_sound_config()
     _require_fresh(session.reading(), proposal)
     draft, item = validated(Schedule, proposal.after), session.book.items.get(proposal.schedule_id)
-    findings = _check_edit(session, item.usable(), draft) if item else check_job(session, draft)
+    findings = check_edit(session, item.usable(), draft) if item else check_job(session, draft)
     with session.editing() as turn:
         _require_fresh(turn, proposal)
         proposals.delete(turn.db, proposal.id)

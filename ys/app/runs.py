@@ -13,6 +13,7 @@ from ys.core.overlap import overlap
 from ys.core.text import printable, quoted
 from ys.engine.claims import claim_admitted
 from ys.engine.enter import enter
+from ys.engine.hogs import REPLACED
 from ys.engine.settle import cancel, reconcile
 from ys.engine.turn import Turn
 from ys.store import entries
@@ -25,12 +26,12 @@ def run_schedule(session: Session, reference: str, key: str | None = None) -> En
     """Start a schedule's run now, under its overlap rule. The timetable does not move."""
     found = session.book.find(reference).usable()
     alone = not running_daemon(session.home)
-    if alone and not _repeat(session.reading(), key, found.id, None):
+    if alone and not _repeat(session.reading(), key, found):
         _require_conditions(session, found)
     with session.writing() as turn:
         item = turn.book.find(found.id if found.id in turn.book.items else reference)
         schedule = item.usable()
-        if earlier := _repeat(turn, key, item.id, None):
+        if earlier := _repeat(turn, key, schedule):
             return earlier
         take_in(turn, item)
         going = _still_going(turn, item.id, schedule.work, alone)
@@ -43,7 +44,7 @@ def run_schedule(session: Session, reference: str, key: str | None = None) -> En
             )
         replaced = [entry for entry in going if entry.id in verdict.cancel]
         for each in replaced:
-            cancel(turn, each, "replaced by a newer run")
+            cancel(turn, each, REPLACED)
         entry = enter(turn, schedule, item.name, "manual", key=key, serial=schedule.if_running != "allow")
         if alone and not replaced:
             claim_alone(turn, entry)
@@ -56,7 +57,7 @@ def run_job(session: Session, job: Job, name: str, key: str | None = None, **mem
     """Start a run that belongs to no schedule."""
     alone = not running_daemon(session.home)
     with session.writing() as turn:
-        if earlier := _repeat(turn, key, None, job.subject):
+        if earlier := _repeat(turn, key, job):
             return earlier
         if going := _still_going(turn, None, job.work, alone):
             raise Refused(
@@ -90,10 +91,10 @@ def cancel_run(session: Session, reference: str) -> Entry:
     return follow(session, entry.id)
 
 
-def _repeat(turn: Turn, key: str | None, schedule_id: str | None, subject: str | None) -> Entry | None:
+def _repeat(turn: Turn, key: str | None, job: Job) -> Entry | None:
     if key is not None and (not key or len(key) > 1000 or printable(key) != key):
         raise BadValue("--key must be one line of text, of 1 to 1,000 characters.")
-    return entries.keyed(turn.db, key, schedule_id, subject) if key else None
+    return entries.keyed(turn.db, key, job) if key else None
 
 
 def _still_going(turn: Turn, schedule_id: str | None, work: str | None, alone: bool) -> list[Entry]:

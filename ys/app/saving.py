@@ -8,7 +8,9 @@ from ys.core.errors import Refused
 from ys.core.schedule import Schedule
 from ys.core.text import quoted
 from ys.engine.advance import adopted, write
+from ys.engine.claims import release
 from ys.engine.turn import Turn
+from ys.store import entries
 from ys.store.book import Book, Item, folded
 from ys.store.tracks import Track
 
@@ -56,8 +58,12 @@ def put(turn: Turn, schedule: Schedule, problem: tuple[str, str] | None = None) 
     old = turn.book.items.get(schedule.id)
     revision = revision_of(turn, old) + 1 if old else 1
     item = turn.book.items[schedule.id] = Item.of(schedule.model_copy(update={"revision": revision}))
+    recheck = not problem and old and old.schedule and old.schedule.snapshot() != schedule.snapshot()
     state, reason = problem or (None, None)
     take_in(
         turn, item, lambda track: Track(track.cursor, replace(track.standing, problem=state, reason=reason))
     )
+    for entry in entries.going(turn.db, item.id) if recheck else ():
+        if entry.awaits_approval:  # its worker checks again, as the schedule may now run something else
+            release(turn, entry)
     return item

@@ -9,9 +9,11 @@ from ys.app.changes import Changes, build_job, build_schedule, name_from_target
 from ys.app.checks import Findings, check_job, resolve, secret_warnings
 from ys.app.saving import check_revision, free_name, new_id, put
 from ys.app.session import Session, refuse_agent
+from ys.app.shell_line import bad_syntax
+from ys.app.shell_zone import with_shell_zone
 from ys.app.views import View, view_of
 from ys.core.errors import BadValue, Refused
-from ys.core.job import Job
+from ys.core.job import CommandTarget, Job
 from ys.core.schedule import Schedule
 from ys.core.text import quoted
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
@@ -30,7 +32,7 @@ class Saved(NamedTuple):
 def add(session: Session, given: Changes, here: str, replace: bool = False, dry_run: bool = False) -> Saved:
     """`given` may also hold `enabled`. Without `cwd` the schedule has no folder of its own."""
     _permit(session, dry_run)
-    changes = resolve(session, given, None, here)
+    changes = resolve(session, with_shell_zone(session, given, None), None, here)
     # Checks may be slow, so they are made on a draft, before any lock is taken.
     draft, _ = _added(session.reading(), changes, replace)
     findings = check_job(session, draft)
@@ -57,8 +59,8 @@ def edit(
         raise BadValue("Say what to change, as in: ys schedule edit backup --daily 03:00")
     _permit(session, dry_run)
     base = session.book.find(reference).usable()
-    changes = resolve(session, given, base, here)
-    findings = _check_edit(session, base, build_schedule(base, changes, time.time(), session.zone))
+    changes = resolve(session, with_shell_zone(session, given, base), base, here)
+    findings = check_edit(session, base, build_schedule(base, changes, time.time(), session.zone))
     with _turn(session, dry_run) as turn:
         item = turn.book.find(base.id if base.id in turn.book.items else reference)
         check_revision(turn, item, if_revision)
@@ -117,7 +119,7 @@ def _added(turn: Turn, changes: Changes, replace: bool) -> tuple[Schedule, Item 
     return schedule, existing
 
 
-def _check_edit(session: Session, base: Schedule, draft: Schedule) -> Findings:
+def check_edit(session: Session, base: Schedule, draft: Schedule) -> Findings:
     """A fault that the schedule already had does not stand in the way of changing something else."""
     try:
         return check_job(session, draft)
@@ -132,6 +134,8 @@ def _check_edit(session: Session, base: Schedule, draft: Schedule) -> Findings:
 
 def _warn(session: Session, schedule: Schedule, changes: Changes, findings: Findings) -> None:
     notes = schedule.timing.notes() if changes.keys() & TIMING_FLAGS else []
+    if changes.get("command") and isinstance(schedule.target, CommandTarget):
+        notes += filter(None, [bad_syntax(schedule.target)])
     names = [name for name, value in (changes.get("env") or {}).items() if value is not None]
     for warning in (*notes, *findings.warnings, *secret_warnings(names)):
         session.warn(warning)

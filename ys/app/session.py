@@ -111,12 +111,21 @@ class Session:
             book = self._on_disk = load_book(self.home)
             self.require_sound_book()
             before = dict(book.items)
-            with database.transaction(self._writer):
-                yield Turn(self.home, self._writer, config, book, zone, time.time())
-                if book.items != before:
-                    save_book(self.home, book)
-                if self.settings.content:
-                    keep_good(self.home.good_settings, self.settings.content)
+            saved = False
+            try:
+                with database.transaction(self._writer):
+                    yield Turn(self.home, self._writer, config, book, zone, time.time())
+                    if book.items != before:
+                        save_book(self.home, book)
+                        saved = True
+                    if self.settings.content:
+                        keep_good(self.home.good_settings, self.settings.content)
+            except sqlite3.OperationalError as error:
+                if not saved:
+                    raise
+                self.warn(
+                    f"The change is saved, but state.db is not ({error}). It counts as an edit by hand."
+                )
         self.book = book
         self.daemon_synced = wake_daemon(self.home)
 

@@ -37,13 +37,20 @@ def pause(
         for item in chosen(turn.book, references):
             check_revision(turn, item, if_revision)
             schedule = item.usable()
-            take_in(turn, item)
+            halted = take_in(turn, item).cursor.halted
             # `pause --all --until` must not later switch on what was off for good.
-            if references is not None or not until or schedule.enabled or schedule.paused_until:
-                item = _switch(
-                    turn, item, False, _resume_time(turn, schedule, until) if until is not None else None
-                )
+            for_good = halted or not (schedule.enabled or schedule.paused_until)
+            if not (references is None and until and for_good):
+                resumes = None if until is None else _resume_time(turn, schedule, until)
+                if halted and resumes:
+                    _restart(turn, item, catch_up=False)
+                item = _switch(turn, item, False, resumes, force=halted and bool(resumes))
             views.append(view_of(turn, item))
+        left = [item.name for item in turn.book.items.values() if references is None and item.problem]
+        if left:
+            session.warn(
+                f"Not paused, as their entries are invalid: {', '.join(left)}. They fire once mended."
+            )
         return views
 
 

@@ -1,13 +1,13 @@
 """Schedules and entries as they stand now, and as the JSON that scripts rely on."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ys.core.cursor import Cursor
+from ys.core.cursor import Cursor, resumed_at
 from ys.core.entry import Entry
 from ys.core.job import CommandTarget
 from ys.core.plan import delayed
@@ -49,13 +49,13 @@ class View:
     def upcoming(self, count: int) -> list[int]:
         """The next due times. One that is overdue is listed only if no other is to come."""
         schedule, cursor = self.item.schedule, self.cursor
-        if not schedule or not cursor or cursor.halted or cursor.blocked:
+        if not schedule or not cursor or cursor.halted or cursor.blocked or cursor.expired:
             return []
         if cursor.paused:
             resumes = schedule.resumes_at(self.zone)
             if resumes is None:
                 return []
-            cursor = replace(cursor, after=resumes, anchor=resumes if cursor.timing.every else cursor.anchor)
+            cursor = resumed_at(cursor, resumes, self.zone)
         table = cursor.timetable(self.zone)
         first = cursor.first_due(table, self.now)
         if first is None:

@@ -45,9 +45,13 @@ def complete_schedule(ctx: click.Context, _param: click.Parameter, start: str) -
 
     from ys.store.home import Home
 
+    if ctx.find_root().params.get("host") or os.environ.get("YS_HOST"):
+        return []
     try:
         path = Home(ctx.find_root().params.get("home") or os.environ.get("YS_HOME")).schedules
-        names = [str(entry["name"]) for entry in json.loads(path.read_bytes())["schedules"]]
+        names = [
+            str(entry["name"]) for entry in json.loads(path.read_bytes())["schedules"] if "name" in entry
+        ]
     except (OSError, ValueError, LookupError, TypeError):
         return []
     return [name for name in names if name.casefold().startswith(start.casefold())]

@@ -52,9 +52,11 @@ def _report(as_json: bool, text: str) -> bool:
 def start(as_json: bool) -> None:
     """Start it in the background, and return once it is ready."""
     from ys.app import daemon_control
+    from ys.store.book_file import load_book
 
     _, started = daemon_control.start(current_home())
     _report(as_json, "The daemon has started" if started else "The daemon is already running")
+    warn(load_book(current_home()).broken)
 
 
 @group.command()

@@ -116,6 +116,8 @@ class JobCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = list(args)
+        if not ctx.resilient_parsing:
+            self._refuse_repeats(ctx, typed)
         rest = super().parse_args(ctx, args)
         program = list(ctx.params.get("argv") or ())
         if program and typed[-len(program) - 1 :] != ["--", *program] and not ctx.resilient_parsing:
@@ -126,11 +128,23 @@ class JobCommand(click.Command):
             )
         return rest
 
+    def _refuse_repeats(self, ctx: click.Context, args: list[str]) -> None:
+        """Click would keep the last, and so silently lose a time or a command."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for param in given:
+            if (
+                isinstance(param, click.Option)
+                and not (param.multiple or param.is_flag)
+                and given.count(param) > 1
+            ):
+                hint = ' For several times, use --cron, as in "0 9,17 * * *".' if param.name in WHEN else ""
+                ctx.fail(f"{param.opts[0]} is given more than once, and takes one value.{hint}")
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records = {
             param.opts[-1][2:]: record
             for param in self.get_params(ctx)
-            if (record := param.get_help_record(ctx))
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx))
         }
         sections = {
             title: [records.pop(f.name) for f in flags if f.name in records]

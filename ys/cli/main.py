@@ -1,5 +1,7 @@
 """The `ys` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -60,6 +62,8 @@ def cli(home: str | None, host: str | None) -> None:  # main() has dealt with th
 def main() -> None:
     if os.name != "posix":
         sys.exit("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
+    gc.set_threshold(100_000)  # a command is short, and a tenth of it would go on looking for cycles
+    atexit.register(gc.freeze)  # and as much again on the way out
     try:
         host, arguments = split_host(sys.argv[1:])
         if host is not None:

@@ -24,22 +24,17 @@ def fields(run: Details) -> Iterator[Field]:
     yield "commit", run.get("commit")
     kept = "" if run["status"] == "running" else " (kept)"
     yield "worktree", f"{run['worktree']}{kept}" if run.get("worktree") else None
-    yield from _of_agent(run, run)
+    yield from _of_agent(run)
     yield from (("screenshot", path) for _, step in _walk(run.get("steps")) for path in step["screenshots"])
 
 
-def _of_agent(facts: Details, run: Details) -> Iterator[Field]:
+def _of_agent(facts: Details) -> Iterator[Field]:
     yield "agent", facts.get("agent")
     yield "cost", None if facts.get("cost_usd") is None else f"${facts['cost_usd']:.4f}"
     if tokens := facts.get("tokens"):
         yield "tokens", ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in tokens.items())
     yield from (("denied", tool) for tool in facts.get("denied") or [])
-    if resume := facts.get("resume"):
-        gone = run.get("commit") and not run.get("worktree")
-        yield (
-            "resume",
-            "not possible: the worktree that it ran in was clean, and is removed" if gone else resume,
-        )
+    yield "resume", facts.get("resume")
 
 
 def _walk(steps: Sequence[Details] | None, depth: int = 0) -> Iterator[tuple[int, Details]]:
@@ -92,4 +87,4 @@ def _remarks(step: Details, run: Details) -> Iterator[str]:
     if step["reason"]:
         yield step["reason"]
     yield from (f"{key}: {step[key]}" for key in ("item", "verdict", "note") if step.get(key))
-    yield from (f"{label}: {value}" for label, value in _of_agent(step.get("agent") or {}, run) if value)
+    yield from (f"{label}: {value}" for label, value in _of_agent(step.get("agent") or {}) if value)

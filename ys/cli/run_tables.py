@@ -6,7 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from ys.cli import run_details
-from ys.cli.table import Cell, Column, Part, on_terminal, show_fields, show_table
+from ys.cli.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
 from ys.cli.wording import absolute, both, status_cell, took
 from ys.core.entry import Entry
 from ys.core.text import plural
@@ -15,6 +15,7 @@ from ys.core.text import plural
 def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bool = False) -> None:
     """Neighbouring missed times share a row."""
     rows: list[list[Cell]] = []
+    narrow = on_terminal() and terminal_width() < 110
     for _, neighbours in groupby(
         entries, lambda entry: (entry.status == "missed" and entry.schedule_id) or entry.id
     ):
@@ -28,10 +29,12 @@ def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bo
             reason = f"attempt {entry.attempts}" + (f": {reason}" if reason else "")
         when = absolute(entry.due_at or int(entry.created_at), zone, now)
         name: list[Cell] = [Part(entry.name, "bold")] if named else []
-        trigger: list[Cell] = [] if named and on_terminal() else [entry.trigger]
+        trigger: list[Cell] = [] if narrow else [entry.trigger]
+        if narrow and not reason and entry.trigger != "schedule":
+            reason = entry.trigger
         rows.append(
             [
-                Part(entry.id, "dim"),
+                Part(entry.id[:8] if narrow else entry.id, "dim"),
                 *name,
                 when,
                 *trigger,
@@ -40,7 +43,7 @@ def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bo
                 reason,
             ]
         )
-    middle = [Column("NAME", 8), Column("DUE")] if named else [Column("DUE"), Column("TRIGGER")]
+    middle = [*[Column("NAME", 8)] * named, Column("DUE"), *[Column("TRIGGER")] * (not narrow)]
     show_table([Column("RUN"), *middle, Column("STATUS"), Column("TOOK"), Column("REASON", 6)], rows)
 
 

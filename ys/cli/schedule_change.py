@@ -37,6 +37,8 @@ def _report(session: Session, views: list[View], as_json: bool) -> None:
     if as_json:
         show_json([view.to_json() | {"daemon_synced": session.daemon_synced} for view in views])
         return
+    if not views:
+        show("There are no schedules.")
     for view in views:
         following = f"; next {both(view.next_at, view.zone, view.now)}" if view.next_at else ""
         reason = f" ({view.state.reason})" if view.state.reason else ""

@@ -143,7 +143,10 @@ def _stay_for_first_run(session: Session, saved: Saved, as_json: bool) -> None:
     view = saved.view
     if not running_daemon(session.home):
         raise Refused(f"The schedule is saved, but --wait has no run to wait for. {session.daemon_note()}")
-    if view.next_at or (view.cursor and view.cursor.timing.on_start and view.enabled):
+    on_start = view.cursor and view.cursor.timing.on_start and view.enabled
+    if on_start and not view.next_at:
+        say("Its first run comes when the daemon next starts. Waiting for that.")
+    if view.next_at or on_start:
         stay(session, first_run(session, view.item.id, {entry.id for entry in view.recent}).id, as_json)
     elif view.recent:
         stay(session, view.recent[0].id, as_json)

@@ -40,12 +40,12 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
     session = open_session()
     changes = changes_from(values) | ({"notify": "never"} if wait else {})
     job = build_job(resolve(session, changes, None, here()))
-    entry = entries.keyed(session.db, key, None, job.subject) if key and key.isprintable() else None
+    entry = entries.keyed(session.db, key, job) if key and key.isprintable() else None
     if entry is None:
         person = wait and sys.stdin.isatty()
         # The run makes every check itself, and whoever waits sees the refusal. Checking a workflow here too
-        # would parse it twice and ask gh twice. A key, though, must not be spent on a refusal.
-        checks_itself = wait and not key and job.target.kind == "workflow"
+        # would parse it twice and ask gh twice.
+        checks_itself = wait and job.target.kind == "workflow"
         findings = Findings([]) if checks_itself else check_job(session, job, attended=person)
         approved = _approval(session, findings.unread, wait) if findings.unread else None
         for warning in [] if approved else findings.warnings:

@@ -12,6 +12,8 @@ from ys.cli.output import paint
 from ys.core.text import printable
 
 GAP = "  "
+_PASTED = ("resume", "runs")
+"""Commands, which a line break would spoil."""
 
 
 class Part(NamedTuple):
@@ -105,9 +107,9 @@ def show_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
             click.echo(f"{label}\t{text}")
             continue
         room = max(terminal_width() - indent, 20)
-        if width_of(text) <= room:
+        if width_of(text) <= room or label in _PASTED:
             value = "".join(paint(*part) for part in parts)
         else:
-            lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+            lines = textwrap.wrap(text, room, break_long_words=label == "path", break_on_hyphens=False)
             value = ("\n" + " " * indent).join(lines)
         click.echo(paint(label.ljust(indent), "dim") + value)

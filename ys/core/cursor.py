@@ -53,8 +53,10 @@ class Cursor:
     """The latest clock reading that moved the cursor."""
     last_wall: str | None = None
     """The newest due time as the wall clock showed it, which must not come again in another zone."""
+    since_wall: str | None = None
+    """When it was saved or resumed, by the wall clock, until its first due time."""
     high_water: float = 0
-    """How far the cursor had got before the clock was set far back."""
+    """Where the history goes on, after the clock was set far back. A leap past it resumes there."""
     spent: tuple[int, ...] = ()
     """Due times beyond `after` that have run, as there are once the clock is set back."""
     paused: bool = False
@@ -99,15 +101,19 @@ class Cursor:
         )
 
     def past(self, due: int, table: Timetable) -> "Cursor":
-        wall = datetime.fromtimestamp(due, table.zone).replace(tzinfo=None).isoformat()
-        return replace(
-            self, after=due, last_wall=wall, spent=tuple(each for each in self.spent if each > due)
-        )
+        spent = tuple(each for each in self.spent if each > due)
+        return replace(self, after=due, last_wall=_wall(due, table.zone), since_wall=None, spent=spent)
 
     def counting_from(self, moment: float, local: ZoneInfo) -> "Cursor":
         """With nothing due up to `moment`. A single time to come stays pending in whatever zone."""
         pending = self.timing.once and self.timetable(local).next(moment)
-        return replace(self, after=0 if pending else moment, blocked=False)
+        follows = not (self.timing.once or self.timing.real_time or self.timing.tz)
+        wall = _wall(moment, local) if follows else None
+        return replace(self, after=0 if pending else moment, since_wall=wall, blocked=False)
+
+
+def _wall(moment: float, zone: ZoneInfo) -> str:
+    return datetime.fromtimestamp(int(moment), zone).replace(tzinfo=None).isoformat()
 
 
 def missed(span: Span, reason: str, limit: int, spare: int = 0) -> list[Record]:
@@ -132,7 +138,10 @@ def adopt(schedule: Schedule, cursor: Cursor | None, at: Moment) -> tuple[Cursor
         cursor = _rewound(cursor, at)
     if cursor.paused and not paused:
         ended = None if schedule.enabled else schedule.resumes_at(at.zone)
-        cursor = resumed(cursor, max(ended, cursor.after) if ended else at.now, at.zone)
+        cursor = resumed_at(cursor, ended, at.zone) if ended else resumed(cursor, at.now, at.zone)
+    if cursor.since_wall and (edge := instant(cursor.since_wall, at.zone)) > cursor.after:
+        # The computer has moved west. A wall time that was past when it was saved is not overdue here.
+        cursor = replace(cursor, after=max(cursor.after, min(edge, at.now)), since_wall=None)
     if cursor.timing != schedule.timing:
         cursor, records = _retimed(cursor, schedule.timing, at)
     if paused and not cursor.paused:
@@ -160,6 +169,12 @@ def resumed(cursor: Cursor, moment: float, local: ZoneInfo) -> Cursor:
     return going.counting_from(max(moment, cursor.after), local)
 
 
+def resumed_at(cursor: Cursor, moment: int, local: ZoneInfo) -> Cursor:
+    """After `pause --until`, where a time due at that very moment is no longer in the pause."""
+    going = resumed(cursor, moment - 1, local)
+    return replace(going, anchor=moment) if cursor.timing.every else going
+
+
 def _rewound(cursor: Cursor, at: Moment) -> Cursor:
     """Going on from now, after the clock was set back by more than a day."""
     return replace(
@@ -167,7 +182,7 @@ def _rewound(cursor: Cursor, at: Moment) -> Cursor:
         anchor=min(cursor.anchor, int(at.now)),
         after=min(cursor.after, at.now),
         seen=at.now,
-        high_water=max(cursor.high_water, cursor.after),
+        since_wall=cursor.since_wall if cursor.after <= at.now else None,
         last_wall=cursor.last_wall if cursor.after <= at.now else None,
         started_at=cursor.started_at if (cursor.started_at or 0) <= at.now else None,
         blocked=False,

@@ -49,6 +49,7 @@ class Daemon:
     def serve(self) -> None:
         log.info("ys %s serves %s as process %d", __version__, self._home.state, os.getpid())
         os.chdir("/")
+        gc.set_threshold(2_000)
         gc.freeze()  # a full collection would otherwise go through every module just as a time is due
         next_beat = 0.0
         while not self._stopping:

@@ -46,6 +46,7 @@ class Passes:
         self._starter.ready()
         self._db: Db | None = None
         self._db_inode: int | None = None
+        self._just_sent: set[str] = set()
         self._changed: set[str] = set()
         self._starting = self._look_at_all = True
         self._pruned_at = 0.0
@@ -83,7 +84,8 @@ class Passes:
         self._planner.committed(planned)
         self.courier.recorded(delivered)
         carry_out(turn, self._starter)
-        for entry in turn.starts:
+        for entry, _ in turn.starts:
+            self._just_sent.add(entry.id)
             log.debug("started %s, run %s", entry.name, entry.id)
         self._conditions.probe(turn, again=beat)
         self.courier.dispatch(db, turn.config, turn.now)
@@ -124,7 +126,11 @@ class Passes:
 
     def _settle(self, turn: Turn, requests: list[str], beat: bool) -> None:
         if beat:
-            turn.starts += reconcile(turn, entries.with_status(turn.db, "running"))
+            untaken = reconcile(turn, entries.with_status(turn.db, "running"))
+            # A claim that this daemon has just sent may still be in the launcher's pipe.
+            lost = [entry for entry in untaken if entry.id not in self._just_sent]
+            turn.starts += [(entry, job) for entry in lost if (job := turn.job_of(entry))]
+            self._just_sent.clear()
         else:
             reconcile(turn, filter(None, (entries.get(turn.db, name) for name in requests)))
         if (beat or requests) and not self.unfinished:

@@ -37,6 +37,7 @@ class Planner:
         self.pending: dict[str, float] = {}
         """The schedules to plan, each with the time that it is due."""
         self._starting: set[str] = set()
+        self._invalid: list[str] = []
 
     def look_at(self, turn: Turn, ids: Iterable[str], starting: bool = False) -> None:
         for schedule_id in ids:
@@ -45,6 +46,8 @@ class Planner:
                 next_start(item.schedule, track.cursor, turn.at) if item and item.schedule and track else None
             )
             self.pending[schedule_id] = due or turn.now
+            if item and item.problem:
+                self._invalid.append(schedule_id)
             if starting:
                 self._starting.add(schedule_id)
 
@@ -56,6 +59,8 @@ class Planner:
             due = self.pending[schedule_id]
             return 2 if due > turn.now else int(due < turn.now - MINUTE), due
 
+        items = (turn.book.items.get(schedule_id) for schedule_id in self._invalid)
+        _tell_of_invalid(turn, (item for item in items if item and item.problem))
         planned: dict[str, Planned] = {}
         order = sorted(self.pending, key=rank)
         deadline = time.monotonic() + _BATCH
@@ -66,6 +71,7 @@ class Planner:
         return planned
 
     def committed(self, planned: dict[str, Planned]) -> None:
+        self._invalid.clear()
         for schedule_id, (wake_at, deferred) in planned.items():
             del self.pending[schedule_id]
             self._starting.discard(schedule_id)
@@ -95,16 +101,21 @@ class Planner:
                 drop(turn, schedule_id)
             return Planned()
         if item.problem:
-            _tell_of_invalid(turn, item)
             return Planned()
         outbox.forget(turn.db, schedule_id, "invalid")
         result = advance(turn, item, boot_id() if schedule_id in self._starting else None)
         return Planned(result.wake_at, result.held_behind is not None)
 
 
-def _tell_of_invalid(turn: Turn, item: Item) -> None:
-    settings = item.raw if isinstance(item.raw, dict) else {}
-    if settings.get("notify") != "never" and outbox.first_time(turn.db, item.id, "invalid"):
-        chosen = settings.get("notify_to")
-        message = Message(item.id, f"{item.name} cannot run", f"{item.problem}\nys doctor")
-        tell(turn, message, [str(name) for name in chosen] if isinstance(chosen, list) else ())
+def _tell_of_invalid(turn: Turn, items: Iterable[Item]) -> None:
+    """Those found together share a message, as when a newer ys has written them all."""
+    by_route: dict[tuple[str, ...], list[Item]] = {}
+    for item in items:
+        settings = item.raw if isinstance(item.raw, dict) else {}
+        if settings.get("notify") != "never" and outbox.first_time(turn.db, item.id, "invalid"):
+            chosen = settings.get("notify_to")
+            by_route.setdefault(tuple(map(str, chosen)) if isinstance(chosen, list) else (), []).append(item)
+    for route, found in by_route.items():
+        who = found[0].name if len(found) == 1 else f"{len(found)} schedules"
+        body = "".join(f"{item.name}: {item.problem}\n" for item in found[:5]) + "ys doctor"
+        tell(turn, Message(found[0].id, f"{who} cannot run", body), route)

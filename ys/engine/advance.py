@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ys.core.cursor import Cursor, Record, adopt
+from ys.core.durations import DAY
 from ys.core.plan import Plan, plan
-from ys.core.schedule import Schedule
 from ys.core.standing import Standing
 from ys.core.state import BLOCKED
+from ys.engine import hogs
 from ys.engine.enter import enter
 from ys.engine.settle import cancel, drop_waiting
 from ys.engine.telling import command, tell_once
@@ -18,8 +19,6 @@ from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
 from ys.store.tracks import Track
 
-_SKIPS_TOLD = 3
-
 
 def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
     """Deal with what is due."""
@@ -29,13 +28,15 @@ def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
     result = plan(schedule, _cursor(turn, item, before), going, turn.at, boot)
     for entry in going:
         if entry.id in result.cancel:
-            cancel(turn, entry, "replaced by a newer run")
+            cancel(turn, entry, hogs.REPLACED)
     write(turn, item, before, Track(result.cursor, standing_of(item, before, turn.now)), result.records)
     if result.cursor.blocked:
         body = f"{BLOCKED.capitalize()}. To go on from now:\n{command('resume', item.name)}"
         tell_once(turn, "blocked", Message(item.id, f"{item.name} is blocked", body), schedule)
     if result.records and result.records[-1].behind:
-        _tell_of_hog(turn, schedule, result.records[-1].behind)
+        hogs.tell_of_skips(turn, schedule, going)
+    if result.cancel:
+        hogs.tell_of_replacements(turn, schedule)
     return result
 
 
@@ -88,16 +89,8 @@ def _cursor(turn: Turn, item: Item, track: Track | None) -> Cursor | None:
         return track.cursor
     cursor = track.cursor if track else adopt(item.usable(), None, turn.at)[0]
     spent = {*cursor.spent, *entries.claimed_after(turn.db, item.id, turn.now)}
+    if cursor.seen - turn.now > DAY:
+        recorded = entries.first_due_after(turn.db, item.id, turn.now)
+        resumes = min(cursor.after, recorded - 1) if recorded else cursor.after
+        cursor = replace(cursor, high_water=max(cursor.high_water, resumes))
     return replace(cursor, spent=tuple(sorted(spent)))
-
-
-def _tell_of_hog(turn: Turn, schedule: Schedule, run_id: str) -> None:
-    recent = entries.of_schedule(turn.db, schedule.id, _SKIPS_TOLD)
-    run = entries.get(turn.db, run_id)
-    skips = sum(entry.details.get("behind") == run_id for entry in recent)
-    if run and run.status == "running" and skips == _SKIPS_TOLD:
-        body = (
-            f"Run {run_id} has made {skips} times in a row be skipped. If it hangs:\nys run cancel {run_id}"
-        )
-        message = Message(schedule.id, f"{schedule.name} is still running", body, entry_id=run_id)
-        tell_once(turn, "long-run", message, schedule, run_id)

@@ -30,7 +30,7 @@ def claim_admitted(
 def _round(turn: Turn, cleared: Collection[str], only: str | None, refresh: bool) -> bool:
     """Say whether an entry was refused, which may have made room for another."""
     open_entries, jobs = [], {}
-    for entry in entries.foremost(turn.db):
+    for entry in entries.contenders(turn.db, limited=turn.config.max_running > 0):
         if entry.status == "queued" and only not in (None, entry.id):
             continue
         if entry.status == "queued" and (job := turn.job_of(entry)):
@@ -86,7 +86,7 @@ def _claim(turn: Turn, entry: Entry, job: Job) -> None:
     memo |= {"job": job.snapshot(), "boot": boot_id()}
     entry = replace(entry, status="running", reason=None, started_at=turn.now, memo=memo)
     entries.update(turn.db, entry)
-    turn.starts.append(entry)
+    turn.starts.append((entry, job))
 
 
 def release(turn: Turn, entry: Entry, approved: str | None = None) -> None:

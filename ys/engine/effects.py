@@ -1,8 +1,8 @@
 """What follows a commit: starting the runs that it claimed and stopping those that it cancelled."""
 
-import os
 import threading
 import time
+from contextlib import suppress
 
 from ys.core.entry import Entry
 from ys.engine.observe import sight
@@ -20,9 +20,8 @@ _stopping: set[str] = set()
 def carry_out(turn: Turn, starter: Starter) -> None:
     for entry in turn.stops:
         stop(turn.home, entry)
-    for entry in turn.starts:
-        if job := turn.job_of(entry):
-            starter.send(order_for(turn, entry, job, starter.env))
+    for entry, job in turn.starts:
+        starter.send(order_for(turn, entry, job, starter.env))
 
 
 def stop(home: Home, entry: Entry) -> None:
@@ -30,7 +29,9 @@ def stop(home: Home, entry: Entry) -> None:
     cancelled = {"end": {"status": "cancelled", "reason": "cancelled"}, "ended_at": time.time()}
     taken = journal.take(f"{home.runs}/{entry.id}", cancelled)
     if taken is not None:  # no runner had taken it, and now none can
-        os.close(taken)
+        taken.close()
+        with suppress(OSError):
+            (home.wake / entry.id).touch()
         return
     seen = sight(home, entry)
     if seen.orphaned and entry.id not in _stopping:

@@ -82,6 +82,8 @@ def _checks(turn: Turn, entry: Entry, job: Job, standing: Standing) -> Standing:
     if entry.status in ("refused", "waiting"):
         cause = entry.details.get("approval", {}).get("sha256") or (entry.reason or "").replace(entry.id, "")
         tell_once(turn, "check", about_run(turn, entry), job, cause)
+    if entry.started_at and entry.status != "cancelled":
+        outbox.forget(turn.db, entry.schedule_id or "", "replaced")
     if entry.status == "refused":
         return replace(standing, problem=entry.details.get("state", "refused"), reason=entry.reason)
     if entry.started_at:

@@ -31,9 +31,17 @@ def tell(turn: Turn, message: Message, to: Sequence[str] = ()) -> None:
     outbox.post(turn.db, clean, channels, turn.now)
 
 
-def tell_once(turn: Turn, kind: str, message: Message, job: Job | None = None, cause: str = "") -> None:
-    """Tell of a lasting trouble when it begins. `outbox.forget` marks its end."""
-    if (job is None or job.notify != "never") and outbox.first_time(turn.db, message.topic, kind, cause):
+def tell_once(
+    turn: Turn, kind: str, message: Message, job: Job | None = None, cause: str = "", most: int = 3
+) -> None:
+    """Tell of a lasting trouble when it begins. `outbox.forget` marks its end.
+
+    One that comes and goes is told at `most` so many times in each `repeat_after`.
+    """
+    if job and job.notify == "never":
+        return
+    recently = outbox.times_posted(turn.db, message, turn.now - turn.config.notify.repeat_after, turn.now)
+    if recently < most and outbox.first_time(turn.db, message.topic, kind, cause):
         tell(turn, message, job.notify_to if job else ())
 
 

@@ -23,7 +23,7 @@ class Turn:
     book: Book
     zone: ZoneInfo
     now: float
-    starts: list[Entry] = field(default_factory=list)
+    starts: list[tuple[Entry, Job]] = field(default_factory=list)
     """Claimed. A runner may hear of them only after the commit."""
     stops: list[Entry] = field(default_factory=list)
 

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from ys.core.durations import compact
-from ys.runner import journal
+from ys.runner.journal import Journal
 from ys.runner.order import End, Order
 from ys.runner.output import Writer
 from ys.system import processes
@@ -57,7 +57,7 @@ class Attempt:
         self._pipes: list[int] = []
         self._status: int | None = None
 
-    def run(self, log: int, sidecars: list[int]) -> End:
+    def run(self, log: Journal, sidecars: list[int]) -> End:
         order = self._order
         if order["workspace"] and not os.path.isdir(order["workspace"]):
             gone = f"the workspace '{order['workspace']}' has been deleted"
@@ -68,9 +68,7 @@ class Attempt:
             return {"status": "refused", "reason": str(error)}
         deadline = time.monotonic() + order["timeout"] if order["timeout"] else None
         process = processes.identity(self._pid)
-        journal.append(
-            log, {"attempts": self._number, "process": process, "deadline": deadline, "note": None}
-        )
+        log.note({"attempts": self._number, "process": process, "deadline": deadline, "note": None})
         stop = self._watch(deadline)
         if stop:
             roots = [processes.identity(os.getpid()), process]

@@ -19,37 +19,48 @@ def _line(facts: Facts) -> bytes:
     return json.dumps(facts).encode() + b"\n"
 
 
-def take(folder: str, facts: Facts) -> int | None:
-    """Take the run, and return the journal's descriptor. None if it is taken, or cannot be recorded."""
+class Journal:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._unwritten = b""
+
+    def note(self, facts: Facts) -> bool:
+        """Say whether all is written. What a full disk refuses goes with the next note."""
+        self._unwritten += _line(facts) if facts else b""
+        with suppress(OSError):
+            while self._unwritten:
+                self._unwritten = self._unwritten[os.write(self._descriptor, self._unwritten) :]
+        return not self._unwritten
+
+    def conclude(self, facts: Facts) -> None:
+        """Waits out a full disk, since nothing else knows how the run ended."""
+        while not self.note(facts):
+            facts = {}
+            time.sleep(1)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def take(folder: str, facts: Facts) -> Journal | None:
+    """Take the run. None if it is taken already, or cannot be recorded."""
     prepared = f"{folder}.{os.getpid()}"
     journal = None
-    try:
+    with suppress(OSError):
         os.mkdir(prepared, 0o700)
-        journal = os.open(f"{prepared}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        fcntl.flock(journal, fcntl.LOCK_EX)
-        line = _line(facts)
-        while line:
-            line = line[os.write(journal, line) :]
-        os.rename(prepared, folder)
-    except OSError:
-        if journal is not None:
-            os.close(journal)
-        with suppress(OSError):
-            os.unlink(f"{prepared}/journal")
-        with suppress(OSError):
-            os.rmdir(prepared)
-        return None
-    return journal
-
-
-def append(journal: int, facts: Facts) -> None:
-    """Waits out a full disk, since nothing else knows these facts."""
-    line = _line(facts)
-    while line:
-        try:
-            line = line[os.write(journal, line) :]
-        except OSError:
-            time.sleep(1)
+        descriptor = os.open(f"{prepared}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        journal = Journal(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if journal.note(facts):
+            os.rename(prepared, folder)
+            return journal
+    if journal:
+        journal.close()
+    with suppress(OSError):
+        os.unlink(f"{prepared}/journal")
+    with suppress(OSError):
+        os.rmdir(prepared)
+    return None
 
 
 def read(folder: str) -> tuple[Facts, bool] | None:

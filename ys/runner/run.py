@@ -31,12 +31,12 @@ def run(order: Order) -> None:
         end = {"status": "skipped", "reason": "its --until time passed before it could start"}
     else:
         end = _accompanied(order, log, signals)
-    journal.append(log, {"end": end, "ended_at": time.time()})
+    log.conclude({"end": end, "ended_at": time.time()})
     with suppress(OSError):  # on a full disk the daemon's heartbeat finds the end
         os.close(os.open(order["wake"], os.O_WRONLY | os.O_CREAT, 0o600))
 
 
-def _accompanied(order: Order, log: int, signals: Signals) -> End:
+def _accompanied(order: Order, log: journal.Journal, signals: Signals) -> End:
     """The attempts, with the sleep inhibitor and the ping beside them."""
     env = {name: value for name, value in order["env"].items() if name != "YS_RUN_ID"}
     awake = Awake(f"ys is running {order['name']}", env) if order["keep_awake"] else None
@@ -53,7 +53,9 @@ def _accompanied(order: Order, log: int, signals: Signals) -> End:
     return end
 
 
-def _attempts(order: Order, log: int, signals: Signals, output: Writer, sidecars: list[int]) -> End:
+def _attempts(
+    order: Order, log: journal.Journal, signals: Signals, output: Writer, sidecars: list[int]
+) -> End:
     end: End = {"status": "interrupted", "reason": None}
     for number in order["attempts"]:
         if signals.stop:
@@ -68,7 +70,7 @@ def _attempts(order: Order, log: int, signals: Signals, output: Writer, sidecars
         wait = max(retry_wait(order["retry_delay"], number), end.get("retry_after") or 0)
         note = f"attempt {number} failed ({end['reason']}); the next is in {compact(wait)}"
         output.write(f"\n[ys: {note}]\n".encode(errors="replace"))
-        journal.append(log, {"note": note, "deadline": None})
+        log.note({"note": note, "deadline": None})
         resume = time.monotonic() + wait
         while not signals.stop and (left := resume - time.monotonic()) > 0:
             signals.wait(left, [])

@@ -8,6 +8,8 @@ from typing import Any
 
 from ys.core.entry import DID_NOT_RUN, Entry
 from ys.core.errors import Refused
+from ys.core.job import Job
+from ys.core.schedule import Schedule
 from ys.core.text import quoted
 from ys.store.database import Db
 
@@ -69,9 +71,15 @@ def find(db: Db, reference: str) -> Entry:
     return found[0]
 
 
-def keyed(db: Db, key: str, schedule_id: str | None, subject: str | None) -> Entry | None:
-    clause = "INDEXED BY entries_keyed WHERE key = ? AND schedule_id IS ? AND (? IS NOT NULL OR subject IS ?)"
-    return next(_select(db, clause, key, schedule_id, schedule_id, subject), None)
+def keyed(db: Db, key: str, job: Job) -> Entry | None:
+    """The run that has this key. One that never ran does not use its key up."""
+    clause = (
+        "INDEXED BY entries_keyed WHERE key = ? AND status NOT IN ('refused', 'skipped') AND schedule_id IS ?"
+    )
+    if isinstance(job, Schedule):
+        return next(_select(db, clause, key, job.id), None)
+    same = "AND kind = ? AND subject IS ? AND work IS ?"
+    return next(_select(db, f"{clause} {same}", key, None, job.target.kind, job.subject, job.work), None)
 
 
 def of_schedule(db: Db, schedule_id: str, limit: int) -> list[Entry]:
@@ -105,17 +113,27 @@ def going(db: Db, schedule_id: str | None, work: str | None = None) -> list[Entr
     )
 
 
+_FOREMOST = (
+    "seq IN (SELECT seq FROM (SELECT seq, serial, row_number() OVER (PARTITION BY schedule_id ORDER BY seq) "
+    "AS place FROM entries INDEXED BY entries_open WHERE open) WHERE place <= ? OR NOT serial)"
+)
+
+
 def foremost(db: Db, depth: int = 1) -> list[Entry]:
     """The open entries, oldest first, less those that wait behind `depth` others of their own schedule."""
-    return list(
-        _select(
-            db,
-            "WHERE seq IN (SELECT seq FROM (SELECT seq, serial, row_number() OVER "
-            "(PARTITION BY schedule_id ORDER BY seq) AS place FROM entries INDEXED BY entries_open "
-            "WHERE open) WHERE place <= ? OR NOT serial) ORDER BY seq",
-            depth,
-        )
-    )
+    return list(_select(db, f"WHERE {_FOREMOST} ORDER BY seq", depth))
+
+
+def contenders(db: Db, limited: bool) -> list[Entry]:
+    """The foremost queued entries, and the running ones that could hold them: all, if `limited`."""
+    holds = "status = 'running' AND (? OR lock IS NOT NULL OR work IS NOT NULL OR kind = 'prompt')"
+    return list(_select(db, f"WHERE {_FOREMOST} AND (status = 'queued' OR {holds}) ORDER BY seq", 1, limited))
+
+
+def first_due_after(db: Db, schedule_id: str, moment: float) -> int | None:
+    query = "SELECT min(due_at) FROM entries WHERE schedule_id = ? AND due_at > ?"
+    due: int | None = db.execute(query, (schedule_id, moment)).fetchone()[0]
+    return due
 
 
 def claimed_after(db: Db, schedule_id: str, moment: float) -> list[int]:

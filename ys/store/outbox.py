@@ -83,6 +83,14 @@ def update(db: Db, delivery: Delivery) -> None:
     )
 
 
+def times_posted(db: Db, message: Message, after: float, upto: float) -> int:
+    query = (
+        "SELECT count(DISTINCT created_at) FROM messages WHERE topic = ? AND title = ? AND created_at > ? "
+    )
+    values = (message.topic, message.title, after, upto)
+    return int(db.execute(query + "AND created_at <= ?", values).fetchone()[0])
+
+
 def first_time(db: Db, topic: str, kind: str, cause: str = "") -> bool:
     """Note that this is being told, and say whether it had not been."""
     return db.execute("INSERT OR IGNORE INTO told VALUES (?, ?, ?)", (topic, kind, cause)).rowcount > 0

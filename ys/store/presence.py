@@ -23,6 +23,8 @@ class Presence(NamedTuple):
     pid: int | None = None
     identity: str | None = None
     version: str | None = None
+    tz: str | None = None
+    """Its TZ variable."""
 
 
 def running_daemon(home: Home) -> Presence | None:
@@ -45,7 +47,7 @@ def become_daemon(home: Home) -> int:
     for _ in range(25):  # `running_daemon` holds the lock for an instant
         with suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            facts = Presence(os.getpid(), identity(os.getpid()), __version__)
+            facts = Presence(os.getpid(), identity(os.getpid()), __version__, os.environ.get("TZ"))
             os.write(lock, json.dumps(facts._asdict()).encode() + b"\n")
             return lock
         time.sleep(0.02)

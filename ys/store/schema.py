@@ -59,6 +59,7 @@ MIGRATIONS = [
         settled_at REAL
     );
     CREATE INDEX messages_entry ON messages (entry_id);
+    CREATE INDEX messages_topic ON messages (topic, created_at);
     CREATE INDEX messages_pending ON messages (topic, channel) WHERE state = 'pending';
 
     CREATE TABLE told (topic TEXT, kind TEXT, cause TEXT, PRIMARY KEY (topic, kind, cause)) WITHOUT ROWID;

@@ -48,6 +48,17 @@ def local_zone() -> ZoneInfo:
     raise Refused(f"{cause}. Set TZ to a name like Europe/Paris{', or unset it' if setting else ''}.")
 
 
+def zone_under(setting: str | None) -> ZoneInfo:
+    """The local zone of a process that has this TZ variable. tzlocal reads only this process's own."""
+    own = os.environ.pop("TZ", None)
+    try:
+        os.environ.update({} if setting is None else {"TZ": setting})
+        return local_zone()
+    finally:
+        os.environ.pop("TZ", None)
+        os.environ.update({} if own is None else {"TZ": own})
+
+
 @lru_cache(maxsize=4)
 def _from_posix_rule(rule: str) -> ZoneInfo:
     """A zone file ends in just such a rule (RFC 8536), so this is a file with nothing else in it."""
