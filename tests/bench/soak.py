@@ -19,7 +19,7 @@ SCHEDULES, SAMPLES = 20, 20
 _BASELINE = 5
 """The sample that later ones are held to. Histories are full by the one before it."""
 _ALLOWED_GROWTH = {
-    "Daemon MB": 2,
+    "Daemon MB": 4,  # Python takes memory and gives it back a megabyte at a time
     "Launcher MB": 0.5,
     "Descriptors": 1,
     "Threads": 1,

@@ -31,6 +31,13 @@ def _proc(pid, name):
     return ""
 
 
+def _role(pid):
+    """A runner is a fork of the launcher that has let go of the launcher's pipe."""
+    if "ys.runner.launcher" not in _proc(pid, "cmdline"):
+        return None
+    return "launcher" if open_files(pid).get(0, "").startswith("pipe:") else "runner"
+
+
 class Killer:
     def __init__(self, rig, clock):
         self._rig, self._clock = rig, clock
@@ -80,13 +87,12 @@ class Killer:
         self.daemon = self._rig.spawn_daemon()
 
     def _kill_forked(self, kind, random):
-        """A runner is a fork of the launcher that has let go of the launcher's pipe."""
         self.keep_daemon()
         found = [
             process
             for process in processes.family([], f"TEST_OF={self._rig.folder}")
-            if "ys.runner.launcher" in _proc(process.pid, "cmdline")
-            and open_files(process.pid).get(0, "").startswith("pipe:") == (kind == "launcher")
+            # Until it has started its program, a runner's job looks like the runner.
+            if _role(process.pid) == kind and _role(process.parent) != "runner"
         ]
         if not found:
             return False
