@@ -1,0 +1,154 @@
+"""Records a home with a little of everything, and how it reads: `python -m tests.formats.record N`.
+
+Run it once for each new format version. A recorded home is never changed or recorded again.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import time_machine
+
+from tests.support.driver import Ys
+from tests.support.quick import QuickYs
+from tests.support.waiting import eventually
+
+HERE = Path(__file__).parent
+STAGE = Path("/tmp/ys-format")
+READ_AT = "2027-01-07T12:30:00+00:00"
+
+CONFIG = """\
+max_running = 8
+[notify]
+repeat_after = "30m"
+[channels]
+phone = { url_env = "PHONE_URL" }
+[agents.parrot]
+argv = ["cat"]
+"""
+TEST = "id: smoke\nname: It starts\nversion: 1\nsteps:\n  - {id: one, action: shell, line: echo ok}\n"
+WORKFLOW = """\
+id: tidy
+name: Tidy
+version: 1
+inputs: [{id: branch, kind: text, default: main}]
+steps: [{id: say, action: run, program: echo, args: [WORD]}]
+result: {branch: "{{ inputs.branch }}"}
+"""
+COMMANDS = {
+    "daily": ["--daily", "02:00", "--env", "A=é", "--stdin", "text", "--", "cat"],
+    "backlog": ["--weekly", "tue,wed", "9am", "--if-missed", "all", "--tz", "Europe/Paris", "--", "true"],
+    "failing": [
+        "--every",
+        "1d",
+        "--pause-after",
+        "1",
+        "--notify-to",
+        "phone",
+        "--command",
+        "echo no; exit 3",
+    ],
+    "cron": [
+        "--cron",
+        "0 */12 * * *",
+        "--if-missed",
+        "skip",
+        "--jitter",
+        "1m",
+        "--lock",
+        "disk",
+        "--",
+        "true",
+    ],
+    "rule": [
+        "--rrule",
+        "FREQ=DAILY;INTERVAL=2;BYHOUR=8",
+        "--if-running",
+        "queue",
+        "--timeout",
+        "1h",
+        "--",
+        "true",
+    ],
+    "monthly": ["--monthly", "last", "18:00", "--wait-for", "power", "--alert-after", "40d", "--", "true"],
+    "once": ["--in", "1h", "--notify", "always", "--", "true"],
+    "to come": ["--at", "2027-01-08 09:00", "--attempts", "2", "--retry-on", "75", "--", "true"],
+    "expired": ["--hourly", "30", "--until", "2027-01-04 14:00", "--", "true"],
+    "paused": ["--daily", "03:00", "--paused", "--keep-awake", "--", "true"],
+    "start": ["--on-start", "--cooldown", "30d", "--", "true"],
+    "agent": ["--daily", "04:00", "--agent", "parrot", "--prompt", "What is new?"],
+}
+
+
+def readings(ys):
+    """What the reading commands say, by command."""
+    with time_machine.travel(READ_AT, tick=False):
+        said = {
+            command: ys.json(*command.split())
+            for command in ("schedule list", "workflow list", "queue list --all")
+        }
+        for schedule in said["schedule list"]:
+            said[f"schedule runs {schedule['id']}"] = ys.json(
+                "schedule", "runs", schedule["id"], "--limit", "0"
+            )
+        for run in ys.json("run", "list", "--limit", "0"):
+            said[f"run show {run['id']}"] = ys.json("run", "show", run["id"])
+            if run["started_at"]:
+                said[f"run logs {run['id']}"] = ys.json("run", "logs", run["id"])
+    return said
+
+
+def live(ys):
+    ys.configure(CONFIG)
+    subprocess.run(["git", "init", "-q", "-b", "main"], cwd=ys.work, check=True)
+    (ys.work / ".yardsort/tests").mkdir(parents=True)
+    (ys.work / ".yardsort/tests/smoke.yaml").write_text(TEST)
+    assert ys.on_terminal("approve", "smoke", typed="y\n")[0] == 0
+    for word in ("first", "second"):
+        (ys.work / "tidy.yaml").write_text(WORKFLOW.replace("WORD", word))
+        ys("workflow", "add", "tidy.yaml")
+    for name, flags in COMMANDS.items():
+        ys.add(name, "--cwd", "/", *flags)
+    ys.add("test", "--daily", "05:00", "--test", "smoke")
+    ys.add("pinned", "--daily", "06:00", "--workflow", "tidy@1", "--input", "branch=dev")
+    ys("queue", "add", "--cwd", "/", "--", "true")
+    ys("queue", "add", "--cwd", "/", "--", "false")
+    ys.start()
+    ys.advance(3 * 86400)
+    eventually(lambda: not ys.json("run", "list", "--status", "running", "--status", "queued"))
+    ys.stop()
+    ys("queue", "add", "--cwd", "/", "--", "echo", "left in the queue")
+    ys("workspace", "archive", "local")
+    propose = "from ys.mcp.server import *; import sys; "
+    propose += "answer(Home(sys.argv[1]), 'cancel_schedule', {'schedule': 'daily'})"
+    subprocess.run([sys.executable, "-c", propose, ys.home], env=ys.env, check=True)
+
+
+def main():
+    target = HERE / sys.argv[1]
+    target.mkdir()
+    STAGE.mkdir()
+    ys = Ys(STAGE)
+    try:
+        shim = STAGE / "wallclock.so"
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-o", shim, HERE.parent / "support/wallclock.c"], check=True
+        )
+        ys.env["PATH"] = "/usr/bin:/bin"
+        ys.use_clock(shim, "2027-01-04T12:00:00+00:00")
+        live(ys)
+        shutil.copytree(ys.home, target / "home", ignore=shutil.ignore_patterns("*.lock", "*.log"))
+        shutil.rmtree(ys.work)
+        (STAGE / "reader").mkdir()
+        reader = QuickYs(STAGE / "reader")
+        shutil.copytree(target / "home", reader.home)
+        (target / "readings.json").write_text(json.dumps(readings(reader), indent=1) + "\n")
+    finally:
+        ys.close()
+        shutil.rmtree(STAGE)
+
+
+if __name__ == "__main__":
+    main()
