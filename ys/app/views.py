@@ -97,13 +97,15 @@ class View:
         return document
 
 
-def view_of(turn: Turn, item: Item) -> View:
+def view_of(turn: Turn, item: Item, idle: bool = False) -> View:
+    """`idle` says that the schedule is known to have no open entry."""
     recent = [current(turn.home, entry) for entry in entries.of_schedule(turn.db, item.id, RECENT)]
     schedule = item.schedule
     if schedule is None:
         return View(item, State("refused", item.problem, True), turn.zone, recent)
     cursor, standing = adopted(turn, item)[1]
-    going = [now for entry in entries.going(turn.db, item.id) if (now := current(turn.home, entry)).is_open]
+    stored = [] if idle else entries.going(turn.db, item.id)
+    going = [now for entry in stored if (now := current(turn.home, entry)).is_open]
     state = state_of(schedule, cursor, standing, going, recent, turn.at)
     if state.word in ("on", "refused") and schedule.workspace and not schedule.wait_for:
         state = _of_workspace(full_path(schedule.workspace)) or state
@@ -121,7 +123,8 @@ def _of_workspace(path: str) -> State | None:
 def all_views(turn: Turn) -> list[View]:
     """Soonest first."""
     with snapshot(turn.db):
-        views = (view_of(turn, item) for item in turn.book.items.values())
+        busy = entries.busy_schedules(turn.db)
+        views = (view_of(turn, item, idle=item.id not in busy) for item in turn.book.items.values())
         pairs = [(view.next_at or float("inf"), view) for view in views]
     return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]
 

@@ -4,7 +4,8 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TextIO
 
 import click
 
@@ -31,7 +32,12 @@ class Column(NamedTuple):
 
 
 def on_terminal() -> bool:
-    return sys.stdout.isatty()
+    return _is_terminal(sys.stdout)
+
+
+@lru_cache(maxsize=1)
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty()
 
 
 def terminal_width() -> int:

@@ -70,6 +70,6 @@ def took(entry: Entry, now: float) -> str:
 
 
 def short_path(path: str) -> str:
-    home = os.path.expanduser("~")
-    inside = on_terminal() and home != "/" and (path + "/").startswith(home + "/")
+    home = os.path.expanduser("~") if on_terminal() else "/"
+    inside = home != "/" and (path + "/").startswith(home + "/")
     return "~" + path[len(home) :] if inside else path

@@ -11,8 +11,10 @@ RAN = ("succeeded", "cancelled", *FAILURES)
 DID_NOT_RUN = ("skipped", "missed", "refused", "expired")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
+    """Changed only through `replace`. It is not frozen, as that makes it five times slower to build."""
+
     id: str
     schedule_id: str | None
     name: str

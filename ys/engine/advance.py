@@ -55,7 +55,7 @@ def standing_of(item: Item, before: Track | None, now: float) -> Standing:
     if standing.digest != digest:
         revision = max(revision, standing.revision + 1)
         standing = replace(standing, revision=revision, digest=digest, problem=None, reason=None)
-    return replace(standing, since=min(standing.since, now))
+    return standing if standing.since <= now else replace(standing, since=now)
 
 
 def write(turn: Turn, item: Item, before: Track | None, track: Track, records: Sequence[Record]) -> None:

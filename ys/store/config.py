@@ -80,6 +80,10 @@ class Config(Model):
         return ["desktop", *self.channels]
 
 
+# Made without validation, so that a home with no config.toml does not pay for building the validators.
+DEFAULTS = Config.model_construct(notify=Notify.model_construct(), history=History.model_construct())
+
+
 class Loaded(NamedTuple):
     config: Config
     """The settings in force: the last good ones while the file is broken."""
@@ -97,7 +101,7 @@ def load_config(home: Home) -> Loaded:
     try:
         return Loaded(_read(home.good_settings).config, broken=broken)
     except (OSError, ValueError):
-        return Loaded(Config(), broken=broken)
+        return Loaded(DEFAULTS, broken=broken)
 
 
 def _discreet(text: str) -> str:
@@ -107,7 +111,7 @@ def _discreet(text: str) -> str:
 
 def _read(path: Path) -> Loaded:
     if not path.exists() and not path.is_symlink():
-        return Loaded(Config())
+        return Loaded(DEFAULTS)
     import tomllib
 
     content = path.read_bytes()

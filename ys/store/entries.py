@@ -34,7 +34,7 @@ def _packed(entry: Entry) -> list[Any]:
 
 def _select(db: Db, clause: str, *values: object) -> Iterator[Entry]:
     for *plain, details, memo in db.execute(f"SELECT {_COLUMNS} FROM entries {clause}", values):
-        yield Entry(*plain, *(json.loads(text) if text else {} for text in (details, memo)))
+        yield Entry(*plain, json.loads(details) if details else {}, json.loads(memo) if memo else {})
 
 
 def add(db: Db, entry: Entry) -> None:
@@ -160,3 +160,9 @@ def any_queued(db: Db) -> bool:
 def with_status(db: Db, status: str) -> list[Entry]:
     """The entries with one of the open statuses, oldest first."""
     return list(_select(db, "INDEXED BY entries_open WHERE open AND status = ? ORDER BY seq", status))
+
+
+def busy_schedules(db: Db) -> set[str]:
+    return {
+        row[0] for row in db.execute("SELECT schedule_id FROM entries INDEXED BY entries_open WHERE open")
+    }

@@ -49,7 +49,12 @@ class Timing:
     def from_json(cls, data: object) -> "Timing":
         if not isinstance(data, dict):
             raise BadValue(f'{quoted(data)} is not a timing. Write it like {{"daily": "09:00"}}.')
-        return cls(**read_fields(data, lambda key: f'"{key}"'))
+        written = repr(data)
+        if written not in _READ:
+            if len(_READ) > _REMEMBERED:
+                _READ.clear()
+            _READ[written] = cls(**read_fields(data, lambda key: f'"{key}"'))
+        return _READ[written]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -122,6 +127,9 @@ class Timing:
         return notes
 
 
+# Each timing is read twice, from its schedule and from its cursor, and many schedules share one.
+_READ: dict[str, Timing] = {}
+_REMEMBERED = 20_000
 _DEFAULTS = {field.name: field.default for field in fields(Timing)}
 
 
