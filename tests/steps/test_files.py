@@ -8,6 +8,7 @@ from ys.work.steps.built_in import built_in
 from ys.work.steps.definition import Invalid
 from ys.work.steps.graph import draw, mermaid
 from ys.work.steps.inputs import bind_inputs
+from ys.work.steps.limits import breach
 from ys.work.steps.listing import listing
 from ys.work.steps.parse import parse_test, parse_workflow
 from ys.work.steps.variables import Template
@@ -140,6 +141,22 @@ def test_an_unreadable_file_is_refused_with_the_cause(case):
     text, message = UNREADABLE[case]
     [problem] = problems(parse_test, text)
     assert message in problem
+
+
+@pytest.mark.parametrize("case", ["bomb", "merge bomb", "cycle", "dashes", "deep by alias"])
+def test_the_quick_look_at_a_long_file_finds_what_the_parser_does(case):
+    text = UNREADABLE[case][0] + "\n"
+    found = breach(text + "#" * 20_000)
+    assert [f"f.yaml:{found.line}:{found.column}: {found.message}"] == problems(parse_test, text[:10_000])
+
+
+def test_the_quick_look_comes_first_and_lets_a_sound_file_pass():
+    dense = "p: !tag [" + "x," * 10_000 + "]\n"
+    [problem] = problems(parse_test, dense + BOMB)  # the parser would have spoken of the tag too
+    assert "limit of 1 MiB" in problem
+    assert "32 levels" in breach(dense + "a: " + "[" * 5000).message
+    assert breach(dense + "a: &a " + "[" * 31 + "]" * 31 + "\nb: *a") is None
+    assert breach(dense + 'emoji: "\\ud83d\\ude00"') is None
 
 
 def test_anchors_merges_and_bare_words_mean_what_was_written(host):

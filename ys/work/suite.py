@@ -11,7 +11,7 @@ from ys.core.errors import Refused
 from ys.core.text import did_you_mean, quoted
 from ys.work.git import git, read_at
 from ys.work.steps.definition import Definition, Invalid, Problem
-from ys.work.steps.document import MAX_BYTES
+from ys.work.steps.limits import MAX_BYTES
 from ys.work.steps.parse import parse_test
 from ys.work.workspaces import Workspace
 

@@ -15,10 +15,8 @@ from ruamel.yaml.scanner import Scanner, ScannerError
 
 from ys.core.text import quoted
 from ys.work.steps.definition import Invalid, Problem
+from ys.work.steps.limits import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, breach, cycle
 
-MAX_BYTES = 1024 * 1024
-MAX_DEPTH = 32
-_TOO_DEEP = f"the file is nested deeper than the limit of {MAX_DEPTH} levels"
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "seq", "map")}
 
 
@@ -55,7 +53,7 @@ class _ShallowScanner(Scanner):
 
     def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
         if self.flow_level >= MAX_DEPTH:
-            raise ScannerError(None, None, _TOO_DEEP, self.reader.get_mark())
+            raise ScannerError(None, None, TOO_DEEP, self.reader.get_mark())
         super().fetch_flow_collection_start(*arguments, **options)
 
 
@@ -108,7 +106,7 @@ class _Builder:
         if isinstance(event, events.ScalarEvent):
             self.scalar(event, node)
         elif level > MAX_DEPTH:
-            self.refuse(node.problem(f"{_TOO_DEEP}."))
+            self.refuse(node.problem(f"{TOO_DEEP}."))
         else:
             children = list(self.children(node, level))
             node.depth = 1 + max((child.depth for child in children), default=0)
@@ -121,11 +119,9 @@ class _Builder:
         if name not in self.anchors:
             self.refuse(place.problem(f"no anchor is named {quoted(name)}. Quote text that starts with *."))
         if (node := self.anchors[name]) is None:
-            self.refuse(
-                place.problem(f"the alias {quoted(name)} is inside its own anchor, which is a cycle.")
-            )
+            self.refuse(place.problem(cycle(name)))
         if level + node.depth - 1 > MAX_DEPTH:
-            self.refuse(place.problem(f"{_TOO_DEEP}."))
+            self.refuse(place.problem(f"{TOO_DEEP}."))
         return node
 
     def scalar(self, event: Any, node: Node) -> None:
@@ -142,7 +138,7 @@ class _Builder:
             child = self.node(event, level + 1)
             parent.size += child.size
             if parent.size > MAX_BYTES:
-                self.refuse(parent.problem("with its aliases expanded, the file is over the limit of 1 MiB."))
+                self.refuse(parent.problem(TOO_LARGE))
             yield child
 
     def mapping(self, node: Node, children: list[Node]) -> dict[str, Node]:
@@ -183,4 +179,6 @@ def load(content: bytes, source: str, problems: list[Problem]) -> Node:
         raise Invalid(source, [_at(before, "the file is not UTF-8. Save it as UTF-8.")]) from None
     # Ending the last line gives a closing `|` block the same value with and without a final newline.
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
+    if problem := breach(text):
+        raise Invalid(source, [problem])
     return _Builder(text, source, problems).document()
