@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.steps.hosting import OPEN_SHOP, flow, smoke
+from ys.core.text import shorten
 from ys.work.steps.output import Lines, Masker
 from ys.work.steps.variables import Template, in_url
 
@@ -52,6 +53,27 @@ def test_an_input_stays_text_everywhere(host):
 )
 def test_a_value_in_a_url(source, value, url):
     assert Template.parse(source, in_url).render(lambda variable: value) == url
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        in_url("it's:a/<b>#", "http://user:"),
+        "it%27s%3Aa/%3Cb%3E%23",
+        "it's%3Aa%2F%3Cb%3E%23",
+        "it&#39;s:a/&lt;b&gt;#",
+        r"it'\''s:a/<b>#",
+    ],
+)
+def test_a_secret_is_masked_as_urls_pages_and_shells_spell_it(printed):
+    assert Masker(["it's:a/<b>#"]).text(f"({printed})") == "(***)"
+
+
+def test_a_secret_that_was_cut_short_is_masked():
+    masker = Masker(["sk-0123456789"])
+    for width in range(9, 17):
+        assert masker.text(shorten("key sk-0123456789", width)) == "key ***…"
+    assert masker.text("sk-0 is not it…") == "sk-0 is not it…"
 
 
 def test_no_part_of_a_secret_is_stored(host):

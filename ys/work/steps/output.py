@@ -1,9 +1,10 @@
 """What steps print: masked and labelled for the log, and kept within bounds for later steps."""
 
 import codecs
+import html
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -17,7 +18,7 @@ _LONGEST_LINE = 8192
 
 
 def _spellings(secret: str) -> set[str]:
-    """A secret as it may be printed: line by line, and escaped for JSON, a URL, a pattern or Python."""
+    """A secret as it may be printed: line by line, and escaped for JSON, a URL, HTML, a shell or Python."""
     lines = [line.strip() for line in secret.splitlines()]
     escaped = [json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret)]
     return {
@@ -25,7 +26,10 @@ def _spellings(secret: str) -> set[str]:
         re.escape(secret),
         *(line for line in lines if len(line) >= SHORT or any(map(str.isalnum, line))),
         *(text[1:-1] for text in escaped),
-        *(encode(secret, safe="", errors="replace") for encode in (quote, quote_plus)),
+        *(quote(secret, safe, errors="replace") for safe in ("", "/", ":[]", "!*'()")),
+        quote_plus(secret, errors="replace"),
+        *(html.escape(secret).replace("&#x27;", mark) for mark in ("&#x27;", "&#39;", "'")),
+        *(secret.replace("'", mark) for mark in (r"'\''", "'\"'\"'")),
     }
 
 
@@ -33,6 +37,7 @@ class Masker:
     def __init__(self, secrets: Iterable[str]) -> None:
         spellings = {spelling for secret in secrets if secret.strip() for spelling in _spellings(secret)}
         self.longest = max(map(len, spellings), default=0)
+        self._long = [each for each in spellings if len(each) > SHORT]
         self._patterns = [
             re.compile(re.escape(each) if len(each) >= SHORT else rf"(?<![^\W_]){re.escape(each)}(?![^\W_])")
             for each in spellings
@@ -41,12 +46,22 @@ class Masker:
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where secrets stand. Those that overlap make one span."""
         spans: list[tuple[int, int]] = []
-        for start, end in sorted(found.span() for each in self._patterns for found in each.finditer(text)):
+        whole = (found.span() for each in self._patterns for found in each.finditer(text))
+        for start, end in sorted([*whole, *self._cut_short(text)]):
             if spans and start < spans[-1][1]:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             else:
                 spans.append((start, end))
         return spans
+
+    def _cut_short(self, text: str) -> Iterator[tuple[int, int]]:
+        """What is left of a secret in a line that was shortened before it came here, as an agent's are."""
+        for secret in self._long if "…" in text else ():
+            start = -1
+            while (start := text.find(secret[:SHORT], start + 1)) >= 0:
+                end = text.find("…", start + SHORT, start + len(secret))
+                if end > 0 and secret.startswith(text[start:end]):
+                    yield start, end
 
     def text(self, text: str) -> str:
         edges = [0, *(edge for span in self.spans(text) for edge in span), len(text)]
