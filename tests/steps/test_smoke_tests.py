@@ -198,11 +198,14 @@ def test_a_descendant_that_hides_and_ignores_term_is_stopped(host):
         steps:
           - {id: file, action: wait_for, file: pid, interval: 50ms}
           - {id: background, action: shell, line: "sleep 300 & echo $! > other"}
-          - {id: lives, action: wait_for, program: sh, args: [-c, "kill -0 $(cat other)"], timeout: 30s}
+          - id: unmarked
+            action: shell
+            line: env -i /bin/sh -c '/bin/sleep 300 & echo $! > bare' > /dev/null 2>&1
+          - {id: lives, action: wait_for, program: sh, args: [-c, "kill -0 $(cat other bare)"], timeout: 30s}
         """)
     )
     assert outcome.status == "succeeded"
-    assert [identity(int(host.read(name))) for name in ("pid", "other")] == [None, None]
+    assert [identity(int(host.read(name))) for name in ("pid", "other", "bare")] == [None] * 3
 
 
 @pytest.mark.parametrize(

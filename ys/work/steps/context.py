@@ -105,7 +105,7 @@ class Scope:
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
     """Unwound after the teardown."""
     programs: list[Any] = field(default_factory=list)
-    """The programs that have not ended, or whose output is still open."""
+    """The programs that have not ended, have left processes behind, or whose output is still open."""
     pages: dict[bool, Any] = field(default_factory=dict)
     """The open browser pages, by whether they are headed."""
     mark: str = field(default_factory=lambda: secrets.token_hex(8))

@@ -1,7 +1,7 @@
 """The `run`, `shell` and `start` actions.
 
 Each program carries two marks in its environment, its own and its scope's. They find a descendant that has
-left its parent and its process group.
+left its parent and its process group. One that has shed its environment instead is found by its group.
 """
 
 import asyncio
@@ -33,6 +33,7 @@ class Program(asyncio.SubprocessProtocol):
         self.stdout, self.stderr = Capture(), Capture()
         self.exited: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.drained = asyncio.Event()
+        self.orphans: list[str] = []
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         (self.stdout, self.stderr)[fd - 1].feed(data)
@@ -44,6 +45,10 @@ class Program(asyncio.SubprocessProtocol):
             self.log[fd - 1].close()
 
     def process_exited(self) -> None:
+        group = self.transport.get_pid()  # asked now, as the number may later pass to another process
+        with suppress(OSError):
+            os.killpg(group, 0)
+            self.orphans += (each.identity for each in processes.TABLE.processes() if each.group == group)
         self.exited.set_result(None)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -73,8 +78,11 @@ class Program(asyncio.SubprocessProtocol):
     def identity(self) -> str | None:
         return None if self.exited.done() else processes.identity(self.transport.get_pid())
 
+    def roots(self) -> list[str | None]:
+        return [self.identity(), *self.orphans]
+
     async def stop(self) -> None:
-        await in_thread(lambda: processes.stop([self.identity()], f"{_OWN_MARK}={self.mark}", grace=_GRACE))
+        await in_thread(lambda: processes.stop(self.roots(), f"{_OWN_MARK}={self.mark}", grace=_GRACE))
         await self.close()
 
     async def close(self) -> None:
@@ -99,7 +107,8 @@ async def launch(settings: Settings, context: Context, *, logged: bool = True) -
             env={**context.environment, "PWD": str(folder), **settings.get("env", {}), **marks},
             start_new_session=True,
         )
-        scope.programs[:] = [*(each for each in scope.programs if not each.drained.is_set()), program]
+        going = (each for each in scope.programs if each.orphans or not each.drained.is_set())
+        scope.programs[:] = [*going, program]
 
     try:
         await undisturbed(spawn())
@@ -115,7 +124,8 @@ async def launch(settings: Settings, context: Context, *, logged: bool = True) -
 async def stop_all(scope: Scope) -> None:
     """Stop whatever a scope's steps have left running."""
     mark = f"{SCOPE_MARK}={scope.mark}"
-    await in_thread(lambda: processes.stop([each.identity() for each in scope.programs], mark, grace=_GRACE))
+    roots = (root for each in scope.programs for root in each.roots())
+    await in_thread(lambda: processes.stop(roots, mark, grace=_GRACE))
     await asyncio.gather(*(each.close() for each in scope.programs))
 
 
