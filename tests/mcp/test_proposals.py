@@ -86,6 +86,12 @@ def test_an_update_is_shown_as_a_difference_and_a_stale_one_is_discarded(ys, too
     assert code == 1 and "has changed since" in shown and "job" in stored(ys)
 
 
+def test_a_proposal_is_shown_where_it_is_asked_about(ys, tool, monkeypatch):
+    tool("create_schedule", name="job", command="echo unseen", daily="09:00")
+    monkeypatch.setattr(ys, "program", ["/bin/sh", "-c", '"$@" > /dev/null', "sh", *ys.program])
+    assert "echo unseen" in ys.on_terminal("approve", typed="n\n")[1]
+
+
 def test_each_way_of_going_stale(ys, tool):
     existing(ys, "edited", "by-hand", "gone", "fresh")
     ys.edit_file(lambda entries: entries[1].update(lock="a"))

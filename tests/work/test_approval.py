@@ -87,6 +87,15 @@ def test_only_a_person_at_a_terminal_approves(ys, shop, inline):
     assert inline("schedule", "add", "--test", "t", "--worktree", "--daily", "9am")["state"] == "on"
 
 
+def test_steps_that_cannot_be_shown_cannot_be_approved(ys, shop, inline):
+    shop.test("t")
+    inline("schedule", "add", "--test", "t", "--daily", "9am")
+    shop.test("t", f"version: 2\n{PASSES}")
+    code, shown = ys.on_terminal("approve", "t", typed="y\n")
+    assert code == 1 and "takes a newer ys" in shown
+    assert (inline("approve"), inline("test", "list")[0]["approved"]) == ([], False)
+
+
 def test_ask_every_time_makes_each_run_wait(ys, shop, inline):
     shop.test("t")
     shop.configure("ask_every_time = true")

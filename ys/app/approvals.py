@@ -60,6 +60,11 @@ def request_for(session: Session, workspace: Workspace, file: SmokeFile) -> Requ
 
 def _request(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
     id = file.definition.id
+    if not file.definition.runnable:  # once approved, it would run unread after an upgrade
+        raise Refused(
+            f"The format of the test {quoted(id)} is version {file.definition.version}. "
+            "Showing its steps, and so approving it, takes a newer ys."
+        )
     approved = approvals.is_approved(session.db, workspace.project, id, file.sha256)
     return Request(workspace, file, approved, approvals.last_approved(session.db, workspace.project, id))
 

@@ -12,7 +12,7 @@ import click
 from ys.app import proposals
 from ys.app.session import Session, refuse_agent
 from ys.app.views import View
-from ys.cli.output import show, warn
+from ys.cli.output import say, show, warn
 from ys.cli.wording import both
 from ys.core.errors import Refused
 from ys.core.schedule import Schedule
@@ -75,7 +75,7 @@ def _review(session: Session, proposal: Proposal, named: bool) -> bool:
             raise Refused(stale)
         warn(stale)
         return False
-    show(f"Proposal {proposal.id}: an agent asks to {wish}", "bold")
+    say(f"Proposal {proposal.id}: an agent asks to {wish}", "bold")
     _describe(session, proposal)
     if not click.confirm("Apply it? (n discards it)", default=None, err=True):
         proposals.discard(session, proposal)
@@ -133,9 +133,9 @@ def _text(value: object) -> str:
 
 def _show_setting(mark: str, label: str, value: str, style: str | None) -> None:
     first, *rest = value.split("\n")
-    show(f"{mark} {_visible(label):<{_LABEL}} {_visible(first)}", style)
+    say(f"{mark} {_visible(label):<{_LABEL}} {_visible(first)}", style)
     for line in rest:  # marked, so that it cannot pass for another setting
-        show(f"{mark} {'|':>{_LABEL}} {_visible(line)}", style)
+        say(f"{mark} {'|':>{_LABEL}} {_visible(line)}", style)
 
 
 def _visible(text: str) -> str:
