@@ -61,6 +61,12 @@ def test_a_pin_holds_the_children_too(ys, shop, inline):
     assert inline("schedule", "show", "pinned")["state"] == "on"
 
 
+def test_a_refusal_spells_ys_as_it_is_typed(ys, inline):
+    ys.configure('[agents.own]\nargv = ["/bin/cat"]\n')
+    add = ("schedule", "add", "--prompt", "Hello", "--agent", "own", "--max-cost", "1", *DAILY)
+    assert inline(*add, refused=True).startswith("ys cannot pass --max-cost")
+
+
 def test_inputs_stay_text_and_every_message_is_sent(ys, shop, inline, told):
     body = """
         inputs: [{id: words}, {id: names, kind: json}]

@@ -22,6 +22,7 @@ from ys.system.programs import CannotStart, check_folder, locate
 from ys.work import workspaces
 from ys.work.git import git
 from ys.work.place import environment, folder_of, with_env_file
+from ys.work.refusals import Blocked
 from ys.work.workspaces import Workspace
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
         findings = _check_runnable(session, job, folder, attended)
     except (CannotStart, Refused) as error:
         if not any(condition.startswith("path:") for condition in job.wait_for):
-            raise Refused(_sentence(error)) from None
+            raise (Blocked if isinstance(error, Blocked) else Refused)(_sentence(error)) from None
         findings = Findings(
             [f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."]
         )
@@ -171,4 +172,5 @@ def secret_warnings(names: Iterable[str]) -> list[str]:
 
 def _sentence(error: Exception) -> str:
     text = str(error)
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    text = text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
+    return text + ("" if text.endswith((".", "?")) else ".")
