@@ -95,6 +95,16 @@ def test_a_hung_condition_does_not_outlive_the_daemon(ys):
     assert ys.statuses("hung") == ["waiting"]
 
 
+def test_a_hung_condition_is_asked_again_and_a_slow_one_keeps_its_time(ys):
+    hangs = "command:mkdir first || exit 0; echo $$ > pid; sleep 600"
+    ys.add(
+        "hung", "--on-start", "--wait-for", hangs, "--command", "kill -0 $(cat pid)"
+    )  # the first still hangs
+    ys.add("slow", "--on-start", "--wait-for", "command:sleep 9", *JOB)
+    ys.start()
+    assert [ys.settled(name)[0]["status"] for name in ("hung", "slow")] == ["succeeded"] * 2
+
+
 def test_a_run_starts_when_a_link_comes_up(ys):
     need("unshare", "nsenter", "ip")
     if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:

@@ -18,21 +18,25 @@ from ys.work.place import environment, folder_of
 
 PROBE_LEAST, PROBE_LIMIT = 5, 30
 """The seconds that a probe is given. Between them it has the run's --wait-limit."""
+GLANCE = 3
+"""A probe that is this many seconds old may hang on a cause that has passed. It keeps its time, as it may
+only be slow, and beside it each look makes one more, which has this long and counts only if all hold."""
 
 
-def first_unmet(job: Job, config: Config) -> str | None:
+def first_unmet(job: Job, config: Config, glance: bool = False) -> str | None:
     from ys.system.conditions import holds
 
     folder = folder_of(job, config)
     env = environment(job, base_environment(), folder)
-    limit = min(PROBE_LIMIT, max(job.wait_limit, PROBE_LEAST))
+    limit = GLANCE if glance else min(PROBE_LIMIT, max(job.wait_limit, PROBE_LEAST))
     return next((condition for condition in job.wait_for if not holds(condition, folder, env, limit)), None)
 
 
 class Conditions:
     def __init__(self, ring: Callable[[], None]) -> None:
         self._ring = ring
-        self._probing: set[str] = set()
+        self._probing: dict[tuple[str, bool], float] = {}
+        """When each probe began, by its entry and whether it is a glance."""
         self._probed: set[str] = set()
         self._answers: dict[str, str | None] = {}
 
@@ -40,17 +44,23 @@ class Conditions:
         """Ask after the entries that have just begun to wait, and with `again` after all."""
         waiting = [entry for entry in entries.with_status(turn.db, "waiting") if not entry.awaits_approval]
         for entry in waiting:
-            if entry.id not in self._probing and (again or entry.id not in self._probed):
-                self._probing.add(entry.id)
-                arguments = (entry.id, turn.job_of(entry), turn.config)
+            now = time.monotonic()
+            glance = now - self._probing.get((entry.id, False), now) >= GLANCE
+            if (entry.id, glance) not in self._probing and (again or entry.id not in self._probed):
+                self._probing[entry.id, glance] = now
+                arguments = (entry.id, glance, turn.job_of(entry), turn.config)
                 threading.Thread(target=self._ask, args=arguments, daemon=True).start()
         self._probed = {entry.id for entry in waiting}
 
-    def _ask(self, entry_id: str, job: Job | None, config: Config) -> None:
+    def _ask(self, entry_id: str, glance: bool, job: Job | None, config: Config) -> None:
         try:
-            self._answers[entry_id] = first_unmet(job, config) if job else None
+            unmet = first_unmet(job, config, glance) if job else None
+            if not unmet:
+                self._answers[entry_id] = None
+            elif not glance:
+                self._answers.setdefault(entry_id, unmet)
         finally:
-            self._probing.discard(entry_id)
+            del self._probing[entry_id, glance]
             self._ring()
 
     def apply(self, turn: Turn) -> set[str]:
