@@ -8,6 +8,7 @@ import pytest
 import time_machine
 
 from tests.support.waiting import eventually
+from tests.support.web import server
 from ys.app import overview
 from ys.core.entry import OPEN, RAN, Entry
 from ys.engine.settle import finish
@@ -143,6 +144,40 @@ def test_held_runs_name_the_run_to_end(world, status):
         ("checkout", "waiting", 0),
     ]
     assert document["going"][1]["reason"] == f"waits for the lock disk, behind hog (run {hog.id})"
+
+
+def test_a_run_that_makes_times_be_skipped_is_the_one_to_end(world, status):
+    world.add(every="10m")
+    world.tick()
+    for _ in range(8):
+        world.go(600)
+    (hog,) = world.running()
+    document = status()
+    assert fixes(document)["job"] == f"ys run cancel {hog.id}"
+    assert document["attention"][-1]["problem"].endswith(f"If run {hog.id} hangs, end it")
+
+
+def test_schedules_that_share_a_next_time_keep_their_own_later_ones(world, status):
+    for name, cron in {"a": "0 13,15 * * *", "b": "0 13,15 * * *", "c": "0 13,16 * * *"}.items():
+        world.add(name, cron=cron)
+    due = {
+        row["name"]: [n for n, is_due in enumerate(row["ahead"]) if is_due] for row in status()["schedules"]
+    }
+    assert due == {"a": [0, 2], "b": [0, 2], "c": [0, 3]}
+
+
+def test_a_dead_channel_needs_attention_until_a_test_works(world, status, quick):
+    with server() as web:
+        world.configure(f'[channels]\nphone = {{ url = "{web.url.replace("http", "json")}/hook" }}')
+        outbox.post(world.db, outbox.Message("topic", "title", "body"), ["phone"], world.now)
+        (message,) = outbox.pending(world.db)
+        outbox.update(world.db, message._replace(state="failed", tries=1, error="401", settled_at=world.now))
+        assert fixes(status()) == {"phone": "ys notify test phone"}
+        world.now += 48 * HOUR
+        assert fixes(status()) == {"phone": "ys notify test phone"}
+        with time_machine.travel(world.now):
+            quick("notify", "test", "phone")
+    assert fixes(status()) == {}
 
 
 def test_the_commands_given_do_mend(world, status, quick):

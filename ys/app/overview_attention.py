@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ys import __version__
+from ys.app.channels import last_failure
 from ys.app.overview_timeline import Row
 from ys.app.views import View
-from ys.core.durations import DAY, compact
+from ys.core.durations import compact
 from ys.core.entry import Entry
-from ys.core.state import HELD_TOO_LONG
+from ys.core.state import HELD_TOO_LONG, hog
 from ys.engine.telling import command
 from ys.engine.turn import Turn
-from ys.store import outbox, proposals, queue, workspaces
+from ys.store import entries, proposals, queue, workspaces
 from ys.store.presence import Presence
 from ys.work.place import full_path
 
@@ -75,7 +76,10 @@ def of_schedules(turn: Turn, rows: Sequence[Row]) -> Iterator[Concern]:
             fix = (f"ys workspace restore {shlex.quote(workspace)}", *fix)
         if view.state.word == "off" and view.cursor and not view.cursor.halted:  # paused, and silent too long
             fix = (*fix, command("run --wait", view.item.name))
-        yield Concern("schedule", view.item.name, view.state.reason or view.state.word, fix)
+        problem = view.state.reason or view.state.word
+        if fix[0].startswith("ys run cancel"):  # it may only be slow
+            problem += f". If run {fix[0].split()[-1]} hangs, end it"
+        yield Concern("schedule", view.item.name, problem, fix)
 
 
 def _mend(turn: Turn, view: View) -> str:
@@ -89,8 +93,10 @@ def _mend(turn: Turn, view: View) -> str:
     if word in ("off", "blocked"):
         return command("resume", name)
     if word == "running":
-        going = next((entry for entry in view.recent if entry.is_open), None)
-        return _make_way(view.state.reason) or (f"ys run show {going.id}" if going else command("runs", name))
+        going = entries.going(turn.db, view.item.id)
+        if run := hog(going, view.recent):
+            return f"ys run cancel {run.id}"
+        return _make_way(view.state.reason) or f"ys run show {going[0].id}"
     return command("run --wait", name)  # a run that gets going ends a refusal, and a success ends a silence
 
 
@@ -123,7 +129,6 @@ def of_proposals(turn: Turn) -> Iterator[Concern]:
 def of_channels(turn: Turn) -> Iterator[Concern]:
     """The built-in desktop is left out: a server has none, and nothing is wrong with that."""
     for name in turn.config.channels:
-        last = outbox.latest(turn.db, name)
-        if last and last.error and (last.settled_at or turn.now) > turn.now - DAY:
+        if last := last_failure(turn.db, name):
             problem = f"messages cannot be delivered: {last.error}"
             yield Concern("channel", name, problem, (f"ys notify test {shlex.quote(name)}",))

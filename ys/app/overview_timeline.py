@@ -48,12 +48,16 @@ def rows_of(turn: Turn, views: Sequence[View], live: Sequence[Entry], step: int)
         if (row := rows.get(entry.schedule_id or "")) and (entry.ended_at or now) >= since:
             began = now if entry.is_open else entry.started_at or entry.created_at
             row.mark(int(began - since) // step, entry.status)
+    ahead: dict[object, list[int]] = {}  # the look-ups are most of the work, and many share a timing
     for row in rows.values():
         if first := _first_overdue(row.view):
             for cell in _due_cells(row.view, first, now, since, step):
                 row.mark(cell, "overdue")
-        if row.next_at:
-            for cell in _due_cells(row.view, row.next_at, now + 1 + DAY, now + 1, step):
+        if row.next_at and (cursor := row.view.cursor):
+            times = (cursor.timing, cursor.timing.rrule and cursor.anchor, row.view.zone, row.next_at)
+            if times not in ahead:
+                ahead[times] = list(_due_cells(row.view, row.next_at, now + 1 + DAY, now + 1, step))
+            for cell in ahead[times]:
                 row.ahead[cell] = True
     return list(rows.values())
 
