@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from tests.support.waiting import need
 from ys.app.doctor import schedules
+from ys.cli.doctor import wrapped
 from ys.service import privacy
 
 
@@ -46,6 +47,16 @@ def test_a_blocked_schedule(clocked, doctor):
     assert "problem\tschedules\t'busy': It is blocked" in clocked("doctor", code=1).stdout
 
 
+def test_what_needs_attention_is_no_clean_bill(ys, doctor):
+    ys.add("backup", "--daily", "02:00", "--pause-after", "1", "--", "false")
+    ys.start()
+    ys.run("backup", code=1)
+    doctor(env={"YS_HOST_VIA": "box"})
+    assert doctor.said("warning", "schedules", "--pause-after", "`ys --host box status`")["schedules"] == [
+        "backup"
+    ]
+
+
 def test_a_check_that_hangs_holds_up_no_other(ys, write, doctor, monkeypatch):
     monkeypatch.setattr(schedules, "CHECK_LIMIT", 2)
     pipe = ys.work / "pipe"
@@ -73,3 +84,9 @@ def test_a_smoke_test_that_nobody_has_approved(ys, write, doctor):
     test.write_text("id: smoke\nname: Smoke\nversion: 1\nsteps: [{id: one, action: run, program: date}]\n")
     write(smoke={"workspace": str(ys.work), "target": {"kind": "test", "test": "smoke"}})
     assert doctor(code=1).faults("schedules") == [doctor.said("problem", "schedules", "ys approve")]
+
+
+def test_a_command_is_not_broken_across_lines():
+    assert wrapped("Fix: ys daemon start", 20) == ["Fix: ys daemon start"]
+    lines = wrapped("Fix: Check the URL, then run: ys --host box notify test phone", 20)
+    assert lines == ["Fix: Check the URL,", "then run:", "ys --host box notify test phone"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import textwrap
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ys.cli.common import current_home, json_option
+from ys.cli.host import addressed
 from ys.cli.output import paint, show, show_json
 from ys.core.text import plural, printable, quoted
 
@@ -32,7 +34,9 @@ def doctor(restore: bool, as_json: bool) -> None:
     """
     from ys.app.doctor.examine import examine
 
-    findings = examine(current_home(), restore)
+    findings = [
+        each._replace(fix=each.fix and addressed(each.fix)) for each in examine(current_home(), restore)
+    ]
     problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
     if as_json:
         show_json({"ok": not problems, "findings": [finding._asdict() for finding in findings]})
@@ -57,6 +61,12 @@ def _show_finding(finding: Finding) -> None:
     label = paint(f"{finding.level:9}", _COLOURS[finding.level]) + f"{finding.area:11}"
     width = max(shutil.get_terminal_size().columns - 20, 20)
     for text in filter(None, (message, fix and f"Fix: {fix}")):
-        for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False):
+        for line in wrapped(text, width):
             click.echo(label + line)
             label = " " * 20
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """A command at the end is left whole, so that it can be copied."""
+    words, *command = re.split(r"(?<=:) (?=ys )", text, maxsplit=1) if len(text) > width else [text]
+    return textwrap.wrap(words, width, break_long_words=False, break_on_hyphens=False) + command

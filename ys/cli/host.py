@@ -1,8 +1,14 @@
 """`--host` and YS_HOST. They are taken before Click sees the rest, as a newer ys over there may know more."""
 
 import os
+import re
+import shlex
 import sys
 from collections.abc import Sequence
+
+import click
+
+_COMMAND = re.compile(r"(?<![^\s`])ys(?= (approve|daemon|doctor|notify|run|schedule|service|status)\b)")
 
 
 def split_host(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -31,3 +37,14 @@ def forward(host: str, arguments: Sequence[str]) -> int:
     # A terminal over there would merge the streams and rewrite line ends, so all three must be one here.
     terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
     return remote.run(home, remote.find(home, host, warn), arguments, terminal)
+
+
+def as_called() -> str:
+    """How a command must begin to reach the host and the home that this one did."""
+    host, home = os.environ.get("YS_HOST_VIA"), click.get_current_context().find_root().params.get("home")
+    return shlex.join(["ys", *(["--host", host] if host else []), *(["--home", home] if home else [])])
+
+
+def addressed(advice: str) -> str:
+    """With each ys command in it beginning that way."""
+    return _COMMAND.sub(lambda _: as_called(), advice)

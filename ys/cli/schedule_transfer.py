@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ys.cli.common import json_option, open_session
+from ys.cli.host import addressed
 from ys.cli.output import say, show_json, warn, write_bytes
 from ys.core.errors import BadValue
 from ys.core.text import plural, quoted
@@ -97,7 +98,7 @@ def import_(
         return
     say(_summary(arrivals, dry_run))
     if crontab and not dry_run:
-        say(_next_steps(arrivals))
+        say(addressed(_next_steps(arrivals)))
     if not dry_run and any(each.view.enabled for each in arrivals):
         warn(session.daemon_note())
 

@@ -1,12 +1,11 @@
 """`ys status`."""
 
-import os
-import shlex
 import sys
 
 import click
 
 from ys.cli.common import current_home, json_option
+from ys.cli.host import as_called
 from ys.cli.output import show_json, warn
 from ys.cli.table import on_terminal, terminal_width
 
@@ -24,7 +23,7 @@ def status(ctx: click.Context, watch: bool, as_json: bool) -> None:
     from ys.app.overview import daemon_answers, overview
     from ys.cli import status_data, status_screen, status_timeline
 
-    home, program = current_home(), _as_called(ctx)
+    home, program = current_home(), as_called()
     if watch:
         if as_json or not on_terminal():
             ctx.fail("--watch draws on a terminal. In a script, run `ys status --json` again and again.")
@@ -46,9 +45,3 @@ def status(ctx: click.Context, watch: bool, as_json: bool) -> None:
         else:
             status_data.show_records(seen, program)
     sys.exit(1 if seen.concerns else 0)
-
-
-def _as_called(ctx: click.Context) -> str:
-    """How a command must begin to reach the host and the home that this one did."""
-    host, home = os.environ.get("YS_HOST_VIA"), ctx.find_root().params.get("home")
-    return shlex.join(["ys", *(["--host", host] if host else []), *(["--home", home] if home else [])])

@@ -74,18 +74,19 @@ def _weighed(turn: Turn, item: Item, found: list[Finding]) -> list[Finding]:
             )
         ]
     state = State("on" if schedule.enabled else "off")
-    if found or schedule.if_missed == "all":
-        with suppress(sqlite3.Error):
-            state = view_of(turn, item).state
+    with suppress(sqlite3.Error):
+        state = view_of(turn, item).state
     if state.word in ("done", "missed", "expired"):
         return []
     if state.word == "off":
-        return [warning(f"{each.message} It is off for now.", each.fix or _EDIT) for each in found]
+        found = [warning(f"{each.message} It is off for now.", each.fix or _EDIT) for each in found]
     if state.word == "blocked":
         return [
             *found,
             problem(f"It is blocked: {state.reason}.", "Go on from now with `ys schedule resume`."),
         ]
+    if state.attention and not any(each.level == "problem" for each in found):
+        return [*found, warning(f"It needs attention: {state.reason}.", "`ys status` gives the command.")]
     return found
 
 
