@@ -14,6 +14,8 @@ from ys.store.config import Config
 
 def full_path(written: str) -> str:
     """A stored path. One written by hand may start with ~, or be relative to the home folder."""
+    if written.startswith("/"):
+        return os.path.normpath(written)
     return os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(written)))
 
 
