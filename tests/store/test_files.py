@@ -6,7 +6,8 @@ from contextlib import closing
 import filelock
 import pytest
 
-from ys.store import book_file
+from ys.app.session import Session
+from ys.store import book_file, outbox
 from ys.store.config import load_config
 from ys.store.home import Home
 
@@ -122,6 +123,17 @@ def test_a_lock_held_too_long_is_named(quick, monkeypatch):
     with filelock.FileLock(quick.home / "schedules.lock"):
         assert "schedules.lock" in quick("schedule", "pause", "job", code=1).stderr
         assert quick.show("job")["state"] == "on"
+
+
+def test_a_change_whose_commit_fails_is_undone(quick):
+    quick.add("job", *JOB)
+    saved = quick.file.read_bytes()
+    session = Session(Home(str(quick.home)), print)
+    with closing(session), pytest.raises(sqlite3.IntegrityError), session.editing() as turn:
+        turn.book.items.clear()
+        turn.db.execute("PRAGMA defer_foreign_keys = ON")  # fails only at the commit, as a full disk does
+        outbox.post(turn.db, outbox.Message("topic", "title", "body", entry_id="none"), ["desktop"], 0)
+    assert quick.file.read_bytes() == saved == (quick.home / "last-good/schedules.json").read_bytes()
 
 
 def test_reading_changes_no_file(quick):

@@ -116,6 +116,16 @@ def test_a_job_is_known_again_whatever_became_of_its_schedule(schedule, quick, t
     )
 
 
+def test_a_job_whose_variables_changed_stays_off_while_its_old_schedule_is_on(schedule):
+    schedule(*IMPORT, "--enable", input="A=1\n@daily sync\n")
+    for _ in range(2):
+        assert "stays off" in schedule(*IMPORT, "--enable", input="A=2\n@daily sync\n")[1]
+    assert [each["state"] for each in schedule.json("list")] == ["on", "off"]
+    schedule("remove", "sync", "--yes")
+    schedule(*IMPORT, "--enable", input="A=2\n@daily sync\n")
+    assert [each["state"] for each in schedule.json("list")] == ["on"]
+
+
 def test_notes_on_secrets_lookalikes_and_what_cannot_run(schedule):
     schedule(*IMPORT, input="@daily sync\n")
     _, said = schedule(*IMPORT, "--enable", input="API_TOKEN=hush\n@daily sync\nSHELL=/no/shell\n@daily df\n")

@@ -37,14 +37,16 @@ def import_crontab(
     with importing(session, dry_run) as intake:
         known = _Known(intake.turn.book, drafts)
         for line, draft in drafts.items():
-            if not (schedule := known.match(draft)):
-                schedule = draft.model_copy(update={"name": known.free_name(draft.name)})
-                if twin := known.twin(draft):
-                    intake.notes.append(
-                        f"line {line}: {quoted(twin)} has the same command and time, with other "
-                        f"settings. If this job replaces it: {command('remove', twin)}"
-                    )
-            if enable:
+            matched, twin = known.match(draft), known.twin(draft)
+            schedule = matched or draft.model_copy(update={"name": known.free_name(draft.name)})
+            doubled = bool(twin and twin.enabled and twin.id != schedule.id and not schedule.enabled)
+            if twin and (not matched or (enable and doubled)):
+                held = f", so {quoted(schedule.name)} stays off" if enable and doubled else ""
+                intake.notes.append(
+                    f"line {line}: {quoted(twin.name)} has the same command and time, with other "
+                    f"settings{held}. If this job replaces it: {command('remove', twin.name)}"
+                )
+            if enable and not doubled:
                 schedule = switched(schedule, True)
             if if_missed:
                 schedule = schedule.model_copy(update={"if_missed": if_missed})
@@ -91,7 +93,7 @@ class _Known:
         ids = {draft.id for draft in drafts.values()}
         others = [item.schedule for item in book.items.values() if item.schedule and item.id not in ids]
         self._same = {self._work(schedule): schedule for schedule in others}
-        self._alike = {self._outline(schedule): schedule.name for schedule in others}
+        self._alike = {self._outline(each): each for each in sorted(others, key=lambda each: each.enabled)}
 
     @staticmethod
     def _outline(schedule: Schedule) -> object:
@@ -106,7 +108,7 @@ class _Known:
         item = self._book.items.get(draft.id)
         return item.usable() if item else self._same.get(self._work(draft))
 
-    def twin(self, draft: Schedule) -> str | None:
+    def twin(self, draft: Schedule) -> Schedule | None:
         return self._alike.get(self._outline(draft))
 
     def free_name(self, wanted: str) -> str:

@@ -11,7 +11,7 @@ from ys.core.errors import Refused
 from ys.engine.turn import Turn
 from ys.store import database
 from ys.store.book import Book
-from ys.store.book_file import book_lock, keep_good, load_book, save_book
+from ys.store.book_file import book_lock, keep_good, load_book, put_back, save_book
 from ys.store.config import Config, Loaded, load_config
 from ys.store.database import Db
 from ys.store.home import Home
@@ -120,12 +120,10 @@ class Session:
                         saved = True
                     if self.settings.content:
                         keep_good(self.home.good_settings, self.settings.content)
-            except sqlite3.OperationalError as error:
-                if not saved:
-                    raise
-                self.warn(
-                    f"The change is saved, but state.db is not ({error}). It counts as an edit by hand."
-                )
+            except sqlite3.Error:
+                if saved:  # without its cursors, a timing would not count from now
+                    put_back(self.home, book.content)
+                raise
         self.book = book
         self.daemon_synced = wake_daemon(self.home)
 

@@ -48,6 +48,18 @@ def save_book(home: Home, book: Book) -> None:
     keep_good(home.good_schedules, content)
 
 
+def put_back(home: Home, content: bytes) -> None:
+    """Undo a save. No content means that there was no file."""
+    try:
+        for path in (home.schedules, home.good_schedules):
+            write_atomically(path, content or Book().render())
+    except OSError as error:
+        raise Refused(
+            f"The change could be neither finished nor undone: {error.strerror}. "
+            "Make room on the disk, then see how it stands: ys schedule list"
+        ) from None
+
+
 def keep_good(copy: Path, content: bytes) -> None:
     """Bring a last good copy up to date, inside a database transaction. A full disk leaves the older one."""
     with suppress(OSError):

@@ -34,7 +34,8 @@ def _packed(entry: Entry) -> list[Any]:
 
 def _select(db: Db, clause: str, *values: object) -> Iterator[Entry]:
     for *plain, details, memo in db.execute(f"SELECT {_COLUMNS} FROM entries {clause}", values):
-        yield Entry(*plain, json.loads(details) if details else {}, json.loads(memo) if memo else {})
+        plain += json.loads(details) if details else {}, json.loads(memo) if memo else {}
+        yield Entry(*plain)
 
 
 def add(db: Db, entry: Entry) -> None:

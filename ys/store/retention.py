@@ -60,6 +60,8 @@ def prune_rest(db: Db, now: float, keep: History) -> None:
         "AND NOT EXISTS (SELECT 1 FROM entries WHERE id = queue.entry_id)",
         (before,),
     )
-    db.execute(
-        "DELETE FROM messages WHERE entry_id IS NULL AND state != 'pending' AND created_at < ?", (now - DAY,)
+    db.execute(  # a channel's last try stays, as it shows whether the channel works
+        "DELETE FROM messages WHERE entry_id IS NULL AND state != 'pending' AND created_at < ? "
+        "AND seq NOT IN (SELECT max(seq) FROM messages WHERE tries GROUP BY channel)",
+        (now - DAY,),
     )
