@@ -54,6 +54,9 @@ def test_a_pin_holds_the_children_too(ys, shop, inline):
     assert len(inline("run", "list", "--workflow", "parent")) == 2
 
     (ys.home / "workflows" / "child" / "1.yaml").write_text(f"id: child\n{CHILD % 'altered'}\n")
+    assert inline("schedule", "show", "pinned")["state"] == "blocked"
+    assert inline("schedule", "edit", "pinned", "--daily", "11am")["state"] == "blocked"
+    assert "ys workflow add" in ys("status", code=None).stdout
     assert "child@1 has been altered" in ys.run("pinned", code=1)["reason"]
     assert inline("schedule", "show", "pinned")["state"] == "blocked"
     inline("workflow", "add", shop.workflow("child", CHILD % "one"))

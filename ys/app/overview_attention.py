@@ -90,6 +90,8 @@ def _mend(turn: Turn, view: View) -> str:
         return f"ys approve {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
     if word == "no-workspace":
         return command("edit --workspace local", name)
+    if word == "blocked" and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume mends
+        return "ys workflow add FILE"
     if word in ("off", "blocked"):
         return command("resume", name)
     if word == "running":

@@ -19,6 +19,7 @@ from ys.core.text import quoted
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
 from ys.engine.turn import Turn
 from ys.store.book import Item, folded
+from ys.work.refusals import Blocked
 
 _OF_THE_SCHEDULE = TIMING_FLAGS | (Schedule.model_fields.keys() - Job.model_fields.keys())
 
@@ -128,7 +129,8 @@ def check_edit(session: Session, base: Schedule, draft: Schedule) -> Findings:
             check_job(session, base)
         except Refused as earlier:
             if str(earlier) == str(refusal):
-                return Findings([f"It still cannot run. {refusal}"], ("refused", str(refusal)))
+                state = refusal.state if isinstance(refusal, Blocked) else "refused"
+                return Findings([f"It still cannot run. {refusal}"], (state, str(refusal)))
         raise refusal from None
 
 

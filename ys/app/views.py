@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from ys.core.cursor import Cursor, resumed_at
 from ys.core.entry import Entry
-from ys.core.job import CommandTarget
+from ys.core.job import CommandTarget, WorkflowTarget
 from ys.core.plan import delayed
 from ys.core.standing import Standing
 from ys.core.state import State, state_of
@@ -20,8 +20,10 @@ from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.book import Item
 from ys.store.database import snapshot
+from ys.store.home import Home
 from ys.system.zone import zone_name
 from ys.work.place import full_path
+from ys.work.refusals import Blocked
 
 RECENT = 5
 
@@ -109,6 +111,8 @@ def view_of(turn: Turn, item: Item, idle: bool = False) -> View:
     state = state_of(schedule, cursor, standing, going, recent, turn.at)
     if state.word in ("on", "refused") and schedule.workspace and not schedule.wait_for:
         state = _of_workspace(full_path(schedule.workspace)) or state
+    if state.word in ("on", "refused") and isinstance(schedule.target, WorkflowTarget):
+        state = _of_pins(turn.home, schedule.target) or state
     return View(item, state, schedule.zone(turn.zone), recent, cursor, standing, turn.now)
 
 
@@ -118,6 +122,17 @@ def _of_workspace(path: str) -> State | None:
         if os.path.isdir(path)
         else State("no-workspace", f"the workspace '{path}' has been deleted", True)
     )
+
+
+def _of_pins(home: Home, target: WorkflowTarget) -> State | None:
+    if target.version:
+        from ys.work.library import pinned
+
+        try:
+            pinned(home, target)
+        except Blocked as refusal:
+            return State("blocked", str(refusal), True)
+    return None
 
 
 def all_views(turn: Turn) -> list[View]:

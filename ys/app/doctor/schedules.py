@@ -15,7 +15,7 @@ from ys.app.session import Session
 from ys.app.views import view_of
 from ys.core.errors import Refused
 from ys.core.schedule import Schedule
-from ys.core.state import State
+from ys.core.state import BLOCKED, State
 from ys.core.text import plural
 from ys.engine.turn import Turn
 from ys.notify.routes import route
@@ -80,7 +80,7 @@ def _weighed(turn: Turn, item: Item, found: list[Finding]) -> list[Finding]:
         return []
     if state.word == "off":
         found = [warning(f"{each.message} It is off for now.", each.fix or _EDIT) for each in found]
-    if state.word == "blocked":
+    if state.word == "blocked" and state.reason == BLOCKED:
         return [
             *found,
             problem(f"It is blocked: {state.reason}.", "Go on from now with `ys schedule resume`."),
