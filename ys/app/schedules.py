@@ -101,6 +101,7 @@ def _added(turn: Turn, changes: Changes, replace: bool) -> tuple[Schedule, Item 
     """The schedule to add, and the entry that already has its name."""
     name = changes.get("name")
     existing = turn.book.named(name) if name else None
+    turn.book.require_room(0 if existing else 1)
     if name is None:
         job = build_job({key: value for key, value in changes.items() if key not in _OF_THE_SCHEDULE})
         name = free_name(name_from_target(job), {folded(item.name) for item in turn.book.items.values()})

@@ -1,13 +1,13 @@
 """From Click's values to the changes that the app layer takes."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from ys.cli.flags import FLAGS
-from ys.core.errors import BadValue
+from ys.core.errors import BadValue, Refused
 from ys.core.text import did_you_mean, quoted
 
 _ESSENTIAL = ("command", "prompt", "prompt-file", "workflow", "test", "inputs-file")
@@ -39,10 +39,12 @@ def pairs(flag: str, typed: Iterable[str]) -> dict[str, str]:
 
 
 def _inputs_file(path: str) -> dict[str, Any]:
+    from ys.work.place import read_text
+
     try:
-        inputs = json.loads(Path(path).expanduser().read_bytes())
-    except OSError as error:
-        raise BadValue(f"--inputs-file: {quoted(path)} cannot be read: {error.strerror}.") from None
+        inputs = json.loads(read_text(os.path.expanduser(path), "--inputs-file:"))
+    except Refused as error:
+        raise BadValue(f"{error}.") from None
     except (ValueError, RecursionError) as error:
         raise BadValue(f"--inputs-file: {quoted(path)} is not valid JSON: {error}.") from None
     if not isinstance(inputs, dict):

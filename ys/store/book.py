@@ -103,9 +103,12 @@ class Book:
             raise Refused(f"There is no schedule {quoted(reference)}.{hint or ' See: ys schedule list'}")
         return matches[0]
 
-    def render(self) -> bytes:
-        if len(self.items) > SCHEDULE_LIMIT:
+    def require_room(self, more: int) -> None:
+        if len(self.items) + more > SCHEDULE_LIMIT:
             raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules. Remove some first.")
+
+    def render(self) -> bytes:
+        self.require_room(0)
         document = {
             "version": VERSION,
             **self.extras,

@@ -11,6 +11,8 @@ from ys.core.job import Job
 from ys.core.text import quoted
 from ys.store.config import Config
 
+FILE_LIMIT = 1024 * 1024
+
 
 def full_path(written: str) -> str:
     """A stored path. One written by hand may start with ~, or be relative to the home folder."""
@@ -35,11 +37,15 @@ def environment(job: Job, base: Mapping[str, str], folder: str) -> dict[str, str
 
 def read_text(path: str | Path, what: str) -> str:
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(FILE_LIMIT + 1)
     except OSError as error:
         raise Refused(f"{what} {quoted(path)} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise Refused(f"{what} {quoted(path)} is not UTF-8 text") from None
+    if len(text) > FILE_LIMIT:
+        raise Refused(f"{what} {quoted(path)} is larger than the limit of 1 MiB")
+    return text
 
 
 def read_env_file(path: str | Path) -> dict[str, str]:
