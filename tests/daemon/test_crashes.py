@@ -95,6 +95,27 @@ def test_a_claim_lost_with_its_launcher_is_sent_again_unless_it_was_cancelled(ys
     assert ys.lines("started") == [kept]
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "ended"])
+def test_runners_are_forked_ahead_and_losing_one_loses_no_run(clocked, number):
+    ys = clocked
+    for name in "abc":
+        ys.add(name, "--hourly", "30", "--command", "echo $YS_SCHEDULE >> started")
+    launcher = launcher_of(ys.start())
+
+    def spares():
+        return [process.identity for process in processes.family([launcher]) if process.identity != launcher]
+
+    assert not spares()
+    ys.set_clock("2027-01-04T12:29:51Z")
+    victim = eventually(lambda: len(found := spares()) == 3 and found[0])
+    processes.send(victim, number)
+    eventually(lambda: victim not in spares())
+    ys.set_clock("2027-01-04T12:30Z")
+    assert [ys.settled(name)[0]["status"] for name in "abc"] == ["succeeded"] * 3
+    assert sorted(ys.lines("started")) == ["a", "b", "c"]
+    eventually(lambda: not spares())
+
+
 def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
     ys.add("job", "--every", "1h", "--command", HELD)
     run = ys.json("schedule", "run", "job")["id"]

@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ys.cli import run_details
 from ys.cli.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
 from ys.cli.wording import absolute, both, status_cell, took
 from ys.core.entry import Entry
@@ -48,6 +47,8 @@ def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bo
 
 
 def show_run(entry: Entry, document: dict[str, Any], zone: ZoneInfo, now: float) -> None:
+    from ys.cli import run_details
+
     def moment(at: float | None) -> str | None:
         return None if at is None else both(int(at), zone, now)
 

@@ -22,6 +22,16 @@ class Agenda:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
+    def count_at(self, moment: float) -> int:
+        """How many are due at the earliest moment. They are all at the top of the heap."""
+        count, places = 0, [0]
+        while places:
+            place = places.pop()
+            if place < len(self._heap) and self._heap[place][0] == moment:
+                count += 1
+                places += 2 * place + 1, 2 * place + 2
+        return count
+
     def take_due(self, now: float) -> dict[str, float]:
         due = {}
         while (moment := self.earliest()) is not None and moment <= now:

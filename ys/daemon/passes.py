@@ -32,11 +32,13 @@ from ys.system.files import stamp
 log = logging.getLogger("ys")
 
 _DATABASE_WAIT = 5.0
+_NOTICE = 10
+_MOST_SPARES = 1000
 
 
 class Passes:
     def __init__(self, home: Home, ring: Callable[[], None]) -> None:
-        self._home = home
+        self._home, self._ring = home, ring
         self.sources = Sources(home)
         self.courier = Courier(home, ring)
         self._conditions = Conditions(ring)
@@ -49,7 +51,7 @@ class Passes:
         self._just_sent: set[str] = set()
         self._changed: set[str] = set()
         self._starting = self._look_at_all = True
-        self._pruned_at = 0.0
+        self._pruned_at = self._announced = 0.0
         self._queue_wake: float | None = None
 
     @property
@@ -66,7 +68,9 @@ class Passes:
 
     def run(self, beat: bool) -> None:
         """A `beat` also checks every record against reality."""
-        requests = os.listdir(self._home.wake)
+        # While many are due, starting them comes before hearing of ends and requests.
+        was_unfinished = self.unfinished
+        requests = [] if was_unfinished and not beat else os.listdir(self._home.wake)
         if beat:
             self._look_at_all |= self.sources.reload_zone()
             self._starter.ready()
@@ -91,10 +95,23 @@ class Passes:
         self.courier.dispatch(db, turn.config, turn.now)
         if not self.unfinished:
             empty_trash(db, self._home)
+            self._announce(turn)
+        if was_unfinished and not self.unfinished:
+            self._ring()
         for name in requests:
             if not (self.unfinished and name.startswith("request-")):
                 with suppress(FileNotFoundError):
                     os.unlink(self._home.wake / name)
+
+    def _announce(self, turn: Turn) -> None:
+        """Tell the launcher of the runs that are about to come."""
+        agenda = self._planner.agenda
+        moment = agenda.earliest()
+        if moment and moment != self._announced and moment - turn.now <= _NOTICE:
+            self._announced = moment
+            self._starter.expect(
+                min(agenda.count_at(moment), turn.config.max_running or _MOST_SPARES, _MOST_SPARES)
+            )
 
     def _database(self) -> Db:
         """The open connection, unless its file has been set aside or deleted."""

@@ -10,7 +10,7 @@ from ys.core.standing import Standing
 from ys.core.state import BLOCKED
 from ys.engine import hogs
 from ys.engine.enter import enter
-from ys.engine.settle import cancel, drop_waiting
+from ys.engine.settle import cancel, drop_waiting, reconcile
 from ys.engine.telling import command, tell_once
 from ys.engine.turn import Turn
 from ys.store import entries, outbox, tracks
@@ -23,8 +23,10 @@ from ys.store.tracks import Track
 def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
     """Deal with what is due."""
     schedule = item.usable()
+    if going := entries.going(turn.db, item.id, schedule.work):
+        reconcile(turn, going)  # a run that has just ended must not make a time be skipped
+        going = entries.going(turn.db, item.id, schedule.work)
     before = tracks.load(turn.db, item.id)
-    going = entries.going(turn.db, item.id, schedule.work)
     result = plan(schedule, _cursor(turn, item, before), going, turn.at, boot)
     for entry in going:
         if entry.id in result.cancel:

@@ -33,6 +33,8 @@ class Signals:
 
     def __init__(self) -> None:
         self.stop: End | None = None
+        self.busy = False
+        """Until it has a run, a signal to stop just ends the process."""
         self.pipe, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -41,6 +43,8 @@ class Signals:
 
     def _note(self, number: int, _frame: object) -> None:
         self.stop = self.stop or _STOPS.get(number)
+        if self.stop and not self.busy:
+            os._exit(0)
 
     def wait(self, seconds: float | None, others: list[int]) -> list[int]:
         limit = None if seconds is None else min(max(seconds, 0), 86400)

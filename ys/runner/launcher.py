@@ -1,41 +1,36 @@
-"""A small process that forks a runner for each line of JSON on its stdin, and ends when that closes.
+"""A small process that starts a runner for each order on its stdin, and ends when that closes.
 
-Forking it costs far less than starting Python. Every module of ys that a runner needs is imported by now,
-so a runner survives an upgrade of the package under it.
+A line is an order in JSON, or the number of runs to expect within seconds. Forking costs far less than
+starting Python, and forking ahead takes even that off the way from a due time to its job. Every module of
+ys that a runner needs is imported by now, so a runner survives an upgrade of the package under it.
 """
 
-import ctypes
 import gc
-import json
 import os
+import select
 import signal
 import sys
 
-from ys.runner.run import run
-
-_PR_SET_CHILD_SUBREAPER = 36
-_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+from ys.runner.forking import Spares, fork_runner
 
 
 def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leaves no zombies
-    nothing = os.open(os.devnull, os.O_RDWR)
     gc.freeze()  # so that runners go on sharing these pages
-    for line in sys.stdin.buffer:
+    spares, unread = Spares(), b""
+    while True:
         try:
-            if line.endswith(b"\n") and os.fork() == 0:
-                _become_runner(line, nothing)
-        except OSError as error:  # the claim is sent again at the next heartbeat
+            if not select.select([0], [], [], spares.patience())[0]:
+                spares.tend()
+                continue
+            if not (data := os.read(0, 65536)):
+                return
+            *lines, unread = (unread + data).split(b"\n")
+            for line in lines:
+                if line.isdigit():
+                    spares.expect(int(line))
+                elif not spares.hand(line):
+                    fork_runner(spares, line)
+        except OSError as error:  # the claims are sent again at a later heartbeat
+            spares.dismiss()
             print(f"ys: cannot start a runner: {error.strerror}", file=sys.stderr, flush=True)
-
-
-def _become_runner(line: bytes, nothing: int) -> None:
-    try:
-        os.setsid()
-        for stream in (0, 1, 2):
-            os.dup2(nothing, stream)
-        if _prctl:  # orphans of the job stay below the runner, where a cancel finds them
-            _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        run(json.loads(line))
-    finally:
-        os._exit(0)

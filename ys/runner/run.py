@@ -16,8 +16,8 @@ _STARTING_TAKES = 5
 """Seconds allowed between a claim at the --until time and its start."""
 
 
-def run(order: Order) -> None:
-    signals = Signals()  # before the take, as a cancel can come at once
+def run(order: Order, signals: Signals) -> None:
+    signals.busy = True  # before the take, as a cancel can come at once
     facts: journal.Facts = {
         "runner": processes.identity(os.getpid()),
         "started_at": time.time(),

@@ -33,9 +33,16 @@ class Starter:
 
     def send(self, order: Order) -> None:
         """An order that is lost with its launcher leaves a claim untaken, and that is sent again."""
+        self._write(json.dumps(order))
+
+    def expect(self, count: int) -> None:
+        """Have this many runners ready for the next few seconds."""
+        self._write(str(count))
+
+    def _write(self, line: str) -> None:
         with suppress(BrokenPipeError):
             if pipe := self.ready().stdin:
-                pipe.write(json.dumps(order).encode() + b"\n")
+                pipe.write(line.encode() + b"\n")
                 pipe.flush()
 
     def close(self) -> None:

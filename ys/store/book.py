@@ -18,6 +18,7 @@ from ys.core.text import did_you_mean, printable, quoted
 VERSION = 1
 SCHEDULE_LIMIT = 20_000
 SIZE_LIMIT = 64 * 1024 * 1024
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def folded(name: str) -> str:
@@ -66,7 +67,7 @@ class Item:
 
     @property
     def digest(self) -> str:
-        return _hash(json.dumps(self.raw, sort_keys=True))
+        return _hash(_canonical(self.raw))
 
 
 def spell_key(path: list[str]) -> str:

@@ -16,8 +16,12 @@ class Track(NamedTuple):
     standing: Standing
 
 
+_DEFAULTS = {kind: {field.name: field.default for field in fields(kind)} for kind in (Cursor, Standing)}
+
+
 def _changed(value: Cursor | Standing) -> dict[str, Any]:
-    return {f.name: getattr(value, f.name) for f in fields(value) if getattr(value, f.name) != f.default}
+    defaults = _DEFAULTS[type(value)].items()
+    return {name: held for name, default in defaults if (held := getattr(value, name)) != default}
 
 
 def load(db: Db, schedule_id: str) -> Track | None:

@@ -79,7 +79,7 @@ def _process(rig, argv):
 
 @contextmanager
 def ys(rig, load):
-    start, witness = load.start(3, 1.5), rig.work / "witness"
+    start, witness = load.start(3 + len(load.offsets) / 250, 1.5), rig.work / "witness"
     timings = [{"at": _utc(start + offset).isoformat()} for offset in load.offsets]
     timings += [{"cron": _daily(moment)} for moment in load.far_times()]
     argv = ["/bin/sh", "-c", load.job(witness)]
