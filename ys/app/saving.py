@@ -7,8 +7,9 @@ from dataclasses import replace
 from ys.core.errors import Refused
 from ys.core.schedule import Schedule
 from ys.core.text import quoted
-from ys.engine.advance import adopted, write
+from ys.engine.advance import write
 from ys.engine.claims import release
+from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.book import Book, Item, folded

@@ -11,7 +11,8 @@ from ys.core.errors import BadValue
 from ys.core.schedule import Schedule
 from ys.core.text import quoted
 from ys.core.times.typed import instant, parse_moment
-from ys.engine.advance import adopted, drop, write
+from ys.engine.advance import drop, write
+from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.book import Book, Item

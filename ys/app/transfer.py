@@ -10,7 +10,7 @@ from ys.core.errors import BadValue, Refused
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.core.text import printable, quoted
-from ys.engine.advance import adopted
+from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
 from ys.store.book import Book, Item, folded, parse_book, spell_key
 

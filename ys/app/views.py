@@ -14,8 +14,8 @@ from ys.core.plan import delayed
 from ys.core.standing import Standing
 from ys.core.state import State, state_of
 from ys.core.times.typed import rfc3339
-from ys.engine.advance import adopted
 from ys.engine.observe import current
+from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.book import Item
@@ -34,7 +34,9 @@ class View:
     state: State
     zone: ZoneInfo
     recent: list[Entry]
-    """Newest first."""
+    """Newest first. In a listing, an idle schedule has only its newest."""
+    outcomes: list[str]
+    """The statuses of the last few entries, newest first."""
     cursor: Cursor | None = None
     standing: Standing | None = None
     """Both are None for an entry that is invalid."""
@@ -101,10 +103,14 @@ class View:
 
 def view_of(turn: Turn, item: Item, idle: bool = False) -> View:
     """`idle` says that the schedule is known to have no open entry."""
-    recent = [current(turn.home, entry) for entry in entries.of_schedule(turn.db, item.id, RECENT)]
+    if idle:
+        recent, outcomes = entries.last_of(turn.db, item.id, RECENT)
+    else:
+        recent = [current(turn.home, entry) for entry in entries.of_schedule(turn.db, item.id, RECENT)]
+        outcomes = [entry.status for entry in recent]
     schedule = item.schedule
     if schedule is None:
-        return View(item, State("refused", item.problem, True), turn.zone, recent)
+        return View(item, State("refused", item.problem, True), turn.zone, recent, outcomes)
     cursor, standing = adopted(turn, item)[1]
     stored = [] if idle else entries.going(turn.db, item.id)
     going = [now for entry in stored if (now := current(turn.home, entry)).is_open]
@@ -113,7 +119,7 @@ def view_of(turn: Turn, item: Item, idle: bool = False) -> View:
         state = _of_workspace(full_path(schedule.workspace)) or state
     if state.word in ("on", "refused") and isinstance(schedule.target, WorkflowTarget):
         state = _of_pins(turn.home, schedule.target) or state
-    return View(item, state, schedule.zone(turn.zone), recent, cursor, standing, turn.now)
+    return View(item, state, schedule.zone(turn.zone), recent, outcomes, cursor, standing, turn.now)
 
 
 def _of_workspace(path: str) -> State | None:
@@ -137,6 +143,8 @@ def _of_pins(home: Home, target: WorkflowTarget) -> State | None:
 
 def all_views(turn: Turn) -> list[View]:
     """Soonest first."""
+    for item in turn.book.items.values():
+        _ = item.schedule  # quicker in a loop of its own, and outside the database's lock
     with snapshot(turn.db):
         busy = entries.busy_schedules(turn.db)
         views = (view_of(turn, item, idle=item.id not in busy) for item in turn.book.items.values())

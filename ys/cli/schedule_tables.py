@@ -57,7 +57,7 @@ def _row(view: View, turn: Turn) -> list[Cell]:
         f"{view.when or '-'}{own_zone}",
         absolute(next_at, turn.zone, turn.now) if next_at else "-",
         Part(relative(next_at, turn.now) if next_at else "", "dim"),
-        marks(view.recent) if on_terminal() else ",".join(entry.status for entry in reversed(view.recent)),
+        marks(view.outcomes) if on_terminal() else ",".join(reversed(view.outcomes)),
         state_cell(view.state.word, view.state.attention),
     ]
 

@@ -28,8 +28,8 @@ MARKS = {
 }
 
 
-def marks(newest_first: Sequence[Entry]) -> list[Part]:
-    return [MARKS[entry.status] for entry in reversed(newest_first)]
+def marks(newest_first: Sequence[str]) -> list[Part]:
+    return [MARKS[status] for status in reversed(newest_first)]
 
 
 def status_cell(status: str) -> Part:

@@ -1,17 +1,15 @@
 """Moving one schedule's cursor, and writing the entries that go with the move."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from ys.core.cursor import Cursor, Record, adopt
-from ys.core.durations import DAY
+from ys.core.cursor import Record
 from ys.core.plan import Plan, plan
-from ys.core.standing import Standing
 from ys.core.state import BLOCKED
 from ys.engine import hogs
 from ys.engine.enter import enter
 from ys.engine.settle import cancel, drop_waiting, reconcile
 from ys.engine.telling import command, tell_once
+from ys.engine.tracking import cursor_of, standing_of
 from ys.engine.turn import Turn
 from ys.store import entries, outbox, tracks
 from ys.store.book import Item
@@ -27,7 +25,7 @@ def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
         reconcile(turn, going)  # a run that has just ended must not make a time be skipped
         going = entries.going(turn.db, item.id, schedule.work)
     before = tracks.load(turn.db, item.id)
-    result = plan(schedule, _cursor(turn, item, before), going, turn.at, boot)
+    result = plan(schedule, cursor_of(turn, item, before), going, turn.at, boot)
     for entry in going:
         if entry.id in result.cancel:
             cancel(turn, entry, hogs.REPLACED)
@@ -40,24 +38,6 @@ def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
     if result.cancel:
         hogs.tell_of_replacements(turn, schedule)
     return result
-
-
-def adopted(turn: Turn, item: Item) -> tuple[Track | None, Track, list[Record]]:
-    """The stored track; the track with the schedule's edits taken in; and the entries for that step."""
-    before = tracks.load(turn.db, item.id)
-    cursor, records = adopt(item.usable(), _cursor(turn, item, before), turn.at)
-    return before, Track(cursor, standing_of(item, before, turn.now)), records
-
-
-def standing_of(item: Item, before: Track | None, now: float) -> Standing:
-    revision, digest = item.usable().revision, item.digest
-    if before is None:
-        return Standing(since=now, revision=revision, digest=digest)
-    standing = before.standing
-    if standing.digest != digest:
-        revision = max(revision, standing.revision + 1)
-        standing = replace(standing, revision=revision, digest=digest, problem=None, reason=None)
-    return standing if standing.since <= now else replace(standing, since=now)
 
 
 def write(turn: Turn, item: Item, before: Track | None, track: Track, records: Sequence[Record]) -> None:
@@ -83,16 +63,3 @@ def drop(turn: Turn, schedule_id: str) -> None:
     tracks.delete(turn.db, schedule_id)
     outbox.forget(turn.db, schedule_id)
     outbox.withdraw_held(turn.db, schedule_id, turn.now)
-
-
-def _cursor(turn: Turn, item: Item, track: Track | None) -> Cursor | None:
-    """The stored cursor, which knows of every run whose due time the clock has been set back past."""
-    if track and track.cursor.seen <= turn.now:
-        return track.cursor
-    cursor = track.cursor if track else adopt(item.usable(), None, turn.at)[0]
-    spent = {*cursor.spent, *entries.claimed_after(turn.db, item.id, turn.now)}
-    if cursor.seen - turn.now > DAY:
-        recorded = entries.first_due_after(turn.db, item.id, turn.now)
-        resumes = min(cursor.after, recorded - 1) if recorded else cursor.after
-        cursor = replace(cursor, high_water=max(cursor.high_water, resumes))
-    return replace(cursor, spent=tuple(sorted(spent)))

@@ -88,6 +88,13 @@ def of_schedule(db: Db, schedule_id: str, limit: int) -> list[Entry]:
     return list(_select(db, "WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?", schedule_id, limit or -1))
 
 
+def last_of(db: Db, schedule_id: str, count: int) -> tuple[list[Entry], list[str]]:
+    """The newest entry, if any, and the statuses of the newest `count`, which is all that a listing shows."""
+    query = "SELECT status FROM entries WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?"
+    statuses = [status for (status,) in db.execute(query, (schedule_id, count))]
+    return of_schedule(db, schedule_id, 1) if statuses else [], statuses
+
+
 def newest_run(db: Db, schedule_id: str) -> Entry | None:
     clause = "WHERE schedule_id = ? AND output AND status != 'refused' ORDER BY seq DESC LIMIT 1"
     return next(_select(db, clause, schedule_id), None)

@@ -107,7 +107,8 @@ def _cost_of_a_job(contender, count):
             gauges.tree(pid), lambda each: each.name() != "sleep" and gauges.proportional(each)
         )
 
-    load = Load((0,) * count, then="; exec sleep 600")
+    # ys forks its runners in the ten seconds before a due time, and they must not be in the first weighing.
+    load = Load((12 if contender is ys else 0,) * count, then="; exec sleep 600")
     with ready(contender, load) as going:
         before = weight(going.pid)
         _delays(going, load)
