@@ -75,8 +75,7 @@ class Attempt:
         log.note({"attempts": self._number, "process": process, "deadline": deadline, "note": None})
         stop = self._watch(deadline)
         if stop:
-            roots = [processes.identity(os.getpid()), process]
-            processes.stop(roots, f"YS_RUN_ID={order['id']}", spare=sidecars, pause=self._pause)
+            self._stop(process, sidecars)
         self._drain()
         report = self._report()
         if stop:
@@ -135,6 +134,18 @@ class Attempt:
                 }
             self._pump(left)
         return None
+
+    def _stop(self, process: str | None, sidecars: list[int]) -> None:
+        kill_at = time.monotonic() + processes.KILL_AFTER
+        # The worker of a test, workflow or agent passes TERM on. Told at once, a step could die first and
+        # be taken for a failure.
+        if not self._order["argv"] and process and processes.send(process, signal.SIGTERM):
+            while self._status is None and (left := kill_at - time.monotonic()) > 0:
+                self._pump(left)
+        roots, mark = [processes.identity(os.getpid()), process], f"YS_RUN_ID={self._order['id']}"
+        processes.stop(
+            roots, mark, spare=sidecars, grace=max(kill_at - time.monotonic(), 0), pause=self._pause
+        )
 
     def _pump(self, seconds: float | None) -> None:
         ready = self._signals.wait(seconds, self._pipes)

@@ -29,7 +29,7 @@ async def in_thread(call: Callable[[], T]) -> T:
 
 
 async def let_interrupt_land() -> None:
-    """A cancel sends TERM to the programs and to this process at once, and the programs may be quicker.
+    """A shutdown sends TERM to the programs and to this process at once, and the programs may be quicker.
 
     Their end must not be taken for a failure, which further steps would act on.
     """
