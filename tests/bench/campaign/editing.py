@@ -83,7 +83,8 @@ class Editor:
     def _edit(self, plan, words, grid=None):
         mark = f"{self._random.getrandbits(48):x}"
         words = ["edit", plan.name, "--env", f"EDIT={mark}", *words]
-        self._change(plan, words, lambda entry: entry.get("env") == {"EDIT": mark}, grid, bool(grid))
+        retimes = grid not in (None, plan.grid)  # the same timing again begins no new stretch
+        self._change(plan, words, lambda entry: entry.get("env") == {"EDIT": mark}, grid, retimes)
 
     def _mark(self, plan):
         self._edit(plan, ["--grace", self._random.choice(("30s", "5m", "20m"))])
