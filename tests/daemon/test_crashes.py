@@ -131,7 +131,7 @@ def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
 
 def test_a_killed_runners_job_still_overlaps_and_still_times_out(clocked):
     ys = clocked
-    ys.add("job", "--hourly", "30", "--timeout", "5s", "--command", HELD)
+    ys.add("job", "--hourly", "30", "--timeout", "1h", "--command", HELD)
     ys.start()
     ys.advance(1800)
     [run] = eventually(lambda: ys.lines("started"))
@@ -140,7 +140,10 @@ def test_a_killed_runners_job_still_overlaps_and_still_times_out(clocked):
         eventually(lambda: "process" in journal.read(folder)[0] and journal.read(folder)[0]["runner"]), 9
     )
     ys.advance(3600)
-    assert [entry["status"] for entry in ys.settled("job", 2)] == ["timed_out", "skipped"]
+    assert ys.statuses("job") == ["running", "skipped"]
+    with (folder / "journal").open("a") as file:  # as if the hour had passed
+        print(json.dumps({"deadline": 1}), file=file)
+    eventually(lambda: ys.statuses("job") == ["timed_out", "skipped"])
 
 
 def test_a_process_that_reuses_an_id_is_never_signalled(ys):

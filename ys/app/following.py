@@ -42,6 +42,7 @@ def follow(
         if settle and stored.status == "running" != entry.status:
             with session.writing(wait_for_daemon=False) as turn:
                 reconcile(turn, filter(None, [entries.get(turn.db, run_id)]))
+            continue  # the stored end may differ, if the run was stopped since `stored` was read
         if not entry.is_open:
             return entry
         if entry.status != "running":
