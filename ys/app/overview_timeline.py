@@ -67,7 +67,7 @@ def _first_overdue(view: View) -> int | None:
     if not (schedule and cursor and view.enabled) or cursor.expired:
         return None
     table = cursor.timetable(view.zone)
-    due = next(cursor.upcoming(table, cursor.floor(table, view.now)), None)
+    due = cursor.first_due(table, view.now)
     return due if due and delayed(schedule, table, due) + schedule.grace < view.now else None
 
 

@@ -17,7 +17,7 @@ from ys.core.times.typed import rfc3339
 from ys.engine.observe import current
 from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
-from ys.store import entries
+from ys.store import entries, timeline
 from ys.store.book import Item
 from ys.store.database import snapshot
 from ys.store.home import Home
@@ -146,7 +146,7 @@ def all_views(turn: Turn) -> list[View]:
     for item in turn.book.items.values():
         _ = item.schedule  # quicker in a loop of its own, and outside the database's lock
     with snapshot(turn.db):
-        busy = entries.busy_schedules(turn.db)
+        busy = timeline.open_counts(turn.db)
         views = (view_of(turn, item, idle=item.id not in busy) for item in turn.book.items.values())
         pairs = [(view.next_at or float("inf"), view) for view in views]
     return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]

@@ -168,9 +168,3 @@ def any_queued(db: Db) -> bool:
 def with_status(db: Db, status: str) -> list[Entry]:
     """The entries with one of the open statuses, oldest first."""
     return list(_select(db, "INDEXED BY entries_open WHERE open AND status = ? ORDER BY seq", status))
-
-
-def busy_schedules(db: Db) -> set[str]:
-    return {
-        row[0] for row in db.execute("SELECT schedule_id FROM entries INDEXED BY entries_open WHERE open")
-    }
