@@ -1,6 +1,10 @@
 """Values stay text, secrets stay out of what is stored, and output stays bounded."""
 
+import base64
 import json
+import subprocess
+import sys
+import textwrap
 import tracemalloc
 
 import pytest
@@ -8,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.steps.hosting import OPEN_SHOP, flow, smoke
+from ys.core.masking import Masker
 from ys.core.text import shorten
-from ys.work.steps.output import Lines, Masker
+from ys.work.steps.output import Lines
 from ys.work.steps.variables import Template, in_url
 
 AWKWARD = '$(touch x) {{ env.PASSWORD }} "&a=b#/'
@@ -60,6 +65,7 @@ def test_a_value_in_a_url(source, value, url):
     [
         in_url("it's:a/<b>#", "http://user:"),
         "it%27s%3Aa/%3Cb%3E%23",
+        "it%27s%3aa%2f%3cb%3e%23",
         "it's%3Aa%2F%3Cb%3E%23",
         "it&#39;s:a/&lt;b&gt;#",
         r"it'\''s:a/<b>#",
@@ -67,6 +73,37 @@ def test_a_value_in_a_url(source, value, url):
 )
 def test_a_secret_is_masked_as_urls_pages_and_shells_spell_it(printed):
     assert Masker(["it's:a/<b>#"]).text(f"({printed})") == "(***)"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+@pytest.mark.parametrize("user", ["", "u:", "me:", "user:", "x" * 50])
+@pytest.mark.parametrize("newline", ["", "\n", "\r\n"])
+def test_a_secret_is_masked_in_base64_at_any_alignment_and_across_lines(encode, user, newline):
+    secret = "k9???>>>~~~pass"
+    encoded = encode(f"{user}{secret}@host".encode()).decode()
+    wrapped = newline.join(encoded[start : start + 76] for start in range(0, len(encoded), 76))
+    before, after = Masker([secret]).text(f"a\n\nBasic {wrapped}\nb").split("***")
+    assert before == f"a\n\nBasic {encoded[: (len(user) * 8 + 5) // 6]}"
+    assert after.replace(newline, "") == f"{encoded[len(user + secret) * 8 // 6 :]}\nb".replace(newline, "")
+
+
+@pytest.mark.parametrize("width", [64, 76])
+def test_each_line_of_a_secret_in_base64_is_masked_by_itself(width):
+    secret = "".join(f"{number:x}" for number in range(100, 170))
+    lines = textwrap.wrap(base64.b64encode(f"{secret}\n".encode()).decode(), width)
+    assert [Masker([secret]).text(line) for line in lines] == ["***"] * 3
+
+
+def test_other_base64_and_that_of_a_short_value_are_left():
+    text = "MQ== MQo= dXNlcjpvdGhlcg=="
+    assert Masker(["1", "sesame"]).text(text) == text
+
+
+def test_masking_imports_only_the_standard_library():
+    code = "import sys; old = set(sys.modules); import ys.core.masking; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    others = {name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
+    assert others == {"ys", "ys.core", "ys.core.masking"}
 
 
 def test_a_secret_that_was_cut_short_is_masked():

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ys.core.errors import Refused
+from ys.core.masking import SHORT, Masker
 from ys.core.outcome import Outcome
 from ys.core.text import printable, shorten
 from ys.work.steps.definition import Definition
 from ys.work.steps.host import Host
-from ys.work.steps.output import SHORT, Lines, Masker
+from ys.work.steps.output import Lines
 from ys.work.steps.records import Record, Status, seconds
 from ys.work.steps.values import as_text
 
