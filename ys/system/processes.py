@@ -15,10 +15,10 @@ KILL_AFTER = 10.0
 
 
 class Process:
-    __slots__ = ("group", "identity", "parent", "pid")
+    __slots__ = ("group", "identity", "parent", "pid", "session")
 
-    def __init__(self, pid: int, parent: int, group: int, start: str) -> None:
-        self.pid, self.parent, self.group = pid, parent, group
+    def __init__(self, pid: int, parent: int, group: int, session: int, start: str) -> None:
+        self.pid, self.parent, self.group, self.session = pid, parent, group, session
         self.identity = f"{pid}:{start}"
 
 
@@ -38,11 +38,16 @@ class ProcTable:
         for number in [pid] if pid else self._pids():
             fields = _read(f"/proc/{number}/stat").rpartition(b")")[2].split()
             if fields and fields[0] != b"Z":
-                found.append(Process(number, int(fields[1]), int(fields[2]), fields[19].decode()))
+                parent, group, session = map(int, fields[1:4])
+                found.append(Process(number, parent, group, session, fields[19].decode()))
         return found
 
     def marked(self, mark: str) -> set[int]:
         return {pid for pid in self._pids() if mark.encode() in _read(f"/proc/{pid}/environ").split(b"\0")}
+
+    def started(self, known: str) -> float:
+        """Return when the process with this identity started, in seconds since boot."""
+        return int(known.partition(":")[2]) / os.sysconf("SC_CLK_TCK")
 
     def _pids(self) -> list[int]:
         return [int(name) for name in os.listdir("/proc") if name.isdigit()]
@@ -53,21 +58,35 @@ class PsTable:
 
     def processes(self, pid: int | None = None) -> list[Process]:
         rows = self._ps(*(["-p", str(pid)] if pid else ["-A"]), "-opid=,ppid=,pgid=,stat=,lstart=")
-        return [
-            Process(int(number), int(parent), int(group), "-".join(start))
-            for number, parent, group, state, *start in rows
-            if not state.startswith("Z")
-        ]
+        found = []
+        for number, parent, group, state, *start in rows:
+            # macOS lists its kernel as process 0, which getsid() would take to mean the caller.
+            if number != "0" and not state.startswith("Z"):
+                with suppress(ProcessLookupError, PermissionError):
+                    session = os.getsid(int(number))  # macOS's ps has no column for it
+                    found.append(Process(int(number), int(parent), int(group), session, "-".join(start)))
+        return found
 
     def marked(self, mark: str) -> set[int]:
         return {int(row[0]) for row in self._ps("axeww", "-o", "pid=,command=") if mark in row}
 
+    def started(self, known: str) -> float:
+        """Return when the process with this identity started, in seconds since the epoch."""
+        import calendar
+
+        return calendar.timegm(time.strptime(known.partition(":")[2], "%a-%b-%d-%H:%M:%S-%Y"))
+
     def _ps(self, *arguments: str) -> list[list[str]]:
+        """The rows, each beginning with a process id, but for that of `ps` itself."""
         import subprocess
 
         steady = {"TZ": "UTC", "LC_ALL": "C"}  # start times must read the same at every call
-        output = subprocess.run(["/bin/ps", *arguments], capture_output=True, env=steady).stdout
-        return [line.split() for line in output.decode(errors="replace").split("\n") if line[:10].strip()]
+        with subprocess.Popen(
+            ["/bin/ps", *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=steady
+        ) as ps:
+            output = ps.communicate()[0].decode(errors="replace")
+        rows = [line.split() for line in output.split("\n") if line[:10].strip()]
+        return [row for row in rows if row[0] != str(ps.pid)]
 
 
 TABLE = ProcTable() if sys.platform == "linux" else PsTable()
@@ -91,24 +110,61 @@ def send(known: str, number: int) -> bool:
 def family(roots: Iterable[str | None], mark: str | None = None, spare: Iterable[int] = ()) -> list[Process]:
     """The processes with these identities or with `mark` (NAME=VALUE) in their environment, and all below.
 
-    The caller is never listed, nor are the processes in `spare` and what is below them.
+    Below a process are its children and the members of the group or session that it leads. The session of a
+    root counts after that root has exited too. The caller is never listed, nor are the processes in `spare`
+    and what is below them.
     """
-    identities, spared = set(roots), set(spare)
+    identities, spared = set(filter(None, roots)), set(spare)
     marked = TABLE.marked(mark) if mark else set()
-    everyone = [process for process in TABLE.processes() if process.pid not in spared]
+    everyone = TABLE.processes()
+    first = [process for process in everyone if process.identity in identities or process.pid in marked]
+    first += _left_in_sessions(identities, everyone)
+    excluded = _with_all_below([process for process in everyone if process.pid in spared], everyone)
+    found = _with_all_below(first, everyone)
+    return [process for pid, process in found.items() if pid not in excluded and pid != os.getpid()]
+
+
+def _with_all_below(first: list[Process], everyone: list[Process]) -> dict[int, Process]:
     below: dict[int, list[Process]] = {}
     for process in everyone:
-        below.setdefault(process.parent, []).append(process)
-        below.setdefault(process.group, []).append(process)
+        for above in {process.parent, process.group, process.session}:
+            below.setdefault(above, []).append(process)
     found: dict[int, Process] = {}
-    pending = [process for process in everyone if process.identity in identities or process.pid in marked]
+    pending = list(first)
     while pending:
         process = pending.pop()
         if process.pid not in found:
             found[process.pid] = process
             pending += below.get(process.pid, [])
-    found.pop(os.getpid(), None)
-    return list(found.values())
+    return found
+
+
+def _left_in_sessions(leaders: set[str], everyone: list[Process]) -> list[Process]:
+    """The members of the sessions of those `leaders` that have exited.
+
+    An id is not reused while its session has members. Once it has none, a stranger may get the id, start a
+    session and exit, as a daemon does that forks twice.
+    """
+    leaderless = {process.session for process in everyone} - {process.pid for process in everyone}
+    left = []
+    for leader in leaders:
+        if (session := int(leader.partition(":")[0])) in leaderless:
+            members = [process for process in everyone if process.session == session]
+            oldest = min(members, key=lambda member: TABLE.started(member.identity))
+            if _same_round_of_ids(leader, oldest, everyone):
+                left += members
+    return left
+
+
+def _same_round_of_ids(leader: str, member: Process, everyone: list[Process]) -> bool:
+    """Whether `member` started after `leader`, with no sign that the ids went all the way round in between.
+
+    Ids are handed out in rising order and wrap. So within one round, whatever started between the two has an
+    id between theirs. Start times are good to a second.
+    """
+    pid, begin, end = int(leader.partition(":")[0]), TABLE.started(leader), TABLE.started(member.identity)
+    between = [other.pid for other in everyone if begin + 1 < TABLE.started(other.identity) < end - 1]
+    return begin <= end and all((other - pid) % 2**32 < (member.pid - pid) % 2**32 for other in between)
 
 
 def _signal_all(members: list[Process], number: int) -> bool:
