@@ -32,7 +32,7 @@ def run_options(command: F) -> F:
 
 def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool) -> None:
     from ys.app.changes import build_job, name_from_target
-    from ys.app.checks import Findings, check_job, resolve
+    from ys.app.checks import check_job, resolve
     from ys.app.runs import run_job
     from ys.cli.run_wait import report_started
     from ys.store import entries
@@ -43,10 +43,7 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
     entry = entries.keyed(session.db, key, job) if key and key.isprintable() else None
     if entry is None:
         person = wait and sys.stdin.isatty()
-        # The run makes every check itself, and whoever waits sees the refusal. Checking a workflow here too
-        # would parse it twice and ask gh twice.
-        checks_itself = wait and job.target.kind == "workflow"
-        findings = Findings([]) if checks_itself else check_job(session, job, attended=person)
+        findings = check_job(session, job, attended=person)
         approved = _approval(session, findings.unread, wait) if findings.unread else None
         for warning in [] if approved else findings.warnings:
             warn(warning)
