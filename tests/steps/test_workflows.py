@@ -114,7 +114,7 @@ def test_for_each_takes_the_json_that_a_step_printed(host):
     assert host.notified == [("n=1", ""), ("n=2", "")]
 
 
-def test_a_failed_test_is_a_verdict_and_not_a_failed_step(host):
+def test_a_failed_verdict_that_is_read_is_not_a_failed_step(host):
     host.knows(smoke(ECHO_TEST, id="login"))
     outcome = host.go(
         flow("""
@@ -132,6 +132,40 @@ def test_a_failed_test_is_a_verdict_and_not_a_failed_step(host):
     assert outcome.details["steps"][1]["steps"][0]["status"] == "failed"
     assert "bad/go: failed" in host.output
     assert len({path.parent for path in host.run.scratch.glob("*/[01]")}) == 2
+
+
+FAILING = "{id: t, action: run_test, test: login, inputs: {code: 1}}"
+VERDICT = "'{{ steps.t.verdict }}'"
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        (f"steps: [{FAILING}]", "failed"),
+        (f"steps: [{FAILING}, {{id: n, action: notify, needs: t, title: deployed}}]", "failed"),
+        (f"steps: [{FAILING}]\nresult: {{a: '{{{{ steps.t.outcome }}}}'}}", "failed"),
+        (f"steps: [{FAILING}]\non_failure: [{{id: n, action: notify, title: {VERDICT}}}]", "failed"),
+        (f"steps: [{FAILING.replace('id: t', 'id: t, for_each: [a, b]')}]", "failed"),
+        (f"steps: [{FAILING}, {FAILING.replace('id: t', 'id: u')}]\nresult: {{a: {VERDICT}}}", "failed"),
+        (f"steps: [{FAILING}, {{id: n, action: notify, needs: t, title: {VERDICT}}}]", "succeeded"),
+        ("steps: [{id: c, action: workflow, workflow: ignores}]", "failed"),
+        ("steps: [{id: c, action: workflow, workflow: hands-up}]", "failed"),
+        (
+            "steps: [{id: c, action: workflow, workflow: hands-up}]\nresult: {a: '{{ steps.c.result.a }}'}",
+            "succeeded",
+        ),
+    ],
+)
+def test_a_failed_verdict_that_nothing_reads_fails_the_step(host, text, status):
+    host.knows(
+        smoke(ECHO_TEST, id="login"),
+        flow(f"steps: [{FAILING}]", id="ignores"),
+        flow(f"steps: [{FAILING}]\nresult: {{a: {VERDICT}}}", id="hands-up"),
+    )
+    outcome = host.go(flow(text))
+    assert outcome.status == status
+    assert status == "succeeded" or "the test login failed: step go: expected exit 0" in outcome.reason
+    assert host.notified == ([("failed", "")] if f"title: {VERDICT}" in text else [])
 
 
 def test_a_test_named_by_an_input_is_checked_at_its_step(host):

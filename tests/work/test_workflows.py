@@ -7,12 +7,17 @@ import pytest
 
 from tests.agents.fake import ANSWER, FakeAgent
 from tests.support.waiting import eventually
-from tests.work.project import PULL
+from tests.work.project import PASSES, PULL
 
 DAILY = ("--daily", "9am")
 PARENT = "steps: [{id: c, action: workflow, workflow: child}]\nresult: {said: '{{ steps.c.result.word }}'}"
 CHILD = "steps: [{id: s, action: run, program: 'true'}]\nresult: {word: %s}"
 USES_PULL = "steps: [{id: s, action: run, program: echo, args: ['{{ pr.number }}']}]"
+SHORT_DEFAULT = """
+from dataclasses import replace
+from ys.work.steps.grammar import ACTIONS
+ACTIONS["shell"] = replace(ACTIONS["shell"], timeout=0.01)
+"""
 
 
 def test_versions_never_change(ys, shop, inline):
@@ -159,3 +164,32 @@ def test_a_silent_gh_is_given_up_and_holds_up_nothing(ys, shop, inline):
     assert run["status"] == "refused" and "20 seconds" in run["reason"]
     ys.stop()
     eventually(lambda: not ys.processes())
+
+
+@pytest.mark.parametrize("kind", ["workflow", "test"])
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ((), "is required"),
+        (("--input", "who=a", "--input", "what=b"), "is not an input"),
+        (("--input", "who=a", "--env-file", "missing.env"), "missing.env"),
+        (("--input", "who=a", "--worktree", "nowhere"), "names no commit"),
+    ],
+)
+def test_waiting_skips_no_check(shop, inline, kind, flags, words):
+    body = f"inputs: [{{id: who, required: true}}]\n{PASSES}"
+    shop.test("w", body)
+    inline("workflow", "add", shop.workflow("w", body))
+    refusal = inline(kind, "run", "w", *flags, "--wait", refused=True)
+    assert words in refusal and refusal == inline(kind, "run", "w", *flags, refused=True)
+    assert inline("run", "list") == []
+
+
+def test_a_schedules_timeout_lifts_the_default_of_its_steps(ys, shop, inline, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SHORT_DEFAULT)
+    ys.env["PYTHONPATH"] = str(tmp_path)
+    inline("workflow", "add", shop.workflow("w", "steps: [{id: s, action: shell, line: sleep 1}]"))
+    inline("schedule", "add", "--name", "bare", "--workflow", "w", *DAILY)
+    inline("schedule", "add", "--name", "long", "--workflow", "w", "--timeout", "6h", *DAILY)
+    assert ys.run("bare", code=1)["reason"] == "step s: its 0.01s ran out"
+    assert ys.run("long")["status"] == "succeeded"

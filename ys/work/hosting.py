@@ -64,7 +64,8 @@ class _Host(Site):
         super().__init__(task.home, task.config, task.job, workspace, commit, task.env, task.person)
         self.root, self._task, self._told = root, task, told
         locks = (task.folder if task.job.worktree else task.home.state) / "locks"
-        self.run = RunFacts(task.id, task.folder / "scratch", task.folder / "screenshots", locks)
+        scratch, screenshots = task.folder / "scratch", task.folder / "screenshots"
+        self.run = RunFacts(task.id, scratch, screenshots, locks, has_timeout=bool(task.job.timeout))
 
     def write(self, output: bytes) -> None:
         progress.write(output)

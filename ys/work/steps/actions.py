@@ -102,7 +102,7 @@ async def _child(
         return child, inputs
 
     child, inputs = await in_thread(prepare)
-    return child, await context.run_child(child, inputs, context.record)
+    return child, await context.run_child(child, inputs, context)
 
 
 async def _run_test(settings: Settings, context: Context) -> None:
@@ -116,6 +116,8 @@ async def _run_test(settings: Settings, context: Context) -> None:
     context.leaves |= {"verdict": verdict, "summary": summary}
     context.record.facts |= context.leaves
     if verdict == "failed":
+        if "verdict" not in context.read:
+            raise Failed(f"the test {test.id} failed: {summary}", retry=outcome.retry)
         shared.note(f"The test {test.id} failed in step {context.record.label}: {summary}")
 
 

@@ -118,7 +118,11 @@ class Context:
     scope: Scope
     record: Record
     environment: dict[str, str]
-    run_child: Callable[[Definition, dict[str, Any], Record], Awaitable[Outcome]]
+    run_child: Callable[[Definition, dict[str, Any], "Context"], Awaitable[Outcome]]
+    read: set[str]
+    """Those of the step's fields that the file reads."""
+    under_timeout: bool
+    """Whether a timeout that someone set covers the step: its own, its file's, a parent's or the job's."""
     leaves: dict[str, Any] = field(default_factory=dict)
     """The step's fields. One that goes on changing is a function."""
     waiting_for: str = ""

@@ -65,6 +65,8 @@ class Definition:
     version: int = FORMAT_VERSION
     timeout: float | None = None
     """Seconds for the whole run, which the engine enforces."""
+    sets_timeout: bool = False
+    """Whether the file gives `timeout`, as opposed to a test's default."""
     inputs: tuple[Input, ...] = ()
     steps: tuple[Step, ...] = ()
     """The steps of every phase. Each comes after those it needs."""
@@ -83,6 +85,12 @@ class Definition:
     @property
     def variables(self) -> set[Variable]:
         return set(variables_in([self.result, *(step.settings for step in self.steps)]))
+
+    def fields_read(self, *, with_result: bool) -> set[Variable]:
+        """The (step, field) pairs that are read even if no step fails, which leaves out `on_failure`."""
+        readers = [step.settings for step in self.steps if step.phase != "on_failure"]
+        used = variables_in([*readers, self.result] if with_result else readers)
+        return {variable[1:3] for variable in used if variable[0] == "steps"}
 
     def phase(self, *names: str) -> list[Step]:
         return [step for step in self.steps if step.phase in names]

@@ -10,7 +10,7 @@ from typing import Any
 
 from ys.core.outcome import Outcome
 from ys.core.text import plural
-from ys.work.steps.context import Scope, Shared
+from ys.work.steps.context import Context, Scope, Shared
 from ys.work.steps.definition import Definition, Step
 from ys.work.steps.namespace import Namespace
 from ys.work.steps.programs import stop_all
@@ -27,7 +27,7 @@ _FAILURES_NAMED = 5
 
 class Execution:
     def __init__(
-        self, definition: Definition, inputs: dict[str, Any], shared: Shared, parent: Record | None = None
+        self, definition: Definition, inputs: dict[str, Any], shared: Shared, parent: Context | None = None
     ) -> None:
         self.definition, self.shared = definition, shared
         scratch = shared.host.run.scratch
@@ -35,13 +35,24 @@ class Execution:
         if parent:
             scratch = Path(tempfile.mkdtemp(prefix=f"{definition.id}-", dir=scratch))
         self.scope, self.names = Scope(), Namespace(definition, inputs, scratch, shared)
-        self.stepper = Stepper(shared, self.scope, self.names, self._run_child)
-        above = f"{parent.label}/" if parent else ""
+        covered = parent.under_timeout if parent else shared.host.run.has_timeout
+        self.limit = definition.timeout if definition.sets_timeout or not covered else None
+        applies = {
+            "setup": covered or definition.sets_timeout,
+            "steps": covered or definition.sets_timeout,
+            "on_failure": covered,
+            "teardown": shared.host.run.has_timeout,  # no parent can interrupt it
+        }
+        timed = {phase for phase in applies if applies[phase]}
+        # A verdict that a child only hands up in its result is lost unless the parent reads that.
+        read = definition.fields_read(with_result=not parent or "result" in parent.read)
+        self.stepper = Stepper(shared, self.scope, self.names, self._run_child, read, timed)
+        above = f"{parent.record.label}/" if parent else ""
         self.records = {s.id: Record(s.id, s.action, s.phase, above + s.id) for s in definition.steps}
-        (parent.steps if parent else shared.records).extend(self.records.values())
+        (parent.record.steps if parent else shared.records).extend(self.records.values())
         self.timeout_reason: str | None = None
 
-    async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: Record) -> Outcome:
+    async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: Context) -> Outcome:
         return await Execution(child, inputs, self.shared, parent).execute()
 
     async def execute(self) -> Outcome:
@@ -68,7 +79,7 @@ class Execution:
         )
 
     async def _steps(self) -> None:
-        is_test, limit = self.definition.kind == "test", self.definition.timeout
+        is_test, limit = self.definition.kind == "test", self.limit
         steps = self.definition.phase("setup", "steps")
         try:
             async with asyncio.timeout(limit), asyncio.TaskGroup() as group:

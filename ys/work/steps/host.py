@@ -34,6 +34,8 @@ class RunFacts:
     """Where screenshots are kept. Made when the first is taken."""
     locks: Path
     """Where the runs that may meet in a workspace take turns."""
+    has_timeout: bool = False
+    """Whether the job has a --timeout, which its runner enforces."""
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ def _definition(kind: Kind, root: Node, reading: Reading) -> Definition:
     return replace(
         _named(kind, values),
         timeout=values.get("timeout", TEST_TIMEOUT if kind == "test" else None),
+        sets_timeout="timeout" in values,
         inputs=tuple(inputs),
         steps=tuple(entry.step for entry in placed),
         result=values.get("result") or {},

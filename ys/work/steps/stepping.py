@@ -14,7 +14,7 @@ from ys.work.steps.grammar import ACTIONS, MAX_ITEMS
 from ys.work.steps.namespace import Namespace, settled
 from ys.work.steps.records import Record, Status, seconds
 from ys.work.steps.values import as_text, from_json, reads_as
-from ys.work.steps.variables import render, variables_in
+from ys.work.steps.variables import Variable, render, variables_in
 
 Ending = tuple[Status, str | None]
 
@@ -24,7 +24,9 @@ class Stepper:
     shared: Shared
     scope: Scope
     names: Namespace
-    run_child: Callable[[Definition, dict[str, Any], Record], Awaitable[Outcome]]
+    run_child: Callable[[Definition, dict[str, Any], Context], Awaitable[Outcome]]
+    fields_read: set[Variable]
+    phases_under_timeout: set[str]
     retry: bool = True
     """Whether every failure so far could go better another time."""
 
@@ -70,8 +72,12 @@ class Stepper:
         own = {key: value for key, value in step.settings.items() if key not in ("if", "for_each")}
         settings = render(own, self.names.lookup(item, lenient=step.action == "notify"))
         environment = self.names.environment | ({"YS_ITEM": as_text(item["item"])} if item else {})
-        context = Context(self.shared, self.scope, record, environment, self.run_child, fields)
-        limit = settings.get("timeout", ACTIONS[step.action].timeout)
+        action = ACTIONS[step.action]
+        read = {field for field in action.leaves.split() if (step.id, field) in self.fields_read}
+        covered = "timeout" in settings or step.phase in self.phases_under_timeout
+        context = Context(self.shared, self.scope, record, environment, self.run_child, read, covered, fields)
+        default = None if covered and step.action in ("run", "shell") else action.timeout
+        limit = settings.get("timeout", default)
         try:
             async with asyncio.timeout(limit) as deadline:
                 await perform(step.action, settings, context)
