@@ -1,10 +1,11 @@
 """Findings about single schedules."""
 
-import os
 import subprocess
+import threading
 from types import SimpleNamespace
 
 from tests.support.waiting import need
+from ys.app import checks
 from ys.app.doctor import schedules
 from ys.cli.doctor import wrapped
 from ys.service import privacy
@@ -59,14 +60,16 @@ def test_what_needs_attention_is_no_clean_bill(ys, doctor):
 
 def test_a_check_that_hangs_holds_up_no_other(ys, write, doctor, monkeypatch):
     monkeypatch.setattr(schedules, "CHECK_LIMIT", 2)
-    pipe = ys.work / "pipe"
-    os.mkfifo(pipe)
-    write(hangs={"env_file": str(pipe)}, later={"cwd": "/gone"})
+    disk_answers, check_folder = threading.Event(), checks.check_folder
+    monkeypatch.setattr(
+        checks, "check_folder", lambda folder: disk_answers.wait() if folder == "/" else check_folder(folder)
+    )
+    write(hangs={"cwd": "/"}, later={"cwd": "/gone"})
     assert doctor(code=1).said("problem", "schedules", "did not end in time")["schedules"] == ["hangs"]
     assert doctor.said("problem", "schedules", "/gone")["schedules"] == ["later"]
     monkeypatch.setattr(schedules, "_MOST_THREADS", 1)
     assert doctor(code=1).said("warning", "schedules", "Not checked")["schedules"] == ["later"]
-    pipe.write_text("")  # lets the threads that were left behind end
+    disk_answers.set()  # lets the threads that were left behind end
 
 
 def test_many_schedules_with_one_fault_make_one_line(ys, write, doctor):

@@ -14,6 +14,8 @@ from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
 from ys.store.book import Book, Item, folded, parse_book, spell_key
 
+_MOST_ERRORS = 100
+
 
 def export(session: Session) -> bytes:
     """A schedules.json that needs nothing from state.db."""
@@ -56,7 +58,9 @@ def import_schedules(session: Session, content: bytes, source: str, dry_run: boo
                     intake.receive(_wanted(turn, entry, old))
             except BadValue as error:
                 errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
-        refuse_all(source, errors)
+            if len(errors) == _MOST_ERRORS:
+                break
+        refuse_all(source, errors, complete=len(errors) < _MOST_ERRORS)
     return intake.arrivals
 
 

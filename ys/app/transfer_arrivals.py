@@ -34,9 +34,11 @@ def switched(schedule: Schedule, enabled: bool) -> Schedule:
     return schedule.model_copy(update={"enabled": enabled, "paused_until": None})
 
 
-def refuse_all(source: str, errors: list[str]) -> None:
+def refuse_all(source: str, errors: list[str], complete: bool = True) -> None:
+    """Refuse the import if there are errors. Unless `complete`, the search for them stopped early."""
     if errors:
-        more = [f"and {len(errors) - _ERRORS_SHOWN:,} more."] if len(errors) > _ERRORS_SHOWN else []
+        hidden = len(errors) - _ERRORS_SHOWN
+        more = [f"and {'' if complete else 'at least '}{hidden:,} more."] if hidden > 0 else []
         raise BadValue(
             "\n  ".join([f"{printable(source)} cannot be imported:", *errors[:_ERRORS_SHOWN], *more])
         )

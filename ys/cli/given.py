@@ -42,7 +42,7 @@ def _inputs_file(path: str) -> dict[str, Any]:
     from ys.work.place import read_text
 
     try:
-        inputs = json.loads(read_text(os.path.expanduser(path), "--inputs-file:"))
+        inputs = json.loads(read_text(os.path.expanduser(path), "--inputs-file:", allow_pipe=True))
     except Refused as error:
         raise BadValue(f"{error}.") from None
     except (ValueError, RecursionError) as error:

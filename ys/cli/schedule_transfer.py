@@ -69,6 +69,7 @@ def import_(
     """
     from ys.app.crontab_import import import_crontab
     from ys.app.transfer import import_schedules
+    from ys.core.crontab import SIZE_LIMIT as CRONTAB_LIMIT
     from ys.store.book import SIZE_LIMIT
 
     path = file or crontab
@@ -78,8 +79,7 @@ def import_(
         if given and not crontab:
             raise BadValue(f"{flag} goes with --crontab. An export has its own settings.")
     source = "stdin" if path == "-" else path
-    with click.open_file(path, "rb") as stream:
-        content = stream.read(SIZE_LIMIT + 1)
+    content = _read(path, CRONTAB_LIMIT if crontab else SIZE_LIMIT)
     session = open_session()
     if crontab:
         arrivals = import_crontab(session, content, source, system, enable, if_missed, dry_run)
@@ -101,6 +101,17 @@ def import_(
         say(addressed(_next_steps(arrivals)))
     if not dry_run and any(each.view.enabled for each in arrivals):
         warn(session.daemon_note())
+
+
+def _read(path: str, limit: int) -> bytes:
+    from ys.system.files import read_bounded
+
+    if path in ("-", "/dev/stdin"):
+        return sys.stdin.buffer.read(limit + 1)
+    try:
+        return read_bounded(path, limit, allow_pipe=True)
+    except OSError as error:
+        raise BadValue(f"{quoted(path)} cannot be read: {error.strerror}.") from None
 
 
 def _show_arrivals(arrivals: list[Arrival], dry_run: bool) -> None:

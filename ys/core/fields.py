@@ -10,6 +10,7 @@ from ys.core.errors import BadValue
 from ys.core.text import did_you_mean, quoted
 
 TEXT_LIMIT = 64 * 1024
+_MOST_ERRORS = 10_000
 
 
 class Model(BaseModel):
@@ -65,6 +66,8 @@ def validated(model: type[M], data: object, spell: Callable[[list[str]], str] = 
     try:
         return model.model_validate(data)
     except ValidationError as failure:
+        if failure.error_count() > _MOST_ERRORS:  # listing them would take gigabytes
+            raise BadValue(f"It has {failure.error_count():,} bad keys or values.") from None
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
         path = [str(part) for part in error["loc"]]
         place = spell(path)

@@ -30,10 +30,10 @@ def shown(name: str) -> str:
 def secret_on_file(variable: str, home: Home) -> str | None:
     if not os.path.exists(home.secrets):
         return None
-    from dotenv import dotenv_values
+    from ys.system.env_file import read_bindings
 
     try:
-        return dotenv_values(home.secrets, interpolate=False, encoding="utf-8-sig").get(variable)
+        return {binding.key: binding.value for binding in read_bindings(home.secrets)}.get(variable)
     except OSError as error:
         raise Undelivered(f"{home.secrets} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:

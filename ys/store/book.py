@@ -5,9 +5,11 @@ Each entry is kept as it was written, so one that this ys cannot read survives a
 
 import hashlib
 import json
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ys.core.errors import BadValue, Refused
@@ -18,6 +20,8 @@ from ys.core.text import did_you_mean, printable, quoted
 VERSION = 1
 SCHEDULE_LIMIT = 20_000
 SIZE_LIMIT = 64 * 1024 * 1024
+VALUE_LIMIT = 2_500_000
+"""Of JSON values in the file. A value of three bytes can take a hundred in memory."""
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
@@ -120,6 +124,8 @@ class Book:
         )
         if len(content) > SIZE_LIMIT:
             raise Refused("That would take schedules.json past the limit of 64 MiB.")
+        if _too_many_values(content):
+            raise Refused(f"That would take schedules.json past the limit of {VALUE_LIMIT:,} values.")
         return content
 
 
@@ -143,9 +149,22 @@ def parse_book(content: bytes, source: str) -> Book:
     return book
 
 
+def _too_many_values(content: bytes) -> bool:
+    """Count, without parsing, the commas and opening brackets outside strings: one precedes each value."""
+    if sum(map(content.count, b",[{")) <= VALUE_LIMIT:
+        return False
+    text = content.decode(json.detect_encoding(content), "replace")
+    marks = re.finditer(r"""(?:[^",[{]++|"(?:[^"\\]++|\\.)*+"?)*+(?:[,[{]|\Z)""", text, re.DOTALL)
+    return any(islice(marks, VALUE_LIMIT, None))
+
+
 def _document(content: bytes, source: str) -> dict[str, Any]:
     if len(content) > SIZE_LIMIT:
         raise Refused(f"{source} is larger than the limit of 64 MiB.")
+    if _too_many_values(content):
+        raise Refused(
+            f"{source} holds more than the limit of {SCHEDULE_LIMIT:,} schedules or {VALUE_LIMIT:,} values."
+        )
     try:
         document = json.loads(content)
     except json.JSONDecodeError as error:

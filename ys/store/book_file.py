@@ -7,7 +7,7 @@ from pathlib import Path
 from ys.core.errors import Refused
 from ys.store.book import SIZE_LIMIT, Book, parse_book
 from ys.store.home import Home
-from ys.system.files import write_atomically
+from ys.system.files import read_bounded, write_atomically
 
 LOCK_WAIT = 10
 
@@ -33,8 +33,7 @@ def load_book(home: Home) -> Book:
 
 def _read(path: Path) -> Book:
     try:
-        with path.open("rb") as file:
-            return parse_book(file.read(SIZE_LIMIT + 1), str(path))
+        return parse_book(read_bounded(path, SIZE_LIMIT), str(path))
     except FileNotFoundError:
         gone = f"links to {path.readlink()}, which does not exist" if path.is_symlink() else "has vanished"
         raise Refused(f"{path} {gone}.") from None
@@ -63,8 +62,12 @@ def put_back(home: Home, content: bytes) -> None:
 def keep_good(copy: Path, content: bytes) -> None:
     """Bring a last good copy up to date, inside a database transaction. A full disk leaves the older one."""
     with suppress(OSError):
-        if not copy.exists() or copy.read_bytes() != content:
-            write_atomically(copy, content)
+        if read_bounded(copy, len(content)) == content:
+            return
+    with suppress(OSError):
+        if copy.is_symlink() and not copy.is_file():  # the write would replace the device that it links to
+            copy.unlink()
+        write_atomically(copy, content)
 
 
 @contextmanager

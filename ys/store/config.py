@@ -1,6 +1,7 @@
 """config.toml: the optional settings."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
@@ -11,6 +12,11 @@ from ys.core.errors import BadValue
 from ys.core.fields import Duration, Filled, Listed, Model, validated
 from ys.core.text import did_you_mean, quoted
 from ys.store.home import Home
+from ys.system.files import MIB, read_bounded
+
+_MOST_WARNINGS = 50
+# tomllib takes time and memory in the square of the number of a dotted key's parts.
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){16}[.=\]]"""
 
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Positive = Annotated[int, Field(ge=1, le=10**9)]
@@ -100,7 +106,7 @@ def load_config(home: Home) -> Loaded:
         broken = _discreet(f"{home.settings}: {cause}")
     try:
         return Loaded(_read(home.good_settings).config, broken=broken)
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return Loaded(DEFAULTS, broken=broken)
 
 
@@ -114,35 +120,43 @@ def _read(path: Path) -> Loaded:
         return Loaded(DEFAULTS)
     import tomllib
 
-    content = path.read_bytes()
-    data = tomllib.loads(content.decode("utf-8-sig"))
-    warnings = _drop_unknown(data, Config, "")
+    content = read_bounded(path, MIB)
+    text = content.decode("utf-8-sig")
+    if deep := re.search(_DEEP_KEY, text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise BadValue(f"The key at line {line} has more than the limit of 16 parts.")
+    data = tomllib.loads(text)
+    unknown = list(_drop_unknown(data, Config, ""))
     config = validated(Config, data)
+    warnings = [_unknown_key(*each) for each in unknown[:_MOST_WARNINGS]]
+    missing = [name for name in config.notify.to if name != "desktop" and name not in config.channels]
     warnings += [
         f"notify.to names {quoted(name)}, which is not under [channels]."
-        f"{did_you_mean(name, config.channel_names)}"
-        for name in config.notify.to
-        if name not in config.channel_names
+        f"{did_you_mean(name, config.channel_names[:_MOST_WARNINGS])}"
+        for name in missing[:_MOST_WARNINGS]
     ]
     return Loaded(config, content, tuple(_discreet(f"{path}: {warning}") for warning in warnings))
 
 
-def _drop_unknown(table: object, model: type[Model], prefix: str) -> list[str]:
-    """Take out the keys that `model` lacks, and return a warning for each. A typo must stop no schedule."""
-    warnings: list[str] = []
+def _unknown_key(prefix: str, key: str, model: type[Model]) -> str:
+    nested = [f"notify.{name}" for name in Notify.model_fields] if model is Config else []
+    hint = did_you_mean(key, [*model.model_fields, *nested]) or did_you_mean(key, Config.model_fields)
+    return f"the unknown key {quoted(prefix + key)} is ignored.{hint}"
+
+
+def _drop_unknown(table: object, model: type[Model], prefix: str) -> Iterator[tuple[str, str, type[Model]]]:
+    """Take out the keys that `model` lacks, and yield each with its place. A typo must stop no schedule."""
     if not isinstance(table, dict):
-        return warnings
+        return
+    fields = model.model_fields
     for key, value in list(table.items()):
-        if key not in model.model_fields:
-            nested = [f"notify.{name}" for name in Notify.model_fields] if model is Config else []
-            hint = did_you_mean(key, [*model.model_fields, *nested]) or did_you_mean(key, Config.model_fields)
-            warnings.append(f"the unknown key {quoted(prefix + key)} is ignored.{hint}")
+        if key not in fields:
             del table[key]
+            yield prefix, key, model
             continue
-        kind: Any = model.model_fields[key].annotation
+        kind: Any = fields[key].annotation
         if get_origin(kind) is dict and isinstance(value, dict):
             for name, item in value.items():
-                warnings += _drop_unknown(item, get_args(kind)[1], f"{prefix}{key}.{name}.")
+                yield from _drop_unknown(item, get_args(kind)[1], f"{prefix}{key}.{name[:120]}.")
         elif isinstance(kind, type) and issubclass(kind, Model):
-            warnings += _drop_unknown(value, kind, f"{prefix}{key}.")
-    return warnings
+            yield from _drop_unknown(value, kind, f"{prefix}{key}.")

@@ -2,16 +2,24 @@
 
 import os
 import pwd
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ys.core.errors import Refused
 from ys.core.job import Job
 from ys.core.text import quoted
 from ys.store.config import Config
+from ys.system.files import MIB, read_bounded_text
 
-FILE_LIMIT = 1024 * 1024
+FILE_LIMIT = MIB
+
+
+class Variable(NamedTuple):
+    value: str
+    written: str
+    """Its whole assignment, as the env file has it."""
 
 
 def full_path(written: str) -> str:
@@ -35,27 +43,30 @@ def environment(job: Job, base: Mapping[str, str], folder: str) -> dict[str, str
     return env | {"PWD": folder} | ({} if job.path is None else {"PATH": job.path}) | job.env
 
 
-def read_text(path: str | Path, what: str) -> str:
+@contextmanager
+def _reading(path: str | Path, what: str) -> Iterator[None]:
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(FILE_LIMIT + 1)
+        yield
     except OSError as error:
         raise Refused(f"{what} {quoted(path)} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise Refused(f"{what} {quoted(path)} is not UTF-8 text") from None
-    if len(text) > FILE_LIMIT:
-        raise Refused(f"{what} {quoted(path)} is larger than the limit of 1 MiB")
-    return text
 
 
-def read_env_file(path: str | Path) -> dict[str, str]:
-    """Values are taken as written: a `$` in a password is not a variable."""
-    import io
+def read_text(path: str | Path, what: str, allow_pipe: bool = False) -> str:
+    """Read a small text file, or raise Refused, which names it as `what`."""
+    with _reading(path, what):
+        return read_bounded_text(path, FILE_LIMIT, allow_pipe)
 
-    from dotenv.parser import parse_stream
 
+def read_variables(path: str | Path) -> dict[str, Variable]:
+    """Read the last assignment to each variable of an env file."""
+    from ys.system.env_file import read_bindings
+
+    with _reading(path, "the env file"):
+        bindings = read_bindings(path)
     variables = {}
-    for binding in parse_stream(io.StringIO(read_text(path, "the env file"))):
+    for binding in bindings:
         written = binding.original.string
         if (
             binding.error
@@ -65,8 +76,13 @@ def read_env_file(path: str | Path) -> dict[str, str]:
             line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
             raise Refused(f"line {line} of the env file {quoted(path)} is not NAME=VALUE")
         if binding.key and binding.value is not None:
-            variables[binding.key] = binding.value
+            variables[binding.key] = Variable(binding.value, written.lstrip())
     return variables
+
+
+def read_env_file(path: str | Path) -> dict[str, str]:
+    """Read the variables of an env file. Nothing is expanded: a `$` in a password is not a variable."""
+    return {name: variable.value for name, variable in read_variables(path).items()}
 
 
 def with_env_file(job: Job, env: Mapping[str, str]) -> dict[str, str]:
