@@ -111,6 +111,31 @@ def test_cron_around_clock_changes_agrees_with_a_walk_through_each_minute(zone):
                 assert [ours.next(due) for due in expected[:-1]] == expected[1:]
 
 
+@pytest.mark.parametrize("interval", [1, 2, 3])
+@pytest.mark.parametrize("position", [None, 1, -1])
+def test_week_numbers_agree_with_the_iso_calendar(interval, position):
+    rng, end = random.Random(interval), datetime(2070, 7, 1, tzinfo=UTC)
+    for _ in range(8):
+        start = datetime(rng.randrange(2020, 2034), 1, 1, tzinfo=UTC) + timedelta(rng.randint(-4, 4))
+        weeks, days = rng.sample([1, 52, 53, -1, -52, -53], 2), rng.sample(range(7), 2)
+        expected = []
+        for year in range(start.isocalendar().year, end.year + 1, interval):
+            size = datetime(year, 12, 28).isocalendar().week
+            numbers = {week if week > 0 else size + 1 + week for week in weeks if abs(week) <= size}
+            dates = sorted(datetime.fromisocalendar(year, n, day + 1) for n in numbers for day in days)
+            chosen = {None: dates, 1: dates[:1], -1: dates[-1:]}[position]
+            expected += [
+                on.timestamp() for each in chosen if start <= (on := each.replace(tzinfo=UTC)) <= end
+            ]
+        names = ",".join(["MO", "TU", "WE", "TH", "FR", "SA", "SU"][day] for day in days)
+        rule = f"FREQ=YEARLY;INTERVAL={interval};BYWEEKNO={weeks[0]},{weeks[1]};BYDAY={names}"
+        ours = table(
+            "UTC", rrule=rule + (f";BYSETPOS={position}" if position else ""), start=str(start.date())
+        )
+        assert ours.between(0, end.timestamp(), 999).newest == expected, (rule, start)
+        assert [ours.next(due) for due in expected[:-1]] == expected[1:], (rule, start)
+
+
 def random_rule(rng):
     """Leaves out where ys follows the RFC and dateutil does not: see test_calendars.py."""
 
@@ -124,7 +149,7 @@ def random_rule(rng):
         choices += [{"BYDAY": some(["1MO", "-1FR", "2TU", "5SU", "-2WE"])}, {"BYDAY": "FR", "BYMONTHDAY": 13}]
     if freq == "YEARLY":
         choices += [
-            {"BYWEEKNO": some([1, 20, 53, -1]), "BYDAY": some(days)},
+            {"BYWEEKNO": some([2, 20, 51, -3]), "BYDAY": some(days)},
             {"BYYEARDAY": some([1, 60, 366, -1])},
         ]
     parts = {

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ys.core.durations import refuse_ambiguous
 from ys.core.errors import BadValue
 from ys.core.fields import validated
 from ys.core.job import Job
@@ -36,6 +37,7 @@ _OPTIONS = {
     "pins": ("workflow",),
 }
 _PATHS = ("cwd", "env_file", "prompt_file")
+_DURATIONS = {"grace", "timeout", "retry_delay", "wait_limit", "alert_after"}
 WHAT_TO_RUN = "Say what to run: -- PROGRAM ARGS…, --command, --prompt, --workflow or --test."
 
 
@@ -84,6 +86,11 @@ def build_schedule(
 
 
 def _merged(base: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
+    for key in changes.keys() & _DURATIONS:
+        try:
+            refuse_ambiguous(changes[key])
+        except BadValue as error:
+            raise BadValue(f"{flag(key)}: {error}") from None
     target = _target(base.get("target", {}), changes)
     settings = {
         key: value

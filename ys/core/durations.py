@@ -41,6 +41,16 @@ def parse_duration(typed: object) -> int:
     return int(seconds)
 
 
+def refuse_ambiguous(typed: object) -> None:
+    """Refuse a capital M, which is months to many. Only a new duration is asked: a stored one is minutes."""
+    found = re.search(r"([0-9.]{1,19})\s*M(?![A-Za-z])", str(typed))
+    if found and not re.search(r"[0-9]\s*h", str(typed)[: found.start()], re.IGNORECASE):  # 1H30M is clear
+        raise BadValue(
+            f"{quoted(typed)} is ambiguous: M could be minutes or months. Write {found[1]}m for minutes. "
+            "For months give days, like 30d, or repeat by the calendar with --monthly or --rrule."
+        )
+
+
 def _split(seconds: int) -> list[tuple[int, str]]:
     parts = []
     for unit, size in _UNITS.items():

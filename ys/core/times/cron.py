@@ -5,7 +5,7 @@ either day field match after `*/2`, and accepts a sixth field. It is given expli
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
@@ -96,8 +96,31 @@ class Cron:
             for first, last in re.findall(r"(\w+)-(\w+)", text)
         )
 
+    def either_day_note(self) -> str | None:
+        """Say that one of the two day fields is enough, and give the rule that needs both."""
+        any_date, any_weekday = self.month_days[-31:] == tuple(range(1, 32)), len(self.weekdays) == 7
+        if not self.either_day or (any_date and any_weekday):
+            return None
+        weeks = {tuple(range(7 * nth - 6, min(7 * nth, 31) + 1)): nth for nth in range(1, 6)}
+        nth = "" if any_weekday else weeks.get(self.month_days, "")
+        parts: dict[str, Iterable[object]] = {
+            "BYMONTH": self.months if len(self.months) < 12 else (),
+            "BYMONTHDAY": () if nth or any_date else [day or -1 for day in self.month_days],
+            "BYDAY": ()
+            if any_weekday
+            else [f"{nth}{WEEKDAYS[day - 1][:2].upper()}" for day in self.weekdays],
+            "BYHOUR": sorted({second // 3600 for second in self.seconds}),
+            "BYMINUTE": sorted({second // 60 % 60 for second in self.seconds}),
+        }
+        rule = ";".join(f"{name}={','.join(map(str, values))}" for name, values in parts.items() if values)
+        return (
+            f"{quoted(self.text)} fires when either day field matches, the day of the month or the day of "
+            f"the week. For only the days on which both do, use --rrule 'FREQ=MONTHLY;{rule}'."
+        )
+
     def notes(self) -> list[str]:
-        return [
+        """List what may not do what its author expects."""
+        uneven = [
             f"'*/{step}' starts over with each {whole}, so the runs are not always {plural(int(step), unit)} "
             f"apart. For an even interval use --every{f' {step}{unit[0]}' if unit != 'month' else ''}."
             for text, field, unit, whole in zip(
@@ -110,6 +133,7 @@ class Cron:
             for step in re.findall(r"\*/(\d+)", text)
             if field.size % int(step)
         ]
+        return [*uneven, *filter(None, [self.either_day_note()])]
 
 
 def _month_length(year: int, month: int) -> int:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from ys.core.durations import parse_duration
+from ys.core.durations import parse_duration, refuse_ambiguous
 from ys.core.errors import BadValue
 from ys.core.text import quoted
 from ys.core.times.reading import KEYS, KINDS, out_of_place, read_fields
@@ -46,6 +46,9 @@ def timing_from_flags(
         key: value for key, value in (base.to_json() if base else {}).items() if key not in dropped
     } | given
 
+    for key in given.keys() & {"in", "every", "cooldown", "jitter"}:
+        with _naming(key):
+            refuse_ambiguous(given[key])
     with _naming("tz"):
         zone = parse_zone(data["tz"]) if "tz" in data else local
     for key in ("at", "start", "until"):

@@ -17,7 +17,7 @@ from ys.core.durations import DAY, HOUR, MINUTE
 from ys.core.times.rule import Rule
 from ys.core.times.wall import HORIZON, LAST_DAY, Day, second_of_day
 
-_PERIOD_DAYS = {"YEARLY": 366, "MONTHLY": 31, "WEEKLY": 7, "DAILY": 1}
+_PERIOD_DAYS = {"YEARLY": 53 * 7, "MONTHLY": 31, "WEEKLY": 7, "DAILY": 1}
 _PERIOD_SECONDS = {"HOURLY": HOUR, "MINUTELY": MINUTE}
 
 
@@ -48,13 +48,23 @@ def _days_of_year(dates: _Dates, year: int) -> Sequence[int]:
             interval=10_000,  # past the last year there is: `until` does not end a search that finds nothing
             wkst=dates.wkst,
             bymonth=dates.months or None,
-            byweekno=dates.weeks or None,
             byyearday=dates.year_days or None,
             bymonthday=dates.month_days or None,
             byweekday=weekdays,
         )
     }
-    return sorted(found)
+    return sorted(day for day in found if not dates.weeks or _in_weeks(day, dates.weeks, dates.wkst))
+
+
+def _middle_of_week(day: int, wkst: int) -> date:
+    """The fourth day of a week decides which year the week belongs to."""
+    return date.fromordinal(min(max(day - (day - 1 - wkst) % 7 + 3, 1), date.max.toordinal()))
+
+
+def _in_weeks(day: int, weeks: tuple[int, ...], wkst: int) -> bool:
+    middle = _middle_of_week(day, wkst)
+    before, after = (middle - date(middle.year, 1, 1)).days, (date(middle.year, 12, 31) - middle).days
+    return before // 7 + 1 in weeks or -(after // 7 + 1) in weeks
 
 
 def _positions(wanted: tuple[int, ...], size: int) -> list[int]:
@@ -124,6 +134,8 @@ class Recurrence:
             return day
         if self._rule.freq == "WEEKLY":
             return (day - 1 - self._rule.wkst) // 7
+        if self._rule.freq == "YEARLY" and self._rule.byweekno:
+            return _middle_of_week(day, self._rule.wkst).year
         on = date.fromordinal(day)
         return on.year if self._rule.freq == "YEARLY" else on.year * 12 + on.month
 

@@ -119,6 +119,9 @@ class Timing:
     def notes(self) -> list[str]:
         """What is valid, but may not do what its author expects."""
         notes = parse_cron(self.cron).notes() if self.cron else []
+        rule = parse_rule(self.rrule) if self.rrule else None
+        if rule and rule.byweekno and not (rule.byday or rule.bymonthday or rule.byyearday or rule.bysetpos):
+            notes.append("BYWEEKNO without BYDAY fires on all seven days of the week. For one, add BYDAY=MO.")
         if self.jitter and (gap := _shortest_gap(self)) and self.jitter > gap:
             notes.append(
                 f"The jitter of {compact(self.jitter)} is cut short where due times are {compact(gap)} "
