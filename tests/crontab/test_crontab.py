@@ -46,7 +46,8 @@ def test_personal_jobs_do_what_they_did_under_cron():
         (16, {"on_start": True, "cooldown": "boot"}, "up"),
         (18, {"cron": "45 17 * * 1-5", "tz": "Asia/Kolkata"}, "/bin/bash"),
     ]
-    mail, repeat, percent = crontab.notes
+    mail, literal, repeat, percent = crontab.notes
+    assert literal.startswith("line 6: a shell would expand")
     assert mail.startswith("line 2: MAILTO")
     assert repeat.startswith("line 13: it repeats line 12")
     assert percent.startswith("line 15: a bare %")

@@ -20,7 +20,7 @@ def test_imported_jobs_print_what_they_did_under_cron(ys):
     more = b'\nSHELL=\n@daily echo "$SHELL $PATH $(pwd)"\nHOME=/usr\n@daily pwd\n'
     done = ys("schedule", *IMPORT, input=PERSONAL + more, text=False)
     said = done.stderr.decode()
-    assert re.findall(r"^line (\d+)", said, re.M) == ["2", "13", "15"]
+    assert re.findall(r"^line (\d+)", said, re.M) == ["2", "6", "13", "15"]
     assert "--enable" in said and "crontab -e" in said
     rows = [line.split("\t") for line in done.stdout.decode().splitlines()]
     assert {(row[3], row[4]) for row in rows} == {("off", "added")}

@@ -10,15 +10,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ys.app.changes import Changes, located, names_target, workflow_reference
+from ys.app.job_warnings import env_file_warnings, job_warnings
 from ys.app.placing import placed
 from ys.app.session import Session
-from ys.app.shell_line import unknown_first_word
+from ys.app.shell_line import script_warnings, unknown_first_word
 from ys.core.errors import Refused
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
 from ys.core.text import did_you_mean, quoted
-from ys.service.privacy import protected_folder
 from ys.store.workspaces import archived
-from ys.system.programs import CannotStart, check_folder, locate
+from ys.system.programs import CannotStart, check_folder, check_script, locate
 from ys.work import workspaces
 from ys.work.git import git
 from ys.work.place import environment, folder_of, with_env_file
@@ -84,7 +84,7 @@ def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
         findings = Findings(
             [f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."]
         )
-    findings.warnings.extend(filter(None, [protected_folder(folder)]))
+    findings.warnings.extend(job_warnings(job, folder) + env_file_warnings(job.env_file))
     return findings
 
 
@@ -117,12 +117,14 @@ def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> 
         in_commit(os.path.join(folder, program))
         return Findings([])
     try:
-        locate(program, folder, env["PATH"])
+        file = locate(program, folder, env["PATH"])
     except CannotStart as error:
         line = " " in program and not target.shell
         fix = "For a shell line, use --command" if line else "Check the name, or give its full path"
         raise Refused(f"{error}. {fix}") from None
-    return Findings(list(filter(None, [unknown_first_word(target, folder, env)])))
+    check_script(os.path.normpath(file), folder, env["PATH"])
+    warnings = [unknown_first_word(target, folder, env), *script_warnings(target, folder, env["PATH"])]
+    return Findings(list(filter(None, warnings)))
 
 
 def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -> None:
@@ -141,16 +143,18 @@ def _check_steps(
     from ys.work.steps.checks import check
 
     site, target = Site(session.home, session.config, job, workspace, commit, env, attended), job.target
+    env_file = workspace.settings(session.config).env_file
+    warnings = env_file_warnings(env_file and os.path.join(workspace.project, os.path.expanduser(env_file)))
     if isinstance(target, WorkflowTarget):
         check(site.workflow(target.workflow), target.inputs, site)
-        return Findings([])
+        return Findings(warnings)
     assert isinstance(target, SmokeTarget)
     file = site.file(target.test)
     check(file.definition, target.inputs, site)
     if not (reason := site.why_it_waits(file)):
-        return Findings([])
+        return Findings(warnings)
     problem = ("needs-approval", reason) if site.unapproved(file) else None
-    return Findings([f"A run will wait: {reason}."], problem, Unread(workspace, file, reason))
+    return Findings([f"A run will wait: {reason}.", *warnings], problem, Unread(workspace, file, reason))
 
 
 def _check_channels(session: Session, job: Job) -> None:

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from typing import Any
 
+from ys.app.crontab_users import user_column_notes
 from ys.app.session import Session
 from ys.app.transfer_arrivals import Arrival, importing, refuse_all, switched
 from ys.core.crontab import Job, read_crontab
@@ -30,11 +31,13 @@ def import_crontab(
     """A job imported before is left as it is now, but for `enable` and `if_missed`."""
     crontab = read_crontab(content, source, system)
     drafts, repeats = _drafts(crontab.jobs, source)
-    for note in crontab.notes + repeats:
+    users = [] if system else user_column_notes(crontab.jobs)
+    for note in crontab.notes + users + repeats:
         session.warn(note)
     if not drafts:
         return []
     with importing(session, dry_run) as intake:
+        intake.check_variables = False
         known = _Known(intake.turn.book, drafts)
         for line, draft in drafts.items():
             matched, twin = known.match(draft), known.twin(draft)

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from ys.app.checks import check_job, secret_warnings
+from ys.app.job_warnings import env_file_warnings, job_warnings
 from ys.app.saving import put
 from ys.app.session import Session
+from ys.app.shell_line import script_warnings
 from ys.app.views import View, view_of
 from ys.core.errors import BadValue, Refused
 from ys.core.schedule import Schedule
@@ -16,11 +18,11 @@ from ys.core.text import printable, quoted
 from ys.core.times.timetable import Timetable
 from ys.engine.telling import command
 from ys.engine.turn import Turn
-from ys.service.privacy import protected_folder
 from ys.store.book import Book, Item
-from ys.work.place import environment, folder_of, full_path
+from ys.work import workspaces
+from ys.work.place import environment, folder_of, full_path, read_env_file
 
-_ERRORS_SHOWN = 20
+_ERRORS_SHOWN, _NAMES_SHOWN = 20, 10
 
 
 class Arrival(NamedTuple):
@@ -49,8 +51,12 @@ class Intake:
         self.session, self.turn, self.dry_run = session, turn, dry_run
         self.arrivals: list[Arrival] = []
         self.notes: list[str] = []
-        """Told once all is saved."""
+        """Shown once all is saved."""
+        self.check_variables = True
+        """Off where the source has notes of its own on their spelling."""
         self._checked: dict[object, str | None] = {}
+        self._env_files: set[str | None] = set()
+        self._warned: dict[str, list[str]] = {}
 
     def keep(self, item: Item) -> None:
         self.arrivals.append(Arrival(view_of(self.turn, item), "unchanged"))
@@ -65,12 +71,33 @@ class Intake:
         same = old and old.schedule == schedule
         if not same:
             items[schedule.id] = Item.of(schedule) if self.dry_run else put(self.turn, schedule)
-            self.notes += secret_warnings(schedule.env)
+            self._note_warnings(schedule)
         view = view_of(self.turn, items[schedule.id])
         if view.cursor and view.cursor.halted:
             resume = command("resume", schedule.name)
             self.notes.append(f"{quoted(schedule.name)} stays {view.state.reason}. To go on: {resume}")
         self.arrivals.append(Arrival(view, "unchanged" if same else "changed" if old else "added", obstacle))
+
+    def _note_warnings(self, schedule: Schedule) -> None:
+        self.notes += secret_warnings(schedule.env)
+        if schedule.env_file not in self._env_files:
+            self._env_files.add(schedule.env_file)
+            self.notes += env_file_warnings(schedule.env_file)
+        folder = folder_of(schedule, self.turn.config)
+        warnings = job_warnings(schedule, folder, self.check_variables)
+        if schedule.target.kind == "command" and not schedule.env_file:  # whose PATH may be another
+            warnings += script_warnings(
+                schedule.target, folder, environment(schedule, os.environ, folder)["PATH"]
+            )
+        for warning in warnings:
+            self._warned.setdefault(warning, []).append(schedule.name)
+
+    def warnings(self) -> Iterator[str]:
+        """Yield each note once, and each warning with the schedules that it is about."""
+        yield from dict.fromkeys(self.notes)
+        for warning, names in self._warned.items():
+            more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            yield f"{', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}: {warning}"
 
     def _obstacle(self, schedule: Schedule) -> str | None:
         """Only quick checks, as there may be thousands of entries. Each run makes all of them."""
@@ -90,7 +117,6 @@ class Intake:
 
     def _refusal(self, schedule: Schedule) -> str | None:
         """The check's warnings are left out: they are about one shell line, and its answer serves many."""
-        self.notes += filter(None, [protected_folder(folder_of(schedule, self.turn.config))])
         try:
             check_job(self.session, schedule)
         except Refused as error:
@@ -108,10 +134,14 @@ class Intake:
             if not os.path.exists(path):
                 return f"{quoted(path)} does not exist."
         try:
+            if schedule.env_file:
+                read_env_file(full_path(schedule.env_file))
             if target.kind == "workflow":
                 from ys.work import library
 
                 library.load(self.turn.home, target.workflow, target.version)
+            elif target.kind == "test":
+                return self._missing_test(schedule, target.test)
             elif target.kind == "prompt":
                 from ys.work.prompting import check_prompt
 
@@ -119,6 +149,20 @@ class Intake:
         except Refused as error:
             return str(error)
         return None
+
+    def _missing_test(self, schedule: Schedule, test: str) -> str | None:
+        from ys.work.suite import find_test
+
+        needs = (test, schedule.workspace, schedule.cwd, schedule.worktree)
+        if needs not in self._checked:
+            try:
+                workspace = workspaces.of_job(schedule, self.turn.config)
+                commit = workspace.commit_of(schedule.worktree) if schedule.worktree else None
+                _ = find_test(test, workspace, commit).definition
+                self._checked[needs] = None
+            except Refused as error:
+                self._checked[needs] = str(error)
+        return self._checked[needs]
 
 
 @contextmanager
@@ -133,5 +177,5 @@ def importing(session: Session, dry_run: bool) -> Iterator[Intake]:
     else:
         with session.editing() as turn:
             yield (intake := Intake(session, turn, False))
-    for note in dict.fromkeys(intake.notes):
+    for note in intake.warnings():
         session.warn(note)

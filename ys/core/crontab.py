@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ys.core.errors import BadValue
+from ys.core.shell import assigned_value, expands, fails_when_test_is_false
 from ys.core.text import printable, quoted
 from ys.core.times.cron import FIELDS, Field, NeverMatches, parse_cron
 from ys.core.times.timing import Timing
-from ys.core.times.typed import parse_zone
+from ys.core.times.typed import MONTHS, WEEKDAYS, parse_zone
 
 SIZE_LIMIT = 1024 * 1024
 _MOST_JOBS, _MOST_VARIABLES, _MOST_ERRORS = 20_000, 100, 100
 _SHELL, _PATH = "/bin/sh", "/usr/bin:/bin"
 _NOT_PASSED_ON = {"PATH", "CRON_TZ", "RANDOM_DELAY", "LOGNAME"}  # cron lets no crontab change LOGNAME
-_COMMON_USERS = {"root", "nobody", "daemon", "www-data", "apache"}
+COMMON_USERS = {"root", "nobody", "daemon", "www-data", "apache"}
 
 _VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1[ \t]*=[ \t]*(.*)""", re.ASCII)
 # cronie's leading `-` keeps a job out of the system log; -n, -q and -s steer mail, logging and overlap.
@@ -84,7 +85,7 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
 
 
 def _set_variable(variables: dict[str, str], name: str, value: str, notes: list[str]) -> None:
-    value = value.rstrip(" \t")
+    written = value = value.rstrip(" \t")
     if value.startswith(("'", '"')):
         if len(value) < 2 or value[0] != value[-1]:
             raise BadValue(
@@ -102,6 +103,16 @@ def _set_variable(variables: dict[str, str], name: str, value: str, notes: list[
         notes.append("MAILTO has no effect. ys keeps each run's output and tells of failures: see --notify.")
     if name == "TZ":
         notes.append("TZ is passed to the jobs and, as under cron, does not move their times. CRON_TZ does.")
+    if name != "MAILTO" and expands(written):
+        notes.append(
+            f"a shell would expand the $, ` or ~ in {quoted(name)}; cron and ys do not. Write the value out "
+            "in full, or put it in single quotes if it is meant as it stands."
+        )
+    elif name != "MAILTO" and assigned_value(written) != value:
+        notes.append(
+            f"a shell would read another value for {quoted(name)}. cron and ys take all of the line, "
+            "backslashes and # too. Put the value in single quotes, with no escapes and no comment."
+        )
     variables[name] = value
 
 
@@ -112,10 +123,17 @@ def _job(
     if not found:
         raise BadValue(f"{quoted(line.strip())} is neither NAME=value nor five time fields and a command.")
     rest, user = found[2] or "", None
-    timing = _timing(found[1], rest, variables, notes)
-    if rest.startswith(("* ", "*\t", "*/")):
-        raise BadValue(f"{quoted(line)} has more than five time fields. Remove one.")
     first_word, *others = re.split(r"[ \t]+", rest, maxsplit=1)
+    fifth = found[1].split()[-1] if found[1].strip() else ""
+    if _is_time_field(first_word, WEEKDAYS) and (
+        fifth.startswith("@") or _is_time_field(fifth, WEEKDAYS + MONTHS)
+    ):
+        raise BadValue(
+            f"{quoted(line)} has more than five time fields: its command starts with {quoted(first_word)}, "
+            "which looks like one. Remove the seconds and the year, and write * for ?. "
+            "If that is a program, give its path."
+        )
+    timing = _timing(found[1], rest, variables, notes)
     if system:
         user, rest = first_word, "".join(others)
         if not re.fullmatch(r"\w[\w.@:/$-]*", user) or not rest:
@@ -123,7 +141,7 @@ def _job(
                 "a system crontab has a user and then a command after the time. Leave out --system?"
             )
         notes.append(f"cron runs it as {quoted(user)}; ys will run it as you.")
-    elif first_word in _COMMON_USERS and any(others):
+    elif first_word in COMMON_USERS and any(others):
         notes.append(f"{quoted(first_word)} looks like a user column. If it is, import with --system.")
 
     plain = _OPTIONS.sub("", rest, count=1)
@@ -132,6 +150,11 @@ def _job(
     command, stdin = _split_input(plain, notes)
     if not command.strip():
         raise BadValue(f"{quoted(line.strip())} has no command after its time.")
+    if fails_when_test_is_false(command):
+        notes.append(
+            "when its test is false the line exits with an error code, and ys counts a failed run. "
+            "If that is no failure, write: if TEST; then JOB; fi"
+        )
     shell = variables.get("SHELL") or _SHELL
     settings = {
         "target": {"kind": "command", "command": command} | ({"shell": shell} if shell != _SHELL else {}),
@@ -144,6 +167,13 @@ def _job(
         if name not in _NOT_PASSED_ON and (value or name not in ("MAILTO", "SHELL"))
     }
     return user, settings | ({"env": env} if env else {}) | ({"stdin": stdin} if stdin else {})
+
+
+def _is_time_field(word: str, names: tuple[str, ...]) -> bool:
+    """Whether it could be a field of this or another cron, such as `2027`, `?`, `MON-FRI`, `6L` or `2#1`."""
+    named = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names)
+    value = rf"(?:[*?H]|[0-9]+[LW]?|LW?|(?i:{named})L?)"
+    return bool(re.fullmatch(rf"{value}(?:[-,/#~]{value})*", word))
 
 
 def _timing(when: str, command: str, variables: dict[str, str], notes: list[str]) -> Timing:
@@ -160,7 +190,9 @@ def _timing(when: str, command: str, variables: dict[str, str], notes: list[str]
         notes.append(f"the random {quoted(when)} is fixed as {quoted(picked)}.")
         when = picked
     when = " ".join(when.split())
-    if parse_cron(when).wraps:
+    cron = parse_cron(when)
+    notes += filter(None, [cron.either_day_note()])
+    if cron.wraps:
         notes.append(f"a range in {quoted(when)} runs backwards. ys wraps it around, which cron does not.")
     jitter = f"{variables.get('RANDOM_DELAY') or 0}m"
     return Timing.from_json({"cron": when, "tz": variables.get("CRON_TZ") or None, "jitter": jitter})

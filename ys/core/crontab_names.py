@@ -8,8 +8,8 @@ from ys.core.crontab import Job
 _LONGEST, _MOST_WORDS = 40, 5
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 # Commands that only prepare for the one that does the work.
-_PREPARING = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|set|umask|command|if|:")
-_WRAPPER = re.compile(
+PREPARING = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|set|umask|command|if|:")
+WRAPPER = re.compile(
     r"nice|ionice|flock|timeout|env|nohup|chronic|cronic|run-one|sudo|exec|time|then|caffeinate"
     r"|(ba|z|da)?sh|python[\d.]*|perl|php[\d.]*|ruby|node"
 )
@@ -35,11 +35,11 @@ def _from_command(command: str) -> str:
     for part in re.split(r"&&|\|\||[;|(){}]\s|^[({]", command[:1000]):
         words = [re.sub(r"[\"']", "", word) for word in _WORD.findall(part)]
         fallback = fallback or _slug(basename(words[0]) if words and "=" not in words[0] else "")
-        while words and (_WRAPPER.fullmatch(basename(words[0])) or _SETTING.fullmatch(words[0])):
+        while words and (WRAPPER.fullmatch(basename(words[0])) or _SETTING.fullmatch(words[0])):
             option, *words = words
             if re.fullmatch(r"-l?c", option) and words:  # a shell's line
                 words = words[0].split() + words[1:]
-        if words and not _PREPARING.fullmatch(words[0]):
+        if words and not PREPARING.fullmatch(words[0]):
             subcommand = [word for word in words[1:2] if re.fullmatch(r"[a-z][a-z-]{1,15}", word)]
             return _slug("-".join([splitext(basename(words[0]))[0], *subcommand]))
     return fallback
