@@ -128,6 +128,12 @@ def test_millions_of_entries_are_refused_unparsed(quick, monkeypatch):
     assert "many.json holds more than the limit" in quick("schedule", "import", "many.json", code=2).stderr
 
 
+@pytest.mark.parametrize(("count", "words"), [(20_000, "20,000 bad"), (700_000, "limit of 600,000 values")])
+def test_one_entry_full_of_bad_values(quick, count, words):
+    entry = {"name": "a", "timing": {"daily": "01:00"}, "target": {"kind": "command", "argv": [0] * count}}
+    assert words in quick("schedule", "import", "-", input=json.dumps({"schedules": [entry]}), code=2).stderr
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_what_is_inside_a_string_is_no_value(monkeypatch, encoding):
     monkeypatch.setattr(book, "VALUE_LIMIT", 20)

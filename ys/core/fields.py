@@ -10,7 +10,7 @@ from ys.core.errors import BadValue
 from ys.core.text import did_you_mean, quoted
 
 TEXT_LIMIT = 64 * 1024
-_MOST_ERRORS = 10_000
+_MOST_VALUES, _MOST_ERRORS = 600_000, 10_000  # pydantic keeps an error for each bad value
 
 
 class Model(BaseModel):
@@ -63,15 +63,25 @@ M = TypeVar("M", bound=BaseModel)
 
 def validated(model: type[M], data: object, spell: Callable[[list[str]], str] = ".".join) -> M:
     """Build a model, or raise BadValue naming the first bad field as `spell` writes it."""
+    if _count_values(data) > _MOST_VALUES:
+        raise BadValue(f"It has more than the limit of {_MOST_VALUES:,} values.")
     try:
         return model.model_validate(data)
     except ValidationError as failure:
-        if failure.error_count() > _MOST_ERRORS:  # listing them would take gigabytes
+        if failure.error_count() > _MOST_ERRORS:
             raise BadValue(f"It has {failure.error_count():,} bad keys or values.") from None
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
         path = [str(part) for part in error["loc"]]
         place = spell(path)
         raise BadValue(f"{place}: {_explain(model, error)}" if place else _explain(model, error)) from None
+
+
+def _count_values(data: object, levels: int = 4) -> int:
+    """Count the values in as many levels of lists and tables as a model has."""
+    if not levels or not isinstance(data, dict | list):
+        return 0
+    values = data.values() if isinstance(data, dict) else data
+    return len(data) + sum(_count_values(each, levels - 1) for each in values if not isinstance(each, str))
 
 
 def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
