@@ -10,7 +10,6 @@ from ys.system.awake import Awake
 from ys.system.processes import identity
 
 NOTE = "the machine was not kept awake: systemd-inhibit"
-WAIT = ["/bin/sh", "-c", "read -r line; exit 0"]
 HOLD = """printf '%s\\n' "$@" > "$HOME/argv"
 while [ "${1#-}" != "$1" ]; do shift; done
 : > "$HOME/held"; "$@"; : > "$HOME/released"
@@ -34,7 +33,7 @@ def inhibitor(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("system", "name", "flags"),
     [
-        ("linux", "systemd-inhibit", ["--what=idle:sleep", "--mode=block", "--who=ys", "--why=-a $(b)"]),
+        ("linux", "systemd-inhibit", ["--what=idle", "--mode=block", "--who=ys", "--why=-a $(b)"]),
         ("darwin", "caffeinate", ["-i"]),
     ],
 )
@@ -42,11 +41,35 @@ def test_the_lock_is_held_until_released(inhibitor, tmp_path, monkeypatch, syste
     monkeypatch.setattr(sys, "platform", system)
     held = Awake("-a $(b)", inhibitor(HOLD, name))
     eventually((tmp_path / "held").exists)
-    assert (tmp_path / "argv").read_text().splitlines() == [*flags, *WAIT]
+    argv = (tmp_path / "argv").read_text().splitlines()
+    assert argv[: argv.index("/bin/sh")] == flags
     assert identity(held.pid)
     assert not (tmp_path / "released").exists()
     assert held.release() is None
     assert (tmp_path / "released").exists()
+
+
+def test_gnome_is_asked_as_well(inhibitor, tmp_path):
+    inhibitor(
+        'printf "%s\\n" "$@" > "$HOME/asked"; shift 6; : > "$HOME/began"; "$@"; : > "$HOME/ended"',
+        "gnome-session-inhibit",
+    )
+    held = Awake("-a $(b)", inhibitor(HOLD))
+    eventually((tmp_path / "began").exists)
+    asked = (tmp_path / "asked").read_text().splitlines()
+    assert asked[:6] == ["--app-id", "ys", "--reason", "-a $(b)", "--inhibit", "suspend"]
+    assert not (tmp_path / "ended").exists()
+    assert held.release() is None
+    assert (tmp_path / "ended").exists()
+
+
+def test_the_lock_is_held_where_gnome_is_installed_but_not_running(inhibitor, tmp_path):
+    inhibitor('echo $$ > "$HOME/pid"; : > "$HOME/asked"; echo no >&2; exit 1', "gnome-session-inhibit")
+    held = Awake("x", inhibitor(HOLD))
+    eventually((tmp_path / "asked").exists)
+    eventually(lambda: not identity(int((tmp_path / "pid").read_text())))
+    assert not (tmp_path / "released").exists()
+    assert held.release() is None
 
 
 def test_the_lock_goes_with_a_killed_runner_though_the_job_lives(inhibitor, tmp_path):

@@ -16,14 +16,21 @@ from contextlib import suppress
 PATIENCE = 3.0
 """How long the inhibitor has to end, once released."""
 
-_WAIT = ["/bin/sh", "-c", "read -r line; exit 0"]
+_WAIT = "read -r line; exit 0"
+# GNOME keeps an idle timer of its own. Without GNOME this fails at once, and the shell itself waits.
+_WAIT_IN_GNOME = (
+    f'gnome-session-inhibit --app-id ys --reason "$1" --inhibit suspend /bin/sh -c "{_WAIT}" '
+    f">/dev/null 2>&1; {_WAIT}"
+)
 
 
 def _command(why: str) -> list[str]:
     if sys.platform == "darwin":
-        return ["caffeinate", "-i", *_WAIT]
-    # `idle` holds back only logind's own timer. Desktops keep their own, and then ask logind to `sleep`.
-    return ["systemd-inhibit", "--what=idle:sleep", "--mode=block", "--who=ys", f"--why={why}", *_WAIT]
+        return ["caffeinate", "-i", "/bin/sh", "-c", _WAIT]  # -s would also keep a closed laptop running
+    # No `sleep` lock: before systemd 257 it does not bind its own user, and since then it also refuses a
+    # suspend that the user asks for.
+    lock = ["systemd-inhibit", "--what=idle", "--mode=block", "--who=ys", f"--why={why}"]
+    return [*lock, "/bin/sh", "-c", _WAIT_IN_GNOME, "sh", why]
 
 
 class Awake:
