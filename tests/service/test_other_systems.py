@@ -39,7 +39,8 @@ def pretend(ys, platform):
     programs.mkdir()
     launcher = (
         f"#!{sys.executable}\nimport types\nfrom ys.service import manager\nfrom ys.cli.main import main\n"
-        f"manager.sys = types.SimpleNamespace(platform={platform!r})\nmain()\n"
+        "from ys.notify import desktop\n"
+        f"manager.sys = desktop.sys = types.SimpleNamespace(platform={platform!r})\nmain()\n"
     )
     for name, source in (("ys", launcher), ("launchctl", LAUNCHCTL)):
         (programs / name).write_text(source)
@@ -77,6 +78,19 @@ def test_launchd_from_install_to_uninstall(ys):
     ys("service", "uninstall")
     assert (calls(), plist.exists()) == (unload, False)
     ys("daemon", "status", code=3)
+
+
+def test_a_mac_is_told_to_allow_script_editor_and_no_delivery_is_claimed(ys):
+    pretend(ys, "darwin")
+    (ys.user / "bin/osascript").symlink_to("/bin/true")
+    tried = ys("notify", "test")
+    assert tried.stdout == "desktop: sent, but not confirmed\n" and "Script Editor" in tried.stderr
+    assert ys.json("notify", "test") == [{"channel": "desktop", "delivered": None, "error": None}]
+    assert "Script Editor" in ys("service", "install").stderr
+    assert "Script Editor" in ys("doctor").stdout
+
+    ys.configure('[notify]\nto = "phone"\n[channels]\nphone = { url = "json://127.0.0.1:1/" }\n')
+    assert "Script Editor" not in ys("service", "install").stderr
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from ys.app.session import Session
 from ys.core.errors import Refused
 from ys.core.text import did_you_mean
 from ys.notify.channel import Undelivered
+from ys.notify.desktop import Desktop
 from ys.notify.routes import channel_named, route, secret_on_file, shown
 from ys.service.definition import Advice
 from ys.store import database, outbox
-from ys.store.config import Config
+from ys.store.book_file import load_book
+from ys.store.config import Config, load_config
 from ys.store.database import Db
 from ys.store.home import Home
 from ys.store.outbox import Delivery
@@ -26,6 +28,13 @@ from ys.store.presence import running_daemon
 class Trial(NamedTuple):
     channel: str
     error: str | None
+    caveat: str | None = None
+    """Why it may not have been shown, though it was sent."""
+
+    @property
+    def delivered(self) -> bool | None:
+        """Whether it arrived, or None if that cannot be known."""
+        return None if self.caveat else not self.error
 
 
 def send_test(session: Session, name: str | None) -> list[Trial]:
@@ -46,7 +55,7 @@ def send_test(session: Session, name: str | None) -> list[Trial]:
             channel_named(channel, config, home, env).send("ys can reach you", body, False)
         except Undelivered as failure:
             return Trial(channel, failure.reason)
-        return Trial(channel, None)
+        return Trial(channel, None, Desktop(config.desktop).caveat() if channel == "desktop" else None)
 
     with ThreadPoolExecutor(len(names)) as pool:
         trials = list(pool.map(send, names))
@@ -65,6 +74,20 @@ def _sound_config(session: Session) -> Config:
     if session.settings.broken:
         raise Refused(f"{session.settings.broken}\nMend that first. Nothing was sent.")
     return session.config
+
+
+def uses_desktop(home: Home, config: Config) -> bool:
+    """Say whether the default route or any schedule sends to the desktop."""
+    return "desktop" in route((), config)[0] or any(
+        item.schedule and "desktop" in item.schedule.notify_to for item in load_book(home).items.values()
+    )
+
+
+def desktop_caveat(home: Home) -> str | None:
+    """Say what the user must do to see this home's desktop messages, if anything."""
+    config = load_config(home).config
+    caveat = Desktop(config.desktop).caveat()
+    return caveat if caveat and uses_desktop(home, config) else None
 
 
 def secret_advice(name: str, config: Config, home: Home) -> Advice | None:

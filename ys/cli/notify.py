@@ -5,7 +5,7 @@ import sys
 import click
 
 from ys.cli.common import json_option, open_session
-from ys.cli.output import show, show_json
+from ys.cli.output import show, show_json, warn
 
 
 @click.group("notify")
@@ -26,12 +26,18 @@ def test(channel: str | None, as_json: bool) -> None:
 
     trials = send_test(open_session(), channel)
     if as_json:
-        show_json([{"channel": name, "delivered": not error, "error": error} for name, error in trials])
+        show_json(
+            [{"channel": each.channel, "delivered": each.delivered, "error": each.error} for each in trials]
+        )
     else:
-        for name, error in trials:
-            show(
-                f"{name}: not delivered: {error}" if error else f"{name}: delivered",
-                "red" if error else "green",
-            )
+        for name, error, caveat in trials:
+            if error:
+                show(f"{name}: not delivered: {error}", "red")
+            elif caveat:
+                show(f"{name}: sent, but not confirmed", "yellow")
+            else:
+                show(f"{name}: delivered", "green")
+    for trial in trials:
+        warn(trial.caveat)
     if any(trial.error for trial in trials):
         sys.exit(1)

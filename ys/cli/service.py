@@ -75,11 +75,13 @@ def install(only_print: bool, as_json: bool) -> None:
         else:
             click.echo(text, nl=False)
         return
+    from ys.app.channels import desktop_caveat
     from ys.app.doctor.surroundings import left_in_the_shell
 
     service.install(home)
     status = service.status(home)
     _report(status._replace(advice=status.advice + left_in_the_shell(home)), as_json, _in_words(status))
+    warn(desktop_caveat(home))
 
 
 @group.command()

@@ -18,6 +18,11 @@ _APPLESCRIPT = [
     "display notification (item 2 of argv) with title (item 1 of argv)",
     "end run",
 ]
+_SCRIPT_EDITOR = (
+    "macOS shows desktop messages only if Script Editor is allowed to notify, which ys cannot check. "
+    'Run `display notification "ys"` once in Script Editor, and allow it under Notifications in '
+    "System Settings."
+)
 
 
 class Desktop:
@@ -36,6 +41,10 @@ class Desktop:
             self._run("osascript", ["osascript", *script, "--", title, body])
         else:
             self._run("plyer", [sys.executable, "-P", "-m", "ys.notify.via_plyer"], json.dumps([title, body]))
+
+    def caveat(self) -> str | None:
+        """Say why a message may not be shown though `send` succeeds, where that cannot be found out."""
+        return _SCRIPT_EDITOR if self._method == "auto" and sys.platform == "darwin" else None
 
     def problem(self, env: Mapping[str, str]) -> str | None:
         """Why a process with these variables cannot reach the screen. Only D-Bus tells without sending."""

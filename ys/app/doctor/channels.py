@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from ys.app.channels import last_failure, secret_advice
+from ys.app.channels import last_failure, secret_advice, uses_desktop
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
 from ys.core.errors import Refused
@@ -16,7 +16,6 @@ from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.remote import Remote
 from ys.notify.routes import route, url_of
-from ys.store.book_file import load_book
 from ys.store.config import Config, load_config
 from ys.store.database import open_for_reading
 from ys.store.home import Home
@@ -29,9 +28,7 @@ def check_channels(home: Home) -> Iterator[Finding]:
         yield warning(
             "The default route is empty, so nobody is told.", f"Fill in notify.to in {home.settings}."
         )
-    if "desktop" in default or any(
-        item.schedule and "desktop" in item.schedule.notify_to for item in load_book(home).items.values()
-    ):
+    if uses_desktop(home, config):
         yield _desktop(home, config, daemon or os.environ)
     env = {**os.environ, **(daemon or {})}
     with ThreadPoolExecutor(4) as pool:
@@ -40,7 +37,8 @@ def check_channels(home: Home) -> Iterator[Finding]:
 
 def _desktop(home: Home, config: Config, env: Mapping[str, str]) -> Finding:
     """A machine with no screen is no fault, so this only warns."""
-    if reason := Desktop(config.desktop).problem(env):
+    desktop = Desktop(config.desktop)
+    if reason := desktop.problem(env):
         return warning(
             f"desktop: {reason}, so its messages are not seen.",
             f"Name a channel under [channels] in {home.settings}, and put it in notify.to.",
@@ -49,7 +47,7 @@ def _desktop(home: Home, config: Config, env: Mapping[str, str]) -> Finding:
     return (
         failure._replace(level="warning")
         if failure
-        else ok("desktop: no fault found. To try it: ys notify test desktop")
+        else ok(f"desktop: {desktop.caveat() or 'no fault found.'} To try it: ys notify test desktop")
     )
 
 
