@@ -10,6 +10,7 @@ import pytest
 from tests.support.systemd import user_manager
 from tests.support.waiting import eventually
 from tests.support.web import server
+from ys.runner import journal
 from ys.service.sd_notify import SERVICE_VARIABLES
 from ys.system.processes import identity
 
@@ -134,3 +135,54 @@ def test_a_failed_install_leaves_what_there_was(user):
     user.run("systemctl", "--user", "disable", "ys")
     found = "".join(faults(user, code=1))
     assert "outside the service" in found and "does not start at login" in found
+
+
+def start_job(user, name):
+    """Have the daemon start a job that needs a second to clean up, and return its process's identity."""
+    job = (
+        f"trap 'sleep 1; touch {name}.clean; exit' TERM; echo $$ > {name}.pid; touch {name}.started; "
+        "while :; do sleep 0.1; done"
+    )
+    ys(user, "schedule", "add", "--name", name, "--in", "1s", "--grace", "1h", "--command", job)
+    eventually((user.home / f"{name}.started").exists)
+    return identity(int((user.home / f"{name}.pid").read_text()))
+
+
+def alive(known):
+    return identity(int(known.partition(":")[0])) == known
+
+
+@pytest.mark.parametrize("daemon_stopped", [False, True])
+def test_jobs_clean_up_before_the_manager_ends(user, daemon_stopped):
+    ys(user, "service", "install")
+    jobs = [start_job(user, "earlier")]
+    ys(user, "service", "install")
+    assert user.run("systemctl", "--user", "restart", "ys").returncode == 0
+    assert user.run("systemctl", "--user", "restart", "ys-shutdown").returncode != 0
+    jobs.append(start_job(user, "later"))
+    if daemon_stopped:
+        ys(user, "daemon", "stop")
+    assert all(map(alive, jobs))
+
+    # What user@.service does at logout and shutdown. Once the manager has ended, all that is left gets KILL.
+    os.kill(user.manager_pid, signal.SIGTERM)
+    eventually(lambda: not identity(user.manager_pid), 60)
+    assert sorted(path.name for path in user.home.glob("*.clean")) == ["earlier.clean", "later.clean"]
+    ends = [journal.read(folder)[0]["end"] for folder in user.home.glob(".local/state/ys/runs/*")]
+    assert [end["status"] for end in ends] == ["interrupted", "interrupted"]
+
+
+def test_a_service_without_the_shutdown_unit_is_pointed_out_and_an_uninstall_stops_no_job(user):
+    lines = ys(user, "service", "install", "--print").stdout.splitlines(keepends=True)
+    user.write(UNIT, "".join(line for line in lines if "ys-shutdown" not in line))
+    assert user.run("systemctl", "--user", "enable", "--now", "ys").returncode == 0
+    advice = "no time to clean up. Run `ys service install`."
+    assert advice in ys(user, "service", "status").stderr and advice in "".join(faults(user))
+
+    job = start_job(user, "job")
+    assert advice not in ys(user, "service", "install").stderr
+    ys(user, "service", "uninstall")
+    assert alive(job)
+    [run] = asked(user, "schedule", "runs", "job")
+    assert asked(user, "service", "stop-runs") == {"stopped": [run["id"]]}
+    assert (user.home / "job.clean").exists()

@@ -31,6 +31,8 @@ def env(request, tmp_path, monkeypatch):
 def test_contrib_holds_what_is_rendered():
     unit, agent = Systemd({"HOME": "/home/USER"}), Launchd({"HOME": "/Users/USER"})
     assert (CONTRIB / "systemd" / unit.path.name).read_text() == unit.render(["/usr/bin/ys"], None)
+    shutdown = (CONTRIB / "systemd" / unit.shutdown_path.name).read_text()
+    assert shutdown == unit.render_shutdown(["/usr/bin/ys"], None)
     assert (CONTRIB / "launchd" / agent.path.name).read_text() == agent.render(["/usr/local/bin/ys"], None)
 
 
@@ -43,10 +45,11 @@ def test_systemd_finds_no_fault_in_the_unit(tmp_path, folder):
     env = {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path), "PATH": os.environ["PATH"]}
     unit = Systemd(env)
     save(unit, [str(launcher)], str(launcher.parent))
-    argv = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", "--man=no", unit.path]
-    done = subprocess.run(argv, env=env, capture_output=True, text=True)
+    unit.shutdown_path.write_text(unit.render_shutdown([str(launcher)], str(launcher.parent)))
+    argv = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", "--man=no"]
+    done = subprocess.run([*argv, unit.path, unit.shutdown_path], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "ys.service" not in done.stderr
+    assert "ys.service" not in done.stderr and "ys-shutdown.service" not in done.stderr
 
 
 def test_the_service_serves_one_home(env, tmp_path):

@@ -80,7 +80,8 @@ def test_from_install_to_uninstall(user):
     assert manage(user, "uninstall()") is None
     assert manage(user, "uninstall()") is None
     assert (user.show("LoadState"), user.show("MainPID")) == ("not-found", "0")
-    assert list(user.home.glob(".config/**/ys.service*")) == []
+    assert list(user.home.glob(".config/**/ys*.service*")) == []
+    assert user.show("ActiveState", "ys-shutdown.service") == "inactive"
     assert identity(job)
 
 
@@ -98,8 +99,9 @@ def test_the_folders_of_the_shell_count_and_not_those_of_the_manager(user):
     env = {"XDG_CONFIG_HOME": str(user.home / "my config"), "XDG_STATE_HOME": str(user.home / "state")}
     daemon = install(user, env=env)
     assert {name: daemon["env"].get(name) for name in [*env, "YS_HOME"]} == {**env, "YS_HOME": None}
+    assert user.show("ActiveState", "ys-shutdown.service") == "active"
     assert manage(user, "uninstall()", env) is None
-    assert [path for path in user.home.rglob("*") if path.name == "ys.service"] == []
+    assert list(user.home.rglob("ys*.service")) == []
 
 
 def test_the_variables_that_systemd_adds_are_known(user):
@@ -132,7 +134,7 @@ def test_a_damaged_unit_can_be_removed(user):
     user.write(".config/systemd/user/ys.service", "[Service]\n")
     assert manage(user, "uninstall()") is None
     assert user.show("MainPID") == "0"
-    assert [path for path in user.home.rglob("*") if path.name == "ys.service"] == []
+    assert list(user.home.rglob("ys*.service")) == []
 
 
 def test_a_masked_unit_is_left_masked(user):

@@ -58,7 +58,7 @@ def _in_words(status: Status) -> str:
 
 
 @group.command()
-@click.option("--print", "only_print", is_flag=True, help="Only show the file that would be written.")
+@click.option("--print", "only_print", is_flag=True, help="Only show the daemon's unit or plist.")
 @json_option
 def install(only_print: bool, as_json: bool) -> None:
     """Install and start it, and return once the daemon answers.
@@ -97,6 +97,23 @@ def uninstall(as_json: bool) -> None:
     _report(status, as_json, "The service is removed." if removed else absent)
     if removed and not status.daemon:
         say("No daemon is running, so nothing will fire. Start one: ys daemon start")
+
+
+@group.command("stop-runs")
+@json_option
+def stop_runs(as_json: bool) -> None:
+    """Send TERM to every running job, and wait for them to end.
+
+    systemd calls this at logout and shutdown. The runs are recorded as interrupted.
+    """
+    from ys.app import shutdown
+    from ys.core.text import plural
+
+    stopped = shutdown.stop_runs(current_home())
+    if as_json:
+        show_json({"stopped": stopped})
+    else:
+        show(f"Stopped {plural(len(stopped), 'run')}")
 
 
 @group.command()

@@ -12,7 +12,7 @@ from ys.service.control import QUESTION_TIMEOUT, attempt, demand
 from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice
 
-UNIT = "ys.service"
+UNIT, SHUTDOWN_UNIT = "ys.service", "ys-shutdown.service"
 LINGERING = Path("/var/lib/systemd/linger")
 
 _TEMPLATE = """\
@@ -21,6 +21,9 @@ Description=ys, a scheduler for people whose computer sleeps
 Documentation=man:ys(1)
 # Never give up restarting.
 StartLimitIntervalSec=0
+# At logout and shutdown the daemon stops first, and then that unit stops the running jobs.
+Wants=ys-shutdown.service
+After=ys-shutdown.service
 
 [Service]
 Type=notify
@@ -37,6 +40,22 @@ OOMPolicy=continue
 
 [Install]
 WantedBy=default.target
+"""
+
+# A unit of its own, since the daemon's may be inactive at shutdown while jobs that it started still run.
+_SHUTDOWN_TEMPLATE = """\
+[Unit]
+Description=ys, time for running jobs to clean up at logout and shutdown
+Documentation=man:ys-service-stop-runs(1)
+# It stays active until the user's manager ends, which would kill the jobs without a TERM.
+RefuseManualStop=yes
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStop={command}
+{environment}
+TimeoutStopSec=40
 """
 
 # systemd takes no quote or backslash in a program's path, but takes them in an argument.
@@ -58,16 +77,24 @@ class Systemd:
         self.path = (
             (Path(config) if os.path.isabs(config) else user_home(env) / ".config") / "systemd/user" / UNIT
         )
+        self.shutdown_path = self.path.with_name(SHUTDOWN_UNIT)
 
     def render(self, launcher: list[str], home: str | None) -> str:
-        argv, variables = define(launcher, home, self._env)
+        return self._fill(_TEMPLATE, launcher, ["daemon"], home)
+
+    def render_shutdown(self, launcher: list[str], home: str | None) -> str:
+        """Return the unit that stops running jobs at logout and shutdown."""
+        return self._fill(_SHUTDOWN_TEMPLATE, launcher, ["service", "stop-runs"], home)
+
+    def _fill(self, template: str, launcher: list[str], arguments: list[str], home: str | None) -> str:
+        argv, variables = [*launcher, *arguments], define(launcher, home, self._env).variables
         if re.search(r"""["'\\$*?[]""", argv[0]):
             argv = [*_THROUGH_SHELL, *argv]
         lines = [f"Environment={_quote(f'{name}={value}')}" for name, value in variables.items()]
         if home is None:
             lines.append("UnsetEnvironment=YS_HOME")
         command = " ".join(_quote(word.replace("$", "$$")) for word in argv)
-        return _TEMPLATE.format(command=command, environment="\n".join(lines))
+        return template.format(command=command, environment="\n".join(lines))
 
     def definition(self) -> Definition | None:
         # A packager's unit lies elsewhere, and shows here only as the link that enables it.
@@ -108,7 +135,9 @@ class Systemd:
     def install(self, launcher: list[str], home: str | None) -> None:
         refuse_another_home(self.definition(), home, self._env)
         write(self.path, self.render(launcher, home))
-        # By path, which links the file in where the manager's XDG_CONFIG_HOME is not this shell's.
+        write(self.shutdown_path, self.render_shutdown(launcher, home))
+        # By path, which links the files in where the manager's XDG_CONFIG_HOME is not this shell's.
+        self._demand("link", str(self.shutdown_path))
         self._demand("enable", str(self.path))
         self._demand("daemon-reload")
         self._demand("restart", UNIT, fix=_SEE_LOG)
@@ -120,8 +149,11 @@ class Systemd:
             self._demand("disable", UNIT)
         else:
             self._ask("disable", UNIT)  # a damaged file may still be enabled
+        self._ask("disable", SHUTDOWN_UNIT)
         remove(self.path)
+        remove(self.shutdown_path)
         self._demand("daemon-reload")
+        self._ask("stop", SHUTDOWN_UNIT)  # only now that its ExecStop is gone, so that runs go on
         self._ask("reset-failed", UNIT)
 
     def start(self) -> None:
@@ -151,6 +183,14 @@ class Systemd:
                     "The service is disabled, so it does not start at login.",
                     "Run `ys service install`.",
                     serious=True,
+                )
+            )
+        if self._ask("show", "--value", "--property=LoadState", SHUTDOWN_UNIT) == "not-found":
+            advice.append(
+                Advice(
+                    f"{SHUTDOWN_UNIT} is missing, so at logout and shutdown running jobs are killed with no "
+                    "time to clean up.",
+                    "Run `ys service install`.",
                 )
             )
         if not self._lingers():
