@@ -47,7 +47,7 @@ def test_the_plist(agent, tmp_path):
     agent.install([f"{awkward}/ys"], awkward)
     assert agent.path == tmp_path / "Library/LaunchAgents/local.ys.daemon.plist"
     assert agent.path.stat().st_mode & 0o777 == 0o644
-    assert (tmp_path / "Library/Logs").is_dir()
+    assert (tmp_path / "Library/Logs/ys.log").stat().st_mode & 0o777 == 0o600
     assert plistlib.loads(agent.path.read_bytes()) == {
         "Label": "local.ys.daemon",
         "ProgramArguments": [f"{awkward}/ys", "daemon"],
@@ -57,7 +57,7 @@ def test_the_plist(agent, tmp_path):
         },
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
-        "ProcessType": "Standard",
+        "ProcessType": "Interactive",
         "AbandonProcessGroup": True,
         "StandardOutPath": f"{tmp_path}/Library/Logs/ys.log",
         "StandardErrorPath": f"{tmp_path}/Library/Logs/ys.log",
@@ -109,3 +109,10 @@ def test_advice(agent):
     assert agent.advice() == [
         ("The service starts '/gone/ys', which is no longer there.", "Run `ys service install`.", True)
     ]
+
+
+def test_an_agent_that_is_throttled_is_pointed_out(agent):
+    agent.install(["/bin/sh"], None)
+    agent.path.write_text(agent.path.read_text().replace("Interactive", "Standard"))
+    [advice] = agent.advice()
+    assert "throttles" in advice.trouble and advice.fix == "Run `ys service install`."

@@ -2,10 +2,12 @@
 
 import os
 import plistlib
+import subprocess
 import sys
 
 import pytest
 
+from tests.support.waiting import eventually
 from ys.system.processes import identity
 
 DOMAIN = f"gui/{os.getuid()}"
@@ -109,3 +111,23 @@ def test_with_no_service_manager_the_daemon_still_runs(ys, platform, said):
 def test_windows_is_pointed_to_wsl(ys):
     ys.program = [sys.executable, "-c", "import os; from ys.cli.main import main; os.name = 'nt'; main()"]
     assert "needs WSL" in ys("service", "install", code=1).stderr
+
+
+def test_the_log_is_private_when_new_and_when_it_was_there(ys):
+    log = ys.home / "daemon.log"
+    for _ in ("new", "open to all"):
+        ys.start()
+        assert log.stat().st_mode & 0o777 == 0o600
+        ys.stop()
+        log.chmod(0o644)
+
+
+def test_a_log_that_launchd_made_becomes_private_when_the_daemon_starts(ys):
+    pretend(ys, "darwin")
+    ys("service", "install")
+    ys.stop()
+    log = ys.user / "Library/Logs/ys.log"
+    log.chmod(0o644)
+    at_login = ["launchctl", "bootstrap", DOMAIN, ys.user / "Library/LaunchAgents/local.ys.daemon.plist"]
+    subprocess.run(at_login, env=ys.env, check=True)
+    eventually(lambda: log.stat().st_mode & 0o777 == 0o600)

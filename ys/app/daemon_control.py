@@ -55,7 +55,7 @@ def start(home: Home) -> tuple[Presence, bool]:
 
 def start_detached(home: Home) -> Presence:
     home.prepare()
-    with home.log.open("ab") as log:
+    with open(home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
         said_before = log.tell()
         daemon = subprocess.Popen(
             [sys.executable, "-P", "-m", "ys", "daemon"],

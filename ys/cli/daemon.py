@@ -20,8 +20,12 @@ def group(ctx: click.Context) -> None:
     """
     if ctx.invoked_subcommand is None:
         from ys.daemon.loop import serve
+        from ys.service.manager import installed_for
 
-        serve(current_home())
+        home = current_home()
+        if service := installed_for(home.folder):
+            service.protect_log()  # launchd makes a deleted one again, readable by all
+        serve(home)
 
 
 def _report(as_json: bool, text: str) -> bool:

@@ -5,12 +5,14 @@ import plistlib
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 from ys.core.errors import Refused
 from ys.service.control import QUESTION_TIMEOUT, attempt, demand
 from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice
+from ys.store.home import make_private
 
 LABEL = "local.ys.daemon"
 PATH = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
@@ -36,7 +38,7 @@ class Launchd:
             "EnvironmentVariables": {"PATH": PATH, **variables},
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
-            "ProcessType": "Standard",
+            "ProcessType": "Interactive",  # any other type throttles the CPU and I/O of jobs
             "AbandonProcessGroup": True,
             "StandardOutPath": str(self._log),
             "StandardErrorPath": str(self._log),
@@ -44,10 +46,14 @@ class Launchd:
         return plistlib.dumps(agent, sort_keys=False).decode()
 
     def definition(self) -> Definition | None:
+        match self._installed():
+            case {"ProgramArguments": [str(), *_] as argv} as agent:
+                return Definition(list(argv), agent.get("EnvironmentVariables", {}))
+        return None
+
+    def _installed(self) -> Any:
         with suppress(OSError, ValueError, ExpatError):
-            match plistlib.loads(self.path.read_bytes()):
-                case {"ProgramArguments": [str(), *_] as argv} as agent:
-                    return Definition(list(argv), agent.get("EnvironmentVariables", {}))
+            return plistlib.loads(self.path.read_bytes())
         return None
 
     def check_running(self) -> None:
@@ -56,8 +62,6 @@ class Launchd:
     def install(self, launcher: list[str], home: str | None) -> None:
         refuse_another_home(self.definition(), home, self._env)
         write(self.path, self.render(launcher, home))
-        with suppress(OSError):  # the agent then fails to start, and the caller says so
-            self._log.parent.mkdir(exist_ok=True)
         self.stop()
         self._load()
 
@@ -96,9 +100,21 @@ class Launchd:
 
     def advice(self) -> list[Advice]:
         installed = self.definition()
-        return launcher_advice(installed.argv[0]) if installed else []
+        if installed is None:
+            return []
+        advice = launcher_advice(installed.argv[0])
+        if self._installed().get("ProcessType") != "Interactive":
+            advice.append(Advice("launchd throttles the CPU and I/O of jobs.", "Run `ys service install`."))
+        return advice
+
+    def protect_log(self) -> None:
+        with suppress(OSError):  # an agent that cannot open its log fails to start, and that is reported
+            self._log.parent.mkdir(exist_ok=True)
+            self._log.touch(0o600)
+            make_private(self._log)
 
     def _load(self) -> None:
+        self.protect_log()
         fix = "Log in at the Mac's own screen, and allow ys under Login Items in System Settings."
         demand(["launchctl", "enable", self._target], self._env, fix)
         demand(["launchctl", "bootstrap", self._domain, str(self.path)], self._env, fix)

@@ -51,6 +51,9 @@ class Manager(Protocol):
     def advice(self) -> list[Advice]:
         """What could keep an installed service from running, each with its fix."""
 
+    def protect_log(self) -> None:
+        """Make the daemon's log readable by its user alone."""
+
 
 def platform_manager(env: Mapping[str, str]) -> Manager:
     """The manager for this kind of system, running or not: enough to render and read its file."""

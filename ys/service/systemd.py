@@ -203,6 +203,9 @@ class Systemd:
             )
         return advice
 
+    def protect_log(self) -> None:
+        """Do nothing: the journal keeps each user's log from the others."""
+
     def _lingers(self) -> bool:
         try:
             return os.path.exists(LINGERING / pwd.getpwuid(os.getuid()).pw_name)

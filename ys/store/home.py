@@ -2,9 +2,17 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from ys.core.errors import Refused
+
+
+def make_private(path: Path) -> None:
+    """Give a regular file mode 0600, if it is there and its disk allows."""
+    with suppress(OSError):
+        if path.is_file():
+            path.chmod(0o600)
 
 
 class Home:
@@ -52,6 +60,7 @@ class Home:
             self.state.chmod(0o700)
         for folder in (self.state, self.config, self.runs, self.wake, self.good_schedules.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private(self.log)
 
     def _is_dedicated(self) -> bool:
         """Whether the state folder was made for ys. One such as /tmp or ~ must keep its mode."""
