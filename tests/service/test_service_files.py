@@ -67,6 +67,8 @@ def test_the_usual_home_is_where_the_xdg_variables_lead(env, tmp_path):
     save(platform_manager(env), ["/usr/bin/ys"], None)
     assert installed_for(None, env)
     assert installed_for(None, {**env, "XDG_STATE_HOME": f"{tmp_path}/.local/state"})
+    (tmp_path / "other/ys").mkdir(parents=True)
+    (tmp_path / "other/ys/state.db").touch()
     assert installed_for(None, {**env, "XDG_STATE_HOME": f"{tmp_path}/other"}) is None
     assert installed_for(str(tmp_path), env) is None
 

@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ys.core.errors import Refused
 from ys.core.text import quoted
+from ys.store import mac_folders
 
 _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_STATE_HOME": ".local/state"}
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
@@ -49,7 +51,9 @@ def define(launcher: list[str], home: str | None, env: Mapping[str, str]) -> Def
 
 def same_home(one: Mapping[str, str], other: Mapping[str, str], env: Mapping[str, str]) -> bool:
     def folders(variables: Mapping[str, str]) -> list[str]:
-        usual = [variables.get(name) or user_home(env) / path for name, path in _XDG_DEFAULTS.items()]
+        usual = [Path(variables.get(name) or user_home(env) / path) for name, path in _XDG_DEFAULTS.items()]
+        if sys.platform == "darwin":
+            usual = list(mac_folders.find({**variables, "HOME": str(user_home(env))}))
         return [os.path.realpath(variables.get("YS_HOME") or folder) for folder in usual]
 
     return bool(one.get("YS_HOME")) == bool(other.get("YS_HOME")) and folders(one) == folders(other)

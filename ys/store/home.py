@@ -2,10 +2,12 @@
 
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from ys.core.errors import Refused
+from ys.store import mac_folders
 
 
 def make_private(path: Path) -> None:
@@ -19,8 +21,11 @@ class Home:
     def __init__(self, folder: str | None) -> None:
         """Everything in one `folder`, or else in the platform's config and state folders."""
         self.folder = os.path.abspath(os.path.expanduser(folder)) if folder else None
+        self.usual_on_mac = not self.folder and sys.platform == "darwin"
         if self.folder:
             self.config = self.state = Path(self.folder)
+        elif self.usual_on_mac:
+            self.config, self.state = mac_folders.find(os.environ)
         else:
             import platformdirs
 
@@ -61,6 +66,8 @@ class Home:
         for folder in (self.state, self.config, self.runs, self.wake, self.good_schedules.parent):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         make_private(self.log)
+        if self.usual_on_mac:
+            mac_folders.record(mac_folders.Folders(self.config, self.state), os.environ)
 
     def _is_dedicated(self) -> bool:
         """Whether the state folder was made for ys. One such as /tmp or ~ must keep its mode."""

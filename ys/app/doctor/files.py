@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ys.app.doctor.finding import Finding, ok, problem, warning
 from ys.core.text import plural
-from ys.store import database
+from ys.store import database, mac_folders
 from ys.store.book_file import load_book
 from ys.store.config import load_config
 from ys.store.home import Home
@@ -42,6 +42,11 @@ def check_folders(home: Home) -> Iterator[Finding]:
             )
         elif folder == home.state:
             yield from _free_space(nearest)
+    if home.usual_on_mac and (other := mac_folders.other_schedules(home.config, os.environ)):
+        yield warning(
+            f"There are two homes: this command reads {home.schedules}, and there is also {other}.",
+            f"Keep one: ys schedule import {_word(other)} && rm {_word(other)} && ys service install",
+        )
     written = (home.database, home.runs, home.wake, home.log, home.daemon_lock, home.schedules_lock)
     for path in (*written, home.good_schedules.parent):
         if os.path.exists(path) and path.stat().st_uid != os.geteuid():
