@@ -5,6 +5,7 @@ import sqlite3
 
 from ys.cli.output import say
 from ys.core.errors import Refused
+from ys.core.text import shorten
 from ys.store.home import Home
 
 
@@ -22,7 +23,7 @@ def explain(error: Exception) -> str:
         return _database_trouble(error)
     if isinstance(error, OSError):
         return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-    return f"ys met a fault of its own: {error!r}. Set YS_DEBUG=1 to see where."
+    return f"ys met a fault of its own: {shorten(repr(error), 300)}. Set YS_DEBUG=1 to see where."
 
 
 def _database_trouble(error: sqlite3.Error) -> str:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -64,6 +65,8 @@ def main() -> None:
         sys.exit("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
     gc.set_threshold(100_000)  # a command is short, and a tenth of it would go on looking for cycles
     atexit.register(gc.freeze)  # and as much again on the way out
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may not be UTF-8; stderr already escapes
     try:
         host, arguments = split_host(sys.argv[1:])
         if host is not None:
