@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -13,6 +13,7 @@ from ys.app import proposals
 from ys.app.session import Session, refuse_agent
 from ys.app.views import View
 from ys.cli.output import say, show, warn
+from ys.cli.secrets import masked
 from ys.cli.wording import both
 from ys.core.errors import Refused
 from ys.core.schedule import Schedule
@@ -24,6 +25,11 @@ from ys.work.place import folder_of
 
 _DONE = {"create": "Added", "update": "Changed", "pause": "Paused", "resume": "Resumed", "remove": "Removed"}
 _LABEL = 13
+
+
+class _Setting(NamedTuple):
+    whole: str
+    shown: str
 
 
 def pending_json(session: Session) -> list[dict[str, Any]]:
@@ -87,21 +93,23 @@ def _review(session: Session, proposal: Proposal, named: bool) -> bool:
 
 
 def _describe(session: Session, proposal: Proposal) -> None:
-    """Every setting, uncut, with what an update takes away and brings marked as in a diff."""
+    """Every setting, uncut but for secrets, with what an update changes marked as in a diff."""
     view = proposals.proposed(session, proposal)
     old = Item(proposal.before, proposal.schedule_id, proposal.name).schedule if proposal.before else None
-    before = dict(_settings(session, old)) if old else {}
-    after = dict(_settings(session, view.item.usable())) if view else before
+    before = _settings(session, old) if old else {}
+    after = _settings(session, view.item.usable()) if view else before
     if not after:
-        after = {"entry": json.dumps(proposal.before, ensure_ascii=False)}
+        after = {"entry": _Setting(_text(proposal.before), _text(masked(proposal.before)))}
     for label in after | before:
         if not before or before.get(label) == after.get(label):
-            _show_setting(" ", label, after[label], None)
+            _show_setting(" ", label, after[label].shown, None)
             continue
         if label in before:
-            _show_setting("-", label, before[label], "red")
+            _show_setting("-", label, before[label].shown, "red")
         if label in after:
-            _show_setting("+", label, after[label], "green")
+            _show_setting("+", label, after[label].shown, "green")
+    if any(setting.shown != setting.whole for setting in after.values()):
+        _show_setting(" ", "masked", f"to read it whole: ys approve {proposal.id} --json", "dim")
     if view:
         _show_times(view)
     _show_setting(" ", "proposed", both(int(proposal.created_at), session.zone, time.time()), "dim")
@@ -112,9 +120,14 @@ def _show_times(view: View) -> None:
         _show_setting(" ", "next", both(due, view.zone, view.now), "dim")
 
 
-def _settings(session: Session, schedule: Schedule) -> Iterator[tuple[str, str]]:
+def _settings(session: Session, schedule: Schedule) -> dict[str, _Setting]:
+    whole = dict(_rows(session, schedule, schedule.to_json()))
+    shown = dict(_rows(session, schedule, masked(schedule.to_json())))
+    return {label: _Setting(whole[label], shown[label]) for label in whole}
+
+
+def _rows(session: Session, schedule: Schedule, stored: dict[str, Any]) -> Iterator[tuple[str, str]]:
     zone = schedule.zone(session.zone)
-    stored = schedule.to_json()
     target, timing = stored.pop("target"), stored.pop("timing")
     yield "name", schedule.name
     yield "when", f"{schedule.timing.in_words(zone)}, {zone_name(zone)}"

@@ -7,6 +7,7 @@ from typing import Any
 from ys.app.views import View
 from ys.cli.output import say, show
 from ys.cli.run_tables import show_entries
+from ys.cli.secrets import masked
 from ys.cli.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
 from ys.cli.wording import absolute, both, marks, relative, short_path, state_cell
 from ys.core.text import plural, shorten
@@ -84,10 +85,10 @@ def show_schedule(view: View, turn: Turn) -> None:
                 ("" if place else "next", both(due, view.zone, turn.now))
                 for place, due in enumerate(view.upcoming(5))
             ),
-            *_settings(view.to_json()),
+            *_settings(masked(view.to_json())),
         ]
     else:
-        fields.append(("entry", json.dumps(view.item.raw, ensure_ascii=False)))
+        fields.append(("entry", json.dumps(masked(view.item.raw), ensure_ascii=False)))
     show_fields(fields)
     if view.recent:
         show()

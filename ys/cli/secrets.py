@@ -1,0 +1,41 @@
+"""Keeping a schedule's secrets off the screen. JSON output and exports do not come through here."""
+
+import re
+from typing import Any
+
+from ys.app.checks import secret_warnings
+
+MASK = "***"
+
+_URL = re.compile(r"(\w[\w+.-]*://)(?:[^/?#]*@)?([^/?#]*)")
+_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
+_NAMES_A_SECRET_URL = re.compile(r"HOOK|(^|_)(DSN|PING)($|_)", re.IGNORECASE)
+
+
+def masked(settings: Any) -> Any:
+    """Return a schedule's JSON with its ping URL and secret-looking variables masked. It may be invalid."""
+    if not isinstance(settings, dict):
+        return settings
+    shown = dict(settings)
+    if settings.get("ping"):
+        shown["ping"] = _host_only(str(settings["ping"]))
+    if isinstance(settings.get("env"), dict):
+        shown["env"] = {name: _variable(name, value) for name, value in settings["env"].items()}
+    elif settings.get("env"):
+        shown["env"] = MASK
+    return shown
+
+
+def _variable(name: str, value: object) -> object:
+    if value and secret_warnings([name]):
+        return MASK
+    if not isinstance(value, str):
+        return value
+    if _NAMES_A_SECRET_URL.search(name) and _URL.match(value):
+        return _host_only(value)
+    return _URL_PASSWORD.sub(rf"\1{MASK}@", value)
+
+
+def _host_only(url: str) -> str:
+    parts = _URL.match(url)
+    return f"{parts[1]}{parts[2]}/{MASK}" if parts else MASK
