@@ -111,6 +111,55 @@ def test_windows_line_ends_and_a_byte_order_mark_change_nothing(play, agent):
     assert play(agent, {"lines": lines, "exit": 0}) == play(agent, clean)
 
 
+def codex_after(*lines):
+    *start, answer, end = recording("codex", "answer")["lines"]
+    return {"lines": [*start, *lines, answer, end], "exit": 0}
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ("filesystem backend=linux_sandbox reason=permission_denied path=/root", "succeeded"),
+        ("filesystem backend=seatbelt reason=permission_denied path=unknown", "succeeded"),
+        ("filesystem backend=linux_sandbox reason=policy_denied path=unknown", "succeeded"),
+        ("filesystem backend=seatbelt reason=operation_not_permitted path=unknown", "denied"),
+        ("filesystem backend=linux_sandbox reason=sigsys path=unknown", "denied"),
+        ("network backend=managed_network_proxy protocol=http reason=policy_denied", "denied"),
+    ],
+)
+def test_what_codex_logs_as_a_violation(play, fields, status):
+    line = f"WARN codex_sandboxing::violation: recorded sandbox violation: resource={fields}"
+    assert play("codex", codex_after([2, line])).status == status
+
+
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize(
+    ("output", "status"),
+    [
+        ("find: ‘/root’: Permission denied", "succeeded"),
+        ("find: /Users/a/Library/Mail: Operation not permitted", "succeeded"),
+        ("notes.md:3:If you see Operation not permitted, use sudo", "succeeded"),
+        ("touch: made: Operation not permitted", "denied"),
+        ("find: -delete: unlink(./a): Operation not permitted", "denied"),
+        ("/bin/bash: made: Operation not permitted", "denied"),
+        ("zsh:1: operation not permitted: made", "denied"),
+        ("zsh:1: read-only file system: made", "denied"),
+        ("PermissionError: [Errno 1] Operation not permitted: 'made'", "denied"),
+        ("Error: EPERM: operation not permitted, open 'made'", "denied"),
+        ("sandbox-exec: sandbox_apply: Operation not permitted", "denied"),
+    ],
+)
+def test_what_a_command_of_codex_prints(play, output, status, code):
+    item = {
+        "type": "command_execution",
+        "command": "x",
+        "aggregated_output": f"{output}\n",
+        "exit_code": code,
+    }
+    event = {"type": "item.completed", "item": item | {"status": "failed" if code else "completed"}}
+    assert play("codex", codex_after([1, json.dumps(event)])).status == status
+
+
 @pytest.mark.parametrize(("delay", "wait"), [(299 * 1.25, 299), (376, None), (11, 11)])
 def test_the_jitter_that_claude_adds_to_a_retry_after_fails_no_run(play, delay, wait):
     event = json.loads(recording("claude", "429")["lines"][-1][1]) | {"retry_delay_ms": delay * 1000}

@@ -281,3 +281,18 @@ def test_claude_keeps_the_users_own_deny_rules(island, agent):
 def test_what_the_sandbox_of_codex_stops_is_a_denial(island, agent, reply):
     assert island.task(agent, reply, DONE).status == "denied"
     assert files(island) == []
+
+
+@agents("codex")
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("echo 'find: ./private: Permission denied' >&2; exit 1", "succeeded"),
+        ("ls sandbox", "succeeded"),
+        ("echo 'find: ./private: Permission denied' >&2; touch made", "denied"),
+        ("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1", "denied"),
+    ],
+)
+def test_a_guess_in_the_log_of_codex_is_held_against_the_output(island, agent, line, status):
+    assert island.task(agent, {"shell": line}, DONE).status == status
+    assert "codex_otel" not in island.log and "Wall time" not in island.log

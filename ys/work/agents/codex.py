@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from ys.core.errors import Refused
 from ys.core.text import quoted
@@ -12,13 +13,23 @@ from ys.work.agents.task import Task, grants
 
 # A command that the sandbox stops at once leaves no event, and no event has a Retry-After. The log has both.
 LOG = (
-    "error,codex_sandboxing::violation=warn,codex_core::responses_retry=warn,codex_http_client::client=debug"
+    "error,codex_sandboxing::violation=warn,codex_core::responses_retry=warn,codex_http_client::client=debug,"
+    "codex_otel.log_only[{tool_result_seq}]=info"
 )
-_VIOLATION = re.compile(r"recorded sandbox violation: resource=(\w+)")
+_VIOLATION = re.compile(r"recorded sandbox violation: resource=(\w+)(?:.*? reason=(\w+))?")
+_MERE_GUESSES = ("permission_denied", "policy_denied", "failed_to_write_file")
+"""Codex logs these for any failed command that prints "permission denied", "sandbox" or the like."""
 _REJECTION = re.compile(r"tools::router: error=(.*(?:reject|approval|blocked).*)", re.IGNORECASE)
 _RETRY = re.compile(r"responses_retry: .* delay=(\d{1,9}(?:\.\d+)?)s(?:.* http_status_code=(\d{3}))?")
 _HEADER = re.compile(r'/responses\S* status=(\d{3}) .*"retry-after": "(\d{1,9})"')
-_WALLED_IN = re.compile(r"^\S+: .*: Read-only file system$|\Abwrap: ", re.MULTILINE)
+_WALL = "(?:Read-only file system|Operation not permitted)"  # what the sandbox gives on Linux and on macOS
+_WALLED_IN = re.compile(
+    rf"\A(?:bwrap|sandbox-exec): |^zsh:\d+: (?i:{_WALL}): |^\w+Error: \[Errno \d+\] {_WALL}"
+    r"|^(?:Error: )?E(?:PERM|ROFS): "
+    # The sandbox allows all reading, so it is not what stopped a program that only reads.
+    rf"|^(?!(?:find: [^\s:]*/|(?:ls|du|cat|grep|rg): ).*not permitted)\S+: .*: {_WALL}$",
+    re.MULTILINE,
+)
 _OFFLINE = re.compile(
     r"Could(n't| not) (resolve|connect)|Failed to connect|error connecting to|Network is unreachable"
     r"|failure in name resolution|EAI_AGAIN|ENOTFOUND"
@@ -55,6 +66,12 @@ def launch(task: Task, setting: Setting) -> Launch:
 
 
 class CodexReport(Report):
+    def __init__(self, task: Task, log: Callable[[str], None]) -> None:
+        super().__init__(task, log)
+        self._suspected = False
+        """Whether Codex guesses that its sandbox stopped the command whose output it logs next."""
+        self._in_output = False
+
     def event(self, event: object) -> None:
         match text(event, "type"):
             case "thread.started":
@@ -98,8 +115,13 @@ class CodexReport(Report):
                 self.note("warning", text(item, "message"))
 
     def stderr(self, line: str) -> None:
-        if found := _VIOLATION.search(line):
-            self.deny("shell", f"the sandbox blocked its use of the {found[1]}")
+        if self._in_output or 'event.name="codex.tool_result"' in line:
+            self._logged_output(line)
+        elif found := _VIOLATION.search(line):
+            if found[1] == "filesystem" and found[2] in _MERE_GUESSES:
+                self._suspected = True
+            else:
+                self.deny("shell", f"the sandbox blocked its use of the {found[1]}")
         elif found := _REJECTION.search(line):
             self.deny(found[1])
         elif found := _RETRY.search(line):
@@ -108,6 +130,13 @@ class CodexReport(Report):
             self._waiting(float(found[2]), found[1])
         elif not re.search("responses_retry|codex_http_client", line):  # headers may hold cookies
             self.remark(line)
+
+    def _logged_output(self, line: str) -> None:
+        """One line of a tool's result, which the log spreads over several and ends with a timestamp."""
+        if self._suspected and _WALLED_IN.search(line):
+            self.deny("shell", line)
+        self._in_output = " event.timestamp=" not in line
+        self._suspected &= self._in_output
 
     def _waiting(self, seconds: float, status: str | None) -> None:
         """Its short retries are few, and are also how it falls back from WebSockets to HTTP."""
