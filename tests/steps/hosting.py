@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ys.core.errors import Refused
 from ys.core.outcome import Outcome
+from ys.work.slots import AgentSlot
 from ys.work.steps.engine import run
 from ys.work.steps.host import Answer, Facts, PullRequest, RunFacts
 from ys.work.steps.parse import parse_test, parse_workflow
@@ -53,7 +54,7 @@ class KeepingHost:
         self.definitions = {}
         self.answer = Answer(True)
         self.pull = PullRequest(12, "https://example.org/pull/12", "Add a cart")
-        self.pulls_asked = 0
+        self.pulls_asked, self.max_agents = 0, 2
 
     def go(self, definition, **inputs):
         return run(definition, inputs, self)
@@ -108,6 +109,9 @@ class KeepingHost:
         self.choices.append(choice)
         if choice.agent not in (None, "claude", "slow", "denied"):
             raise Refused(f"There is no agent '{choice.agent}'.")
+
+    def agent_slot(self):
+        return AgentSlot(self.run.locks.parent, self.max_agents)
 
     def agent(self, choice, prompt, write, stop):
         self.prompts.append(prompt)

@@ -1,6 +1,7 @@
 """A default timeout gives way to one that someone set."""
 
 import asyncio
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -53,3 +54,18 @@ def test_which_timeouts_apply(host, limits, parse, text, alone, with_job_timeout
     host.run = replace(host.run, has_timeout=True)
     host.go(parse(text))
     assert limits == with_job_timeout
+
+
+def test_an_agent_steps_timeout_starts_once_it_has_a_place(host, limits):
+    host.max_agents, while_waiting = 1, []
+    with ExitStack() as other_agent:
+        assert other_agent.enter_context(host.agent_slot()).take()
+
+        def write(line):
+            if b"max_agents" in line:
+                while_waiting.append(list(limits))
+                other_agent.close()
+
+        host.write = write
+        assert host.go(flow("steps: [{id: a, action: agent, prompt: hi, timeout: 1m}]")).status == "succeeded"
+    assert (while_waiting, limits) == ([[]], [60])

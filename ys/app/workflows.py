@@ -4,10 +4,12 @@ from typing import Any
 
 from ys.app.session import Session, refuse_agent
 from ys.core.errors import Refused
+from ys.core.job import WorkflowTarget
 from ys.core.text import quoted
 from ys.store import workflows
 from ys.work import library
 from ys.work.library import Version
+from ys.work.slots import AgentSlot
 from ys.work.steps.built_in import BUILT_IN
 from ys.work.steps.definition import Definition, Invalid, Problem
 from ys.work.steps.document import load
@@ -47,6 +49,22 @@ def add(session: Session, path: str) -> tuple[Version, bool]:
             f"--workflow {id} still runs the newest version, {newest}. To run this one, give {id}@{number}."
         )
     return Version(id, number, content), new
+
+
+def refuse_deadlock(session: Session, target: WorkflowTarget) -> None:
+    """Refuse to let an agent wait for agent steps while it holds the last place that they could have."""
+    from ys.work.agents import started_by_ys
+
+    home, limit = session.home, session.config.max_agents
+    if not started_by_ys() or AgentSlot(home.state, limit).any_free():
+        return
+    top = library.load(home, target.workflow, target.version).definition
+    below = [library.load(home, chain[-1]).definition for chain in library.descendants(home, top)]
+    if any(step.action == "agent" for definition in [top, *below] for step in definition.steps):
+        raise Refused(
+            f"An agent cannot wait for {quoted(top.id)} now: its agent steps need one of {limit} places "
+            "(max_agents), and none is free. Leave out --wait."
+        )
 
 
 def summary(session: Session, id: str, number: int | None = None) -> dict[str, Any]:

@@ -34,7 +34,9 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
     from ys.app.changes import build_job, name_from_target
     from ys.app.checks import check_job, resolve
     from ys.app.runs import run_job
+    from ys.app.workflows import refuse_deadlock
     from ys.cli.run_wait import report_started
+    from ys.core.job import WorkflowTarget
     from ys.store import entries
 
     session = open_session()
@@ -44,6 +46,8 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
     if entry is None:
         person = wait and sys.stdin.isatty()
         findings = check_job(session, job, attended=person)
+        if wait and isinstance(job.target, WorkflowTarget):
+            refuse_deadlock(session, job.target)
         approved = _approval(session, findings.unread, wait) if findings.unread else None
         for warning in [] if approved else findings.warnings:
             warn(warning)

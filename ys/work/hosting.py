@@ -20,6 +20,7 @@ from ys.store.presence import wake_daemon
 from ys.work import progress, questions
 from ys.work.assignment import Assignment
 from ys.work.site import Site
+from ys.work.slots import AgentSlot
 from ys.work.steps import engine
 from ys.work.steps.checks import check
 from ys.work.steps.definition import Definition
@@ -102,6 +103,9 @@ class _Host(Site):
         with closing(open_for_writing(self.home)) as db, transaction(db):
             outbox.post(db, message, channels, time.time())
         wake_daemon(self.home, 0)
+
+    def agent_slot(self) -> AgentSlot:
+        return AgentSlot(self.home.state, self.config.max_agents)
 
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event

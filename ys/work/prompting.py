@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from ys.store.config import Config
 from ys.work import agents
 from ys.work.assignment import Assignment
 from ys.work.place import full_path, read_text
+from ys.work.slots import POLL, AgentSlot
 
 if TYPE_CHECKING:
     from ys.work.steps.host import AgentChoice
@@ -47,7 +49,12 @@ def run_prompt(task: Assignment, write: Write, stop: threading.Event) -> Outcome
     target, config = task.job.target, task.config
     assert isinstance(target, PromptTarget)
     asked = _of_target(target, config, task.env)
-    outcome = agents.run(asked, _custom(config), task.cwd, task.env, write, stop)
+    with AgentSlot(task.home.state, config.max_agents) as slot:
+        if not slot.take():
+            write(f"[ys: {slot.waiting}]\n".encode())
+            while not (stop.is_set() or slot.take()):
+                time.sleep(POLL)  # stop.wait() could deadlock with the signal handler that sets it
+        outcome = agents.run(asked, _custom(config), task.cwd, task.env, write, stop)
     if task.job.worktree and (resume := outcome.details["resume"]):
         # A clean worktree is removed, and some agents find a conversation only from its folder.
         resume = f"mkdir -p {shlex.quote(task.cwd)} && {resume}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ys.core.outcome import Outcome
+from ys.work.slots import AgentSlot
 from ys.work.steps.definition import Definition
 
 
@@ -97,6 +98,9 @@ class Host(CheckHost, Protocol):
         """Put a manual step to the person. Give up once `stop` is set."""
 
     def notify(self, title: str, body: str) -> None: ...
+
+    def agent_slot(self) -> AgentSlot:
+        """Make a new claim to a place among the agents."""
 
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event

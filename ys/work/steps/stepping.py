@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from ys.work.steps.definition import Definition, Step
 from ys.work.steps.grammar import ACTIONS, MAX_ITEMS
 from ys.work.steps.namespace import Namespace, settled
 from ys.work.steps.records import Record, Status, seconds
+from ys.work.steps.turns import agent_turn
 from ys.work.steps.values import as_text, from_json, reads_as
 from ys.work.steps.variables import Variable, render, variables_in
 
@@ -78,14 +80,15 @@ class Stepper:
         context = Context(self.shared, self.scope, record, environment, self.run_child, read, covered, fields)
         default = None if covered and step.action in ("run", "shell") else action.timeout
         limit = settings.get("timeout", default)
-        try:
-            async with asyncio.timeout(limit) as deadline:
-                await perform(step.action, settings, context)
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-            waiting = f" waiting for {context.waiting_for}" if context.waiting_for else ""
-            return "timed_out", f"its {seconds(limit)} ran out{waiting}"
+        async with agent_turn(record.label, self.shared.host) if step.action == "agent" else nullcontext():
+            try:
+                async with asyncio.timeout(limit) as deadline:
+                    await perform(step.action, settings, context)
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+                waiting = f" waiting for {context.waiting_for}" if context.waiting_for else ""
+                return "timed_out", f"its {seconds(limit)} ran out{waiting}"
         return "succeeded", None
 
     async def _each(self, step: Step, record: Record, fields: dict[str, Any]) -> Ending:

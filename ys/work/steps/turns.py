@@ -1,35 +1,35 @@
-"""One run of a test or workflow in a workspace at a time, also where it is a step of another."""
+"""Waiting for a turn: in a workspace, and among the agents."""
 
 import asyncio
-import fcntl
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from hashlib import sha256
-from typing import IO
 
+from ys.work.slots import POLL, try_lock
 from ys.work.steps.definition import Definition
 from ys.work.steps.host import Host
-
-_POLL = 0.1
-
-
-def _taken(lock: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 @asynccontextmanager
 async def own_turn(definition: Definition, host: Host) -> AsyncIterator[None]:
+    """Allow one run of a test or workflow in a workspace at a time, also where it is a step of another."""
     what = f"{definition.kind} {definition.id}"
-    name = sha256(os.fsencode(f"{what} in {host.facts.workspace_path}")).hexdigest()[:32]
-    host.run.locks.mkdir(exist_ok=True)
-    with (host.run.locks / name).open("ab") as lock:
-        if not _taken(lock):
-            host.write(f"Waiting for another run of the {what} in this workspace to end.\n".encode())
-            while not _taken(lock):
-                await asyncio.sleep(_POLL)
+    path = host.run.locks / sha256(os.fsencode(f"{what} in {host.facts.workspace_path}")).hexdigest()[:32]
+    if not (lock := try_lock(path)):
+        host.write(f"Waiting for another run of the {what} in this workspace to end.\n".encode())
+        while not (lock := try_lock(path)):
+            await asyncio.sleep(POLL)
+    with lock:
+        yield
+
+
+@asynccontextmanager
+async def agent_turn(label: str, host: Host) -> AsyncIterator[None]:
+    """Wait for one of the `max_agents` places, and hold it."""
+    with host.agent_slot() as slot:
+        if not slot.take():
+            host.write(f"{label}: {slot.waiting}\n".encode())
+            while not slot.take():
+                await asyncio.sleep(POLL)
         yield
