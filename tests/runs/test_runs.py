@@ -259,3 +259,21 @@ def test_both_process_tables_know_a_job_by_its_mark_and_its_start(quick, table):
     assert table.marked(f"YS_RUN_ID={run}") == {pid}
     [alone] = table.processes(pid)
     assert alone.group == pid and alone.identity in {process.identity for process in table.processes()}
+
+
+def test_the_output_of_failed_runs_has_its_own_allowance(quick):
+    quick.configure("[history]\noutputs = 2")
+    job(quick, "echo out; [ -e fixed ]")
+    failed = [quick.run("job", code=1)["id"] for _ in range(3)]
+    (quick.work / "fixed").touch()
+    succeeded = [quick.run("job")["id"] for _ in range(3)]
+    assert set(os.listdir(quick.home / "runs")) == {*failed[1:], *succeeded[1:]}
+
+
+def test_a_restored_workspace_ends_its_refusal_also_after_an_edit(quick):
+    job(quick, "true", "--workspace", ".")
+    quick("workspace", "archive", ".")
+    quick("schedule", "edit", "job", "--daily", "03:00")
+    assert quick.show("job")["state"] == "refused"
+    quick("workspace", "restore", ".")
+    assert quick.show("job")["state"] == "on"

@@ -12,6 +12,7 @@ def set_archived(session: Session, workspace: Workspace, archive: bool) -> list[
     """Returns the names of the workspace's schedules."""
     refuse_agent()
     with session.writing() as turn:
+        restored = not archive and workspace.path in workspaces.archived(turn.db)
         workspaces.set_archived(turn.db, workspace.path, archive)
         there = [
             item
@@ -20,9 +21,9 @@ def set_archived(session: Session, workspace: Workspace, archive: bool) -> list[
             and item.schedule.workspace
             and full_path(item.schedule.workspace) == workspace.path
         ]
-        for item in [] if archive else there:
+        for item in there if restored else []:
             track = tracks.load(turn.db, item.id)
-            if track and (track.standing.reason or "").endswith(" is archived"):
+            if track and track.standing.problem == "refused":  # any other cause shows again at its next run
                 mended = replace(track.standing, problem=None, reason=None)
                 tracks.save(turn.db, item.id, track._replace(standing=mended))
                 outbox.forget(turn.db, item.id, "check")

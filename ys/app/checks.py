@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 from collections.abc import Iterable
 from functools import partial
@@ -16,6 +15,7 @@ from ys.app.session import Session
 from ys.app.shell_line import script_warnings, unknown_first_word
 from ys.core.errors import Refused
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
+from ys.core.masking import looks_secret
 from ys.core.text import did_you_mean, quoted
 from ys.store.workspaces import archived
 from ys.system.programs import CannotStart, check_folder, check_script, locate
@@ -27,10 +27,6 @@ from ys.work.workspaces import Workspace
 
 if TYPE_CHECKING:
     from ys.work.suite import SmokeFile
-
-_SECRET = re.compile(
-    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_PASS$", re.I
-)
 
 
 class Unread(NamedTuple):
@@ -170,7 +166,7 @@ def secret_warnings(names: Iterable[str]) -> list[str]:
     return [
         f"{name} looks like a secret, and is stored in schedules.json. --env-file keeps it out."
         for name in names
-        if _SECRET.search(name)
+        if looks_secret(name)
     ]
 
 

@@ -1,15 +1,21 @@
 """Staying with a run until it is over."""
 
+import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from ys.app.session import Session
+from ys.core.admission import admit
 from ys.core.entry import Entry
 from ys.core.errors import Refused
+from ys.core.text import quoted
 from ys.engine.observe import current
 from ys.engine.settle import reconcile
 from ys.runner.output import Reader
 from ys.store import entries, tracks
+from ys.store.config import Config
+from ys.store.database import Db
 from ys.store.presence import running_daemon
 
 _POLL = 0.05
@@ -17,6 +23,27 @@ _POLL = 0.05
 
 def look_up(session: Session, reference: str) -> Entry:
     return current(session.home, entries.find(session.db, reference))
+
+
+def refuse_deadlock(db: Db, config: Config, entry: Entry) -> None:
+    """Refuse to wait, from inside a run, for one that cannot start or end before that run has ended."""
+    callers: dict[str, Entry] = {}
+    run_id = os.environ.get("YS_RUN_ID")
+    while run_id and run_id not in callers and (run := entries.get(db, run_id)) and run.status == "running":
+        callers[run.id], run_id = run, run.memo.get("awaited_by")
+    if entry.id in callers:
+        raise Refused(f"Run {entry.id} cannot wait for itself.")
+    if not callers or entry.status not in ("queued", "waiting"):
+        return
+    queued = replace(entry, status="queued")
+    [(_, hold)] = admit([*callers.values(), queued], config.max_running, config.max_agents, lambda _: True)
+    if entry.serial and (same := [run for run in callers.values() if run.schedule_id == entry.schedule_id]):
+        hold = f"waits behind run {same[0].id}"
+    if hold:
+        raise Refused(
+            f"Waiting for {quoted(entry.name)} would never end: it {hold}, which this command is part of. "
+            "Start it without waiting, or do its work in this job."
+        )
 
 
 def follow(
@@ -45,6 +72,8 @@ def follow(
             continue  # the stored end may differ, if the run was stopped since `stored` was read
         if not entry.is_open:
             return entry
+        if "YS_RUN_ID" in os.environ and "stop" not in entry.memo:
+            refuse_deadlock(session.db, session.config, entry)
         if entry.status != "running":
             reader = Reader(f"{session.home.runs}/{run_id}")  # its output starts afresh once it is released
         if watch:
@@ -63,7 +92,7 @@ def first_run(session: Session, schedule_id: str, known: set[str]) -> Entry:
             ]
             return next((entry for entry in reversed(fresh) if entry.status != "missed"), fresh[0])
         track = tracks.load(session.db, schedule_id)
-        if track is None:
+        if track is None or schedule_id in tracks.absent(session.db):
             raise Refused("The schedule was removed before its first run.")
         absent = 0 if running_daemon(session.home) else absent + _POLL
         if absent > 30:  # longer than a restart takes

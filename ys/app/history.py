@@ -1,5 +1,6 @@
 """All that is known of one entry."""
 
+import time
 from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ from ys.core.entry import Entry
 from ys.core.errors import Refused
 from ys.core.times.typed import rfc3339
 from ys.store import outbox
+from ys.store.outbox import Delivery
 
 
 def zone_of(session: Session, entry: Entry) -> ZoneInfo:
@@ -27,6 +29,11 @@ def whole_entry(session: Session, entry: Entry) -> dict[str, Any]:
     notes = list(document.get("notes", []))
     with suppress(OSError):  # a ping may fail after the run's end is recorded
         notes += (session.home.runs / entry.id / "notes").read_text(errors="replace").splitlines()
+
+    def held_until(delivery: Delivery) -> str | None:
+        until = outbox.held_until(session.db, delivery) if delivery.state == "pending" else 0
+        return rfc3339(until, zone) if until > time.time() else None
+
     notifications = [
         {
             "channel": delivery.channel,
@@ -36,6 +43,7 @@ def whole_entry(session: Session, entry: Entry) -> dict[str, Any]:
             "tries": delivery.tries,
             "error": delivery.error,
             "sent_at": rfc3339(delivery.settled_at or 0, zone) if delivery.state == "sent" else None,
+            "held_until": held_until(delivery),
         }
         for delivery in outbox.of_entry(session.db, entry.id)
     ]

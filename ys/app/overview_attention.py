@@ -92,7 +92,7 @@ def _mend(turn: Turn, view: View) -> str:
         return command("edit --workspace local", name)
     if word == "blocked" and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume mends
         return "ys workflow add FILE"
-    if word in ("off", "blocked"):
+    if word in ("off", "blocked") or not view.cursor:
         return command("resume", name)
     if word == "running":
         going = entries.going(turn.db, view.item.id)

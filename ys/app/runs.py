@@ -1,15 +1,17 @@
 """Starting a run now, and cancelling one."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
-from ys.app.following import follow
+from ys.app.following import follow, refuse_deadlock
 from ys.app.saving import take_in
 from ys.app.session import Session
 from ys.core.entry import Entry
 from ys.core.errors import BadValue, Refused
 from ys.core.job import Job
-from ys.core.overlap import overlap
+from ys.core.overlap import Verdict, in_the_way, overlap
+from ys.core.schedule import Schedule
 from ys.core.text import printable, quoted
 from ys.engine.claims import claim_admitted
 from ys.engine.enter import enter
@@ -22,8 +24,8 @@ from ys.store.presence import running_daemon
 _NEEDS_DAEMON = "Only the daemon can keep a run waiting. Start it: ys daemon start"
 
 
-def run_schedule(session: Session, reference: str, key: str | None = None) -> Entry:
-    """Start a schedule's run now, under its overlap rule. The timetable does not move."""
+def run_schedule(session: Session, reference: str, key: str | None = None, wait: bool = False) -> Entry:
+    """Start a schedule's run now, under its overlap rule. `wait` says that the caller will wait for it."""
     found = session.book.find(reference).usable()
     alone = not running_daemon(session.home)
     if alone and not _repeat(session.reading(), key, found):
@@ -36,6 +38,9 @@ def run_schedule(session: Session, reference: str, key: str | None = None) -> En
         take_in(turn, item)
         going = _still_going(turn, item.id, schedule.work, alone)
         verdict = overlap(schedule, going)
+        others = [entry for entry in going if entry.schedule_id != schedule.id]
+        if others and schedule.if_running != "queue":  # whoever asks by hand can ask again
+            verdict = Verdict("skip", in_the_way(others[0], schedule), others[0])
         if verdict.behind and verdict.action != "run":
             blocker = verdict.behind.id
             raise Refused(
@@ -45,7 +50,11 @@ def run_schedule(session: Session, reference: str, key: str | None = None) -> En
         replaced = [entry for entry in going if entry.id in verdict.cancel]
         for each in replaced:
             cancel(turn, each, REPLACED)
-        entry = enter(turn, schedule, item.name, "manual", key=key, serial=schedule.if_running != "allow")
+        memo = {"awaited_by": caller} if wait and (caller := os.environ.get("YS_RUN_ID")) else {}
+        serial = schedule.if_running != "allow"
+        entry = enter(turn, schedule, item.name, "manual", key=key, serial=serial, memo=memo)
+        if wait and not replaced:
+            refuse_deadlock(turn.db, turn.config, entry)
         if alone and not replaced:
             claim_alone(turn, entry)
     if alone and replaced:
@@ -104,11 +113,11 @@ def _still_going(turn: Turn, schedule_id: str | None, work: str | None, alone: b
     return entries.going(turn.db, schedule_id, work)
 
 
-def _require_conditions(session: Session, job: Job) -> None:
+def _require_conditions(session: Session, job: Schedule) -> None:
     if job.wait_for:
         from ys.daemon.conditions import first_unmet
 
-        if unmet := first_unmet(job, session.config):
+        if unmet := first_unmet(job, session.config, {"YS_SCHEDULE": job.name}):
             raise Refused(f"The run would have to wait for {unmet}.\n{_NEEDS_DAEMON}")
 
 

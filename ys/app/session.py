@@ -1,5 +1,6 @@
 """One request's access to a home: reading it, changing its state, or changing its schedules."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -94,7 +95,7 @@ class Session:
             # Read inside the transaction, where no other command can be replacing it.
             turn = Turn(self.home, self._writer, config, load_book(self.home), zone, time.time())
             yield turn
-        if turn.starts or turn.stops:
+        if turn.starts or turn.stops or turn.failed_pings:
             _carry_out(turn)
         empty_trash(turn.db, self.home)
         self.daemon_synced = wake_daemon(self.home) if wait_for_daemon else wake_daemon(self.home, 0)
@@ -152,12 +153,19 @@ def refuse_agent() -> None:
 
 
 def _carry_out(turn: Turn) -> None:
-    from subprocess import DEVNULL
-
+    """Start and stop runs from this process. With no daemon to try again, one not taken is refused."""
     from ys.engine.effects import carry_out
+    from ys.engine.observe import NOT_TAKEN, TAKE_LIMIT, withdraw
     from ys.engine.orders import base_environment
+    from ys.runner.journal import is_prepared
     from ys.runner.starter import Starter
 
-    starter = Starter(base_environment(), stderr=DEVNULL)
-    carry_out(turn, starter)
-    starter.close()
+    with open(turn.home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+        starter = Starter(base_environment(), stderr=log.fileno())
+        carry_out(turn, starter)
+        starter.close()
+    deadline = time.monotonic() + TAKE_LIMIT
+    for entry, _ in turn.starts:
+        while is_prepared(f"{turn.home.runs}/{entry.id}") and time.monotonic() < deadline:
+            time.sleep(0.002)
+        withdraw(turn.home, entry, "refused", NOT_TAKEN)

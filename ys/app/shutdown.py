@@ -4,7 +4,6 @@ import signal
 import time
 from contextlib import closing
 
-from ys.core.entry import Entry
 from ys.core.errors import Refused
 from ys.engine.observe import sight
 from ys.store import entries
@@ -18,17 +17,12 @@ _LIMIT = 2 * processes.KILL_AFTER + 5
 def stop_runs(home: Home) -> list[str]:
     """Send TERM to the runner of each running entry, wait for their ends, and return the entries' ids."""
     with closing(open_for_reading(home)) as db:
-        running = [entry for entry in entries.with_status(db, "running") if _live_runner(home, entry)]
-    for runner in filter(None, {_live_runner(home, entry) for entry in running}):
+        running = [entry for entry in entries.with_status(db, "running") if sight(home, entry).runner]
+    for runner in filter(None, {sight(home, entry).runner for entry in running}):
         processes.send(runner, signal.SIGTERM)
     deadline = time.monotonic() + _LIMIT
-    while left := [entry.id for entry in running if _live_runner(home, entry)]:
+    while left := [entry.id for entry in running if sight(home, entry).runner]:
         if time.monotonic() > deadline:
             raise Refused(f"These runs have not ended: {', '.join(left)}.")
         time.sleep(0.05)
     return [entry.id for entry in running]
-
-
-def _live_runner(home: Home, entry: Entry) -> str | None:
-    seen = sight(home, entry)
-    return seen.facts.get("runner") if seen.entry.status == "running" and not seen.orphaned else None

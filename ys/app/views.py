@@ -17,7 +17,7 @@ from ys.core.times.typed import rfc3339
 from ys.engine.observe import current
 from ys.engine.tracking import adopted
 from ys.engine.turn import Turn
-from ys.store import entries, timeline
+from ys.store import entries, timeline, tracks
 from ys.store.book import Item
 from ys.store.database import snapshot
 from ys.store.home import Home
@@ -39,7 +39,7 @@ class View:
     """The statuses of the last few entries, newest first."""
     cursor: Cursor | None = None
     standing: Standing | None = None
-    """Both are None for an entry that is invalid."""
+    """Both are None for an entry that is invalid, or whose state cannot be read."""
     now: float = 0
 
     @property
@@ -111,7 +111,9 @@ def view_of(turn: Turn, item: Item, idle: bool = False) -> View:
     schedule = item.schedule
     if schedule is None:
         return View(item, State("refused", item.problem, True), turn.zone, recent, outcomes)
-    cursor, standing = adopted(turn, item)[1]
+    before, (cursor, standing), _ = adopted(turn, item)
+    if not before and (problem := tracks.problem(turn.db, item.id)):
+        return View(item, State("refused", problem, True), turn.zone, recent, outcomes)
     stored = [] if idle else entries.going(turn.db, item.id)
     going = [now for entry in stored if (now := current(turn.home, entry)).is_open]
     state = state_of(schedule, cursor, standing, going, recent, turn.at)

@@ -44,13 +44,16 @@ def complete_schedule(ctx: click.Context, _param: click.Parameter, start: str) -
     import json
 
     from ys.store.home import Home
+    from ys.system.files import MIB, read_bounded
 
     if ctx.find_root().params.get("host") or os.environ.get("YS_HOST"):
         return []
     try:
         path = Home(ctx.find_root().params.get("home") or os.environ.get("YS_HOME")).schedules
         names = [
-            str(entry["name"]) for entry in json.loads(path.read_bytes())["schedules"] if "name" in entry
+            str(entry["name"])
+            for entry in json.loads(read_bounded(path, 64 * MIB))["schedules"]
+            if "name" in entry
         ]
     except (OSError, ValueError, LookupError, TypeError):
         return []

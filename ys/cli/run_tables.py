@@ -84,6 +84,8 @@ def _delivery(record: dict[str, Any]) -> str:
             outcome = "not delivered; counted in a later message"
         case "failed":
             outcome = f"not delivered{error}"
+        case _ if record["held_until"]:
+            outcome = f"held until {record['held_until']}{error}"
         case _ if record["tries"]:
             outcome = f"not delivered after {plural(record['tries'], 'try', 'tries')}, to be retried{error}"
         case _:

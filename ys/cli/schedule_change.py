@@ -97,7 +97,7 @@ def run(reference: str, wait: bool, key: str | None, as_json: bool) -> None:
     from ys.cli.run_wait import report_started
 
     session = open_session()
-    report_started(session, run_schedule(session, reference, key).id, wait, as_json)
+    report_started(session, run_schedule(session, reference, key, wait).id, wait, as_json)
 
 
 @click.command()

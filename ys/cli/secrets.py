@@ -3,9 +3,7 @@
 import re
 from typing import Any
 
-from ys.app.checks import secret_warnings
-
-MASK = "***"
+from ys.core.masking import MASK, looks_secret
 
 _URL = re.compile(r"(\w[\w+.-]*://)(?:[^/?#]*@)?([^/?#]*)")
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
@@ -27,7 +25,7 @@ def masked(settings: Any) -> Any:
 
 
 def _variable(name: str, value: object) -> object:
-    if value and secret_warnings([name]):
+    if value and looks_secret(name):
         return MASK
     if not isinstance(value, str):
         return value

@@ -47,5 +47,12 @@ class Entry:
         return self.status in OPEN
 
     @property
+    def is_stalled_time(self) -> bool:
+        """Whether it is a due time that ys has failed to start, to which the missed rule applies again."""
+        return (
+            self.status == "queued" and "stalled_at" in self.memo and self.trigger in ("schedule", "catch-up")
+        )
+
+    @property
     def awaits_approval(self) -> bool:
         return self.status == "waiting" and "waits_since" not in self.memo

@@ -16,6 +16,16 @@ SHORT = 4
 _BASE64_WIDTHS = (64, 76)
 """Where `openssl base64` and `base64` wrap their lines."""
 _URL_SAFE = str.maketrans("+/", "-_")
+_SECRET_NAME = re.compile(
+    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_PASS$", re.I
+)
+SHORTEST_IN_MESSAGES = 6
+"""In a notification, masking a shorter value would only garble the output."""
+
+
+def looks_secret(name: str) -> bool:
+    """Say whether a variable's name suggests a secret."""
+    return bool(_SECRET_NAME.search(name))
 
 
 def _percent_encoded(secret: str) -> set[str]:

@@ -18,19 +18,16 @@ class Verdict(NamedTuple):
 
 def overlap(schedule: Schedule, going: Sequence[Entry]) -> Verdict:
     """`going` holds the schedule's open entries, and others of its test or workflow, oldest first."""
-    if not going:
-        return Verdict("run")
     own = [entry for entry in going if entry.schedule_id == schedule.id]
-    others = [entry for entry in going if entry.schedule_id != schedule.id]
+    if not own:  # one time waits its turn behind the runs of others, which admission sees to
+        return Verdict("run")
     if unread := next((entry for entry in own if entry.awaits_approval), None):
         return Verdict("skip", f"run {unread.id} is waiting for approval", unread)
     match schedule.if_running:
         case "skip":
-            return Verdict("skip", _in_the_way(going[0], schedule), going[0])
+            return Verdict("skip", in_the_way(own[0], schedule), own[0])
         case "defer":
-            return Verdict("hold", _in_the_way(going[0], schedule), going[0])
-        case "replace" if others:
-            return Verdict("skip", _in_the_way(others[0], schedule), others[0])
+            return Verdict("hold", in_the_way(own[0], schedule), own[0])
         case "replace":
             return Verdict("run", cancel=tuple(entry.id for entry in own))
     if sum(entry.status != "running" for entry in own) >= QUEUE_LIMIT:
@@ -38,6 +35,7 @@ def overlap(schedule: Schedule, going: Sequence[Entry]) -> Verdict:
     return Verdict("run")
 
 
-def _in_the_way(entry: Entry, schedule: Schedule) -> str:
+def in_the_way(entry: Entry, schedule: Schedule) -> str:
+    """Word why an open entry keeps a run of the schedule from starting."""
     whose = "" if entry.schedule_id == schedule.id else f" of {entry.name}"
     return f"run {entry.id}{whose} is still {entry.status}"

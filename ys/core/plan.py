@@ -114,7 +114,7 @@ def _decide(
 
     newest = span.newest[-1]
     if schedule.if_missed == "all":
-        behind = any(entry.trigger == "catch-up" and entry.status == "queued" for entry in going)
+        behind = any(e.is_stalled_time or (e.trigger, e.status) == ("catch-up", "queued") for e in going)
         if span.count > 1 or trigger(newest) == "catch-up" or (behind and len(going) < BACKLOG_LIMIT):
             result.records += [Record("queued", due, None, trigger(due), serial=True) for due in span.newest]
             return

@@ -6,15 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ys.core.durations import compact
+from ys.core.errors import Refused
 from ys.core.job import Job
 from ys.engine.claims import release
-from ys.engine.orders import base_environment
+from ys.engine.orders import base_environment, run_variables
 from ys.engine.settle import finish
 from ys.engine.turn import Turn
 from ys.store import entries
 from ys.store.config import Config
 from ys.system.boot import boot_id
-from ys.work.place import environment, folder_of
+from ys.system.conditions import holds
+from ys.work.place import environment, folder_of, with_env_file
 
 PROBE_LEAST, PROBE_LIMIT = 5, 30
 """The seconds that a probe is given. Between them it has the run's --wait-limit."""
@@ -23,13 +25,20 @@ GLANCE = 3
 only be slow, and beside it each look makes one more, which has this long and counts only if all hold."""
 
 
-def first_unmet(job: Job, config: Config, glance: bool = False) -> str | None:
-    from ys.system.conditions import holds
-
+def first_unmet(job: Job, config: Config, own: dict[str, str], glance: bool = False) -> str | None:
+    """Return the first condition that does not hold. `own` are the run's variables, such as YS_DUE_AT."""
     folder = folder_of(job, config)
-    env = environment(job, base_environment(), folder)
+    env = environment(job, base_environment(), folder) | own
     limit = GLANCE if glance else min(PROBE_LIMIT, max(job.wait_limit, PROBE_LEAST))
-    return next((condition for condition in job.wait_for if not holds(condition, folder, env, limit)), None)
+    for condition in job.wait_for:
+        try:
+            # The env file may be on the disk that an earlier condition waits for.
+            variables = with_env_file(job, env) if condition.startswith("command:") else env
+            if not holds(condition, folder, variables, limit):
+                return condition
+        except (Refused, OSError, ImportError) as error:
+            return f"{condition} ({error})"
+    return None
 
 
 class Conditions:
@@ -43,18 +52,18 @@ class Conditions:
     def probe(self, turn: Turn, again: bool) -> None:
         """Ask after the entries that have just begun to wait, and with `again` after all."""
         waiting = [entry for entry in entries.with_status(turn.db, "waiting") if not entry.awaits_approval]
-        for entry in waiting:
+        for entry in (entry for entry in waiting if not turn.is_absent(entry)):
             now = time.monotonic()
             glance = now - self._probing.get((entry.id, False), now) >= GLANCE
             if (entry.id, glance) not in self._probing and (again or entry.id not in self._probed):
                 self._probing[entry.id, glance] = now
-                arguments = (entry.id, glance, turn.job_of(entry), turn.config)
+                arguments = (entry.id, glance, turn.job_of(entry), turn.config, run_variables(turn, entry))
                 threading.Thread(target=self._ask, args=arguments, daemon=True).start()
         self._probed = {entry.id for entry in waiting}
 
-    def _ask(self, entry_id: str, glance: bool, job: Job | None, config: Config) -> None:
+    def _ask(self, entry_id: str, glance: bool, job: Job | None, config: Config, own: dict[str, str]) -> None:
         try:
-            unmet = first_unmet(job, config, glance) if job else None
+            unmet = first_unmet(job, config, own, glance) if job else None
             if not unmet:
                 self._answers[entry_id] = None
             elif not glance:
@@ -68,7 +77,7 @@ class Conditions:
         cleared = set()
         for entry_id in list(self._answers):
             unmet, entry = self._answers.pop(entry_id), entries.get(turn.db, entry_id)
-            if not entry or entry.status != "waiting" or entry.awaits_approval:
+            if not entry or entry.status != "waiting" or entry.awaits_approval or turn.is_absent(entry):
                 continue
             job = turn.job_of(entry)
             if not job or not unmet:
@@ -86,7 +95,7 @@ class Conditions:
                 reason = f"{unmet} did not hold within {compact(job.wait_limit)}"
                 details = entry.details | {"unmet": unmet}
                 skipped = replace(entry, status="skipped", reason=reason, ended_at=turn.now, details=details)
-                finish(turn, skipped, gave_up=True)
+                finish(turn, skipped, gave_up=True, ping=True)
             elif waiting != entry:
                 entries.update(turn.db, waiting)
         return cleared

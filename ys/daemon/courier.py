@@ -4,13 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ys.core.durations import DAY, MINUTE
 from ys.core.text import plural
 from ys.engine.turn import Turn
 from ys.notify.channel import Undelivered
-from ys.notify.routes import channel_named, route
+from ys.notify.routes import channel_named, route, url_of
 from ys.store import outbox
 from ys.store.config import Config
 from ys.store.database import Db
@@ -31,6 +31,7 @@ class _Errand:
     """Older messages of the same topic, which this one stands for."""
     thread: threading.Thread | None = None
     done: bool = False
+    url: str | None = field(default=None, repr=False)
     failure: Undelivered | None = None
 
     @property
@@ -44,6 +45,8 @@ class _Backoff:
     retry_at: float = 0
     asked: bool = False
     """Whether the other side asked for the wait, which then holds for new messages too."""
+    url: str | None = field(default=None, repr=False)
+    """Where the channel led at the time."""
 
 
 class Courier:
@@ -67,6 +70,8 @@ class Courier:
                 settled_at=turn.now if over else None,
             )
             outbox.update(turn.db, message)
+            asked = failure and not over and failure.retry_after
+            outbox.hold(turn.db, channel, turn.now + asked if asked else None)
             for older in errand.folded:
                 outbox.update(turn.db, older._replace(state="folded", settled_at=turn.now))
             instead, removed = route([channel], turn.config)
@@ -76,14 +81,17 @@ class Courier:
 
     def recorded(self, channels: list[str]) -> None:
         for channel in channels:
-            failure = self._errands.pop(channel).failure
+            errand = self._errands.pop(channel)
+            failure = errand.failure
             before = self._backoffs.pop(channel, _Backoff())
             if failure and not before.wait:
                 log.warning("not delivered to %s: %s", channel, failure.reason)
             if failure and not failure.lasting:
                 wait = min(max(before.wait * 2, FIRST_RETRY), LONGEST_RETRY)
                 retry_at = time.monotonic() + (failure.retry_after or wait)
-                self._backoffs[channel] = _Backoff(wait, retry_at, failure.retry_after is not None)
+                self._backoffs[channel] = _Backoff(
+                    wait, retry_at, failure.retry_after is not None, errand.url
+                )
 
     def try_again_soon(self) -> None:
         """After waking or a change of settings, earlier failures say little."""
@@ -97,6 +105,8 @@ class Courier:
         for channel, messages in waiting.items():
             first = min(messages, key=lambda message: message.tries)
             backoff = self._backoffs.get(channel, _Backoff())
+            if backoff.asked and backoff.url != self._url(channel, config):  # another server asked for it
+                backoff = self._backoffs[channel] = _Backoff(backoff.wait)
             if channel in self._errands or (
                 time.monotonic() < backoff.retry_at and (first.tries or backoff.asked)
             ):
@@ -111,9 +121,16 @@ class Courier:
         message = errand.message
         others = f"({plural(errand.others, 'earlier message')} could not be sent at the time.)\n"
         body = (others if errand.others else "") + message.body
+        errand.url = self._url(message.channel, config)
         errand.failure = self._send(message.channel, config, message.title, body, bool(message.urgent))
         errand.done = True
         self._ring()
+
+    def _url(self, channel: str, config: Config) -> str | None:
+        try:
+            return url_of(channel, config, self._home)
+        except Exception:  # sending meets the same error, and records it
+            return None
 
     def _send(self, channel: str, config: Config, title: str, body: str, urgent: bool) -> Undelivered | None:
         try:
@@ -127,9 +144,16 @@ class Courier:
     def send_unrecorded(self, config: Config, title: str, body: str) -> None:
         """For when the database cannot be written, which is itself the news."""
         for channel in route((), config)[0]:
-            threading.Thread(
-                target=self._send, args=(channel, config, title, body, True), daemon=True
-            ).start()
+            threading.Thread(target=self._insist, args=(channel, config, title, body), daemon=True).start()
+
+    def _insist(self, channel: str, config: Config, title: str, body: str) -> None:
+        for tries in range(FEWEST_TRIES):
+            failure = self._send(channel, config, title, body, True)
+            if failure and not tries:
+                log.warning("not delivered to %s: %s", channel, failure.reason)
+            if not failure or failure.lasting:
+                return
+            time.sleep(failure.retry_after or min(FIRST_RETRY << tries, LONGEST_RETRY))
 
     def wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

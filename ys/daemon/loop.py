@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sqlite3
+import sys
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -16,19 +17,19 @@ from ys.daemon.timer import Timer
 from ys.service import sd_notify
 from ys.store.database import is_damage, replace_if_damaged
 from ys.store.home import Home
-from ys.store.presence import become_daemon
+from ys.store.presence import DaemonLock
 
 log = logging.getLogger("ys")
 
 HEARTBEAT = 5.0
 _RETRY = 1.0
-_TROUBLE_TOLD_AFTER = 10.0
+_TROUBLE_TOLD_AFTER, _TROUBLE_FORGOTTEN_AFTER = 10.0, 60.0
 
 
 class Daemon:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._lock = become_daemon(home)
+        self._lock = DaemonLock(home)
         self._bell: SimpleQueue[None] = SimpleQueue()
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -38,6 +39,7 @@ class Daemon:
         self._offset = time.time() - time.monotonic()
         self._trouble_since: float | None = None
         self._trouble_told = False
+        self._failed_at = 0.0
 
     def _ring(self) -> None:
         self._bell.put(None)
@@ -55,8 +57,7 @@ class Daemon:
         while not self._stopping:
             clock_moved = self._clock_moved()
             beat = clock_moved or time.monotonic() >= next_beat
-            if beat and not self._holds_lock():
-                log.warning("%s has been deleted, so this daemon ends", self._home.daemon_lock)
+            if not self._keep_lock():
                 return
             worked = self._pass(beat)
             if beat:
@@ -68,8 +69,10 @@ class Daemon:
             self._wait(0 if worked and self._passes.unfinished else next_beat - time.monotonic())
         sd_notify.tell("STOPPING=1")
         self._timer.close()
-        with suppress(sqlite3.Error):
+        try:
             self._passes.close()
+        except sqlite3.Error as error:
+            log.warning("the last deliveries could not be recorded, and may be repeated: %s", error)
         log.info("stopped; runs that are going go on")
 
     def _wait(self, seconds: float) -> None:
@@ -88,12 +91,18 @@ class Daemon:
         self._passes.clock_moved(backwards=moved < 0)
         return True
 
-    def _holds_lock(self) -> bool:
-        """Once the lock file is deleted, a second daemon could start."""
+    def _keep_lock(self) -> bool:
+        """Say whether this daemon still serves the home. Without its lock, a second one could start."""
         try:
-            return os.path.samestat(os.fstat(self._lock), self._home.daemon_lock.stat())
-        except FileNotFoundError:
+            if self._lock.renew():
+                log.warning("%s was changed, as by a restore, so all is read again", self._home.daemon_lock)
+                self._passes.close_database()
+        except Refused as error:
+            log.warning("%s So this daemon ends.", error)
             return False
+        except OSError as error:
+            self._trouble(error)
+        return True
 
     def _pass(self, beat: bool) -> bool:
         try:
@@ -106,17 +115,20 @@ class Daemon:
                 log.exception("a pass failed")
             self._trouble(error)
             return False
-        if self._trouble_since is not None:
+        # A pass with nothing to write succeeds on a full disk too, and so proves nothing.
+        over = self._passes.wrote or time.monotonic() - self._failed_at > _TROUBLE_FORGOTTEN_AFTER
+        if self._trouble_since is not None and over:
             log.info("runs can be recorded again")
-        self._trouble_since, self._trouble_told = None, False
+            self._trouble_since, self._trouble_told = None, False
         return True
 
     def _trouble(self, error: Exception) -> None:
         """Nothing starts until it can be recorded. The times that pass meanwhile go to the missed rule."""
+        self._failed_at = time.monotonic()
         if self._trouble_since is None:
             log.warning("cannot record runs in %s: %s", self._home.state, error)
             self._trouble_since = time.monotonic()
-        with suppress(sqlite3.Error, OSError, Refused):
+        with suppress(sqlite3.Error, OSError, Refused):  # the next pass then fails too
             self._home.prepare()
             if is_damage(error):
                 self._passes.close_database()
@@ -130,6 +142,8 @@ class Daemon:
 
 
 def serve(home: Home) -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # conditions must get the bytes that were saved, as jobs do
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     logging.raiseExceptions = False  # the log may be on the full disk
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log.setLevel(

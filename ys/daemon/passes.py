@@ -13,7 +13,7 @@ from ys.core.durations import HOUR
 from ys.daemon.conditions import Conditions
 from ys.daemon.courier import Courier
 from ys.daemon.planner import Planner
-from ys.daemon.salvage import salvage
+from ys.daemon.salvage import salvage, sweep
 from ys.daemon.sources import Sources
 from ys.daemon.watch import Watch
 from ys.engine import queueing, vigil
@@ -45,12 +45,13 @@ class Passes:
         self._planner = Planner()
         self._watch = Watch(home, ring)
         self._starter = Starter(base_environment())
-        self._starter.ready()
+        self._starter.revive()
         self._db: Db | None = None
         self._db_inode: int | None = None
-        self._just_sent: set[str] = set()
         self._changed: set[str] = set()
-        self._starting = self._look_at_all = True
+        self._starting = self._look_at_all = self._salvage = True
+        self.wrote = False
+        """Whether the last pass changed the database."""
         self._pruned_at = self._announced = 0.0
         self._queue_wake: float | None = None
 
@@ -73,8 +74,9 @@ class Passes:
         requests = [] if was_unfinished and not beat else os.listdir(self._home.wake)
         if beat:
             self._look_at_all |= self.sources.reload_zone()
-            self._starter.ready()
+            self._watch.follow_links()
         db = self._database()
+        changes = db.total_changes
         with transaction(db):
             turn = self._begin(db)
             delivered = self.courier.record(turn)
@@ -85,11 +87,16 @@ class Passes:
             claim_admitted(turn, cleared, refresh=beat)
             if beat:
                 self._keep_vigil(turn)
+        self.wrote, self._salvage = db.total_changes > changes, False
         self._planner.committed(planned)
         self.courier.recorded(delivered)
+        if turn.launcher_stalled:
+            log.warning("the launcher starts no runs, so it is replaced")
+            self._starter.restart()
         carry_out(turn, self._starter)
+        if beat:
+            self._starter.revive()
         for entry, _ in turn.starts:
-            self._just_sent.add(entry.id)
             log.debug("started %s, run %s", entry.name, entry.id)
         self._conditions.probe(turn, again=beat)
         self.courier.dispatch(db, turn.config, turn.now)
@@ -120,7 +127,7 @@ class Passes:
             self.close_database()
             self._db = open_for_writing(self._home, _DATABASE_WAIT)
             self._db_inode = self._home.database.stat().st_ino
-            self._look_at_all = True
+            self._look_at_all = self._salvage = True
         return self._db
 
     def _begin(self, db: Db) -> Turn:
@@ -133,7 +140,8 @@ class Passes:
             self._watch.follow_links()
         sources = self.sources
         turn = Turn(self._home, db, sources.loaded.config, sources.book, sources.zone, time.time())
-        salvage(turn)
+        if self._salvage:
+            salvage(turn)
         if self._look_at_all:
             self._changed |= turn.book.items.keys() | tracks.known(db)
         self._planner.look_at(turn, self._changed, self._starting)
@@ -143,11 +151,7 @@ class Passes:
 
     def _settle(self, turn: Turn, requests: list[str], beat: bool) -> None:
         if beat:
-            untaken = reconcile(turn, entries.with_status(turn.db, "running"))
-            # A claim that this daemon has just sent may still be in the launcher's pipe.
-            lost = [entry for entry in untaken if entry.id not in self._just_sent]
-            turn.starts += [(entry, job) for entry in lost if (job := turn.job_of(entry))]
-            self._just_sent.clear()
+            reconcile(turn, entries.with_status(turn.db, "running"))
         else:
             reconcile(turn, filter(None, (entries.get(turn.db, name) for name in requests)))
         if (beat or requests) and not self.unfinished:
@@ -161,6 +165,7 @@ class Passes:
             self.unfinished or turn.book.broken or turn.starts
         ):
             prune_rest(turn.db, turn.now, turn.config.history)
+            sweep(turn)
             self._pruned_at = turn.now
 
     def close_database(self) -> None:

@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ys.core.durations import MINUTE
+from ys.core.durations import DAY, MINUTE
 from ys.core.plan import next_start
 from ys.daemon.agenda import Agenda
 from ys.engine.advance import advance, drop
-from ys.engine.telling import tell, tell_once
+from ys.engine.telling import command, tell, tell_once
 from ys.engine.turn import Turn
 from ys.store import outbox, tracks
 from ys.store.book import Item
@@ -19,6 +19,8 @@ from ys.system.boot import boot_id
 
 log = logging.getLogger("ys")
 
+KEPT_WHILE_ABSENT = 30 * DAY
+_LOOK_AGAIN = 5
 _BATCH = 0.03
 """Seconds of planning after which what has been claimed is committed and started."""
 
@@ -38,6 +40,7 @@ class Planner:
         """The schedules to plan, each with the time that it is due."""
         self._starting: set[str] = set()
         self._invalid: list[str] = []
+        self._absent: dict[str, float] = {}
 
     def look_at(self, turn: Turn, ids: Iterable[str], starting: bool = False) -> None:
         for schedule_id in ids:
@@ -62,6 +65,7 @@ class Planner:
         items = (turn.book.items.get(schedule_id) for schedule_id in self._invalid)
         _tell_of_invalid(turn, (item for item in items if item and item.problem))
         planned: dict[str, Planned] = {}
+        self._absent = tracks.absent(turn.db) if self.pending else {}
         order = sorted(self.pending, key=rank)
         deadline = time.monotonic() + _BATCH
         for schedule_id in order:
@@ -97,14 +101,29 @@ class Planner:
     def _plan(self, turn: Turn, schedule_id: str) -> Planned:
         item = turn.book.items.get(schedule_id)
         if item is None:
-            if not turn.book.broken:
-                drop(turn, schedule_id)
-            return Planned()
+            return Planned() if turn.book.broken else self._keep_while_absent(turn, schedule_id)
+        if schedule_id in self._absent:
+            tracks.mark_absent(turn.db, schedule_id, None)
         if item.problem:
             return Planned()
+        if problem := tracks.problem(turn.db, schedule_id):
+            body = f"{problem}\nUpgrade ys, or go on from now:\n{command('resume', item.name)}"
+            tell_once(turn, "invalid", Message(item.id, f"{item.name} cannot run", body), item.schedule)
+            return Planned(turn.now + _LOOK_AGAIN)
         outbox.forget(turn.db, schedule_id, "invalid")
         result = advance(turn, item, boot_id() if schedule_id in self._starting else None)
+        outbox.forget(turn.db, schedule_id, "fault")
         return Planned(result.wake_at, result.held_behind is not None)
+
+    def _keep_while_absent(self, turn: Turn, schedule_id: str) -> Planned:
+        """A sync tool or `git stash` may take an entry away and bring it back."""
+        since = self._absent.get(schedule_id)
+        if since is None and tracks.load(turn.db, schedule_id):
+            tracks.mark_absent(turn.db, schedule_id, since := turn.now)
+        if since is None or turn.now >= since + KEPT_WHILE_ABSENT:
+            drop(turn, schedule_id)
+            return Planned()
+        return Planned(since + KEPT_WHILE_ABSENT)
 
 
 def _tell_of_invalid(turn: Turn, items: Iterable[Item]) -> None:

@@ -4,12 +4,14 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from ys.store.home import Home
+from ys.system.files import stamp
 
 log = logging.getLogger("ys")
 
@@ -23,10 +25,13 @@ class Watch(events.FileSystemEventHandler):
         self._wake = os.path.realpath(home.wake)
         self._files: set[str] = set()
         self._watches: dict[str, ObservedWatch | None] = {}
+        self._inodes: dict[str, int | None] = {}
         self._observer = Observer()
         self._observer.start()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        if event.is_directory and os.fsdecode(event.src_path) in self._inodes:
+            self._inodes[os.fsdecode(event.src_path)] = -1  # deleted, and its successor may get its inode
         paths = {os.fsdecode(event.src_path), os.fsdecode(event.dest_path)}
         if paths & self._files or any(os.path.dirname(path) == self._wake for path in paths):
             self._ring()
@@ -37,7 +42,11 @@ class Watch(events.FileSystemEventHandler):
         self._files = {os.path.realpath(file) for file in files}
         self._files |= {os.path.join(os.path.realpath(file.parent), file.name) for file in files}
         folders = {self._wake, *(os.path.dirname(file) for file in self._files)}
-        for folder in self._watches.keys() - folders:
+        # A watch ends with its folder, so one that was deleted and made again needs another.
+        inodes = {folder: found[0] if (found := stamp(Path(folder))) else None for folder in folders}
+        stale = {folder for folder, inode in self._inodes.items() if inodes.get(folder, 0) != inode}
+        self._inodes = inodes
+        for folder in stale:
             if watch := self._watches.pop(folder):
                 with suppress(KeyError):
                     self._observer.unschedule(watch)
@@ -49,7 +58,7 @@ class Watch(events.FileSystemEventHandler):
         if folder != self._wake:
             wanted = [*_EDITS, *([] if os.uname().sysname == "Linux" else [events.FileModifiedEvent])]
         try:
-            return self._observer.schedule(self, folder, event_filter=wanted)
+            return self._observer.schedule(self, folder, event_filter=[*wanted, events.DirDeletedEvent])
         except OSError as error:
             log.warning("cannot watch %s (%s), so changes there take a few seconds", folder, error.strerror)
             return None

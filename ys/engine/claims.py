@@ -1,19 +1,25 @@
 """Claiming the queued runs that may start."""
 
+import os
 import time
 from collections.abc import Collection
 from dataclasses import replace
 
 from ys.core.admission import admit
+from ys.core.durations import compact
 from ys.core.entry import Entry
 from ys.core.job import Job
 from ys.core.text import quoted
-from ys.engine.settle import finish
+from ys.engine.orders import journal_head
+from ys.engine.settle import STALLED_RETRY, finish, stall
 from ys.engine.turn import Turn
+from ys.runner import journal
 from ys.store import entries, tracks, workspaces
 from ys.store.retention import delete_output
 from ys.system.boot import boot_id
 from ys.work.place import full_path
+
+ABSENT = "waits for its schedule to be in schedules.json again"
 
 
 def claim_admitted(
@@ -33,6 +39,8 @@ def _round(turn: Turn, cleared: Collection[str], only: str | None, refresh: bool
     for entry in entries.contenders(turn.db, limited=turn.config.max_running > 0):
         if entry.status == "queued" and only not in (None, entry.id):
             continue
+        if entry.status == "queued" and _set_aside(turn, entry):
+            continue
         if entry.status == "queued" and (job := turn.job_of(entry)):
             jobs[entry.id] = job
             if (entry.lock, entry.work, entry.kind) != (job.lock, job.work, job.target.kind):  # edited since
@@ -51,12 +59,33 @@ def _round(turn: Turn, cleared: Collection[str], only: str | None, refresh: bool
                 entries.update(turn.db, replace(entry, reason=hold))
         elif not ready(entry):
             _wait(turn, entry, jobs[entry.id])
-        elif refusal := _refusal(turn, entry, jobs.get(entry.id)):
-            finish(turn, refusal)
+        elif refusal := _too_late(turn, entry) or _refusal(turn, entry, jobs.get(entry.id)):
+            finish(turn, refusal, ping=refusal.status == "refused")
             refused = True
         else:
             _claim(turn, entry, jobs[entry.id])
     return refused
+
+
+def _set_aside(turn: Turn, entry: Entry) -> bool:
+    """Say whether a queued entry is left out for now, and so holds up no other."""
+    if turn.is_absent(entry):
+        if entry.reason != ABSENT:
+            entries.update(turn.db, replace(entry, reason=ABSENT))
+        return True
+    return 0 < float(entry.memo.get("retry_at", 0)) - time.monotonic() <= STALLED_RETRY
+
+
+def _too_late(turn: Turn, entry: Entry) -> Entry | None:
+    """The missed rule, for a time that ys could not start when it was due."""
+    schedule = turn.schedule_of(entry)
+    if not (entry.is_stalled_time and schedule and schedule.if_missed == "skip"):
+        return None
+    if int(turn.now - entry.memo["stalled_at"]) <= schedule.grace:
+        return None
+    return replace(
+        entry, status="missed", reason=f"{entry.reason}, past the grace of {compact(schedule.grace)}"
+    )
 
 
 def _wait(turn: Turn, entry: Entry, job: Job) -> None:
@@ -68,7 +97,8 @@ def _wait(turn: Turn, entry: Entry, job: Job) -> None:
 def _refusal(turn: Turn, entry: Entry, job: Job | None) -> Entry | None:
     """The checks that need the store. The runner makes those that need the disk, which may hang."""
     if job is None:
-        return replace(entry, status="refused", reason="its entry in schedules.json cannot be used")
+        what = "its job in state.db" if "job" in entry.memo else "its entry in schedules.json"
+        return replace(entry, status="refused", reason=f"{what} cannot be used")
     if not job.workspace:
         return None
     track = tracks.load(turn.db, entry.schedule_id) if entry.schedule_id else None
@@ -82,11 +112,24 @@ def _refusal(turn: Turn, entry: Entry, job: Job | None) -> Entry | None:
 
 
 def _claim(turn: Turn, entry: Entry, job: Job) -> None:
+    """Mark the entry as running, and prepare the folder without which no runner starts it."""
     memo = {name: value for name, value in entry.memo.items() if name != "waits_since"}
-    memo |= {"job": job.snapshot(), "boot": boot_id()}
-    entry = replace(entry, status="running", reason=None, started_at=turn.now, memo=memo)
-    entries.update(turn.db, entry)
-    turn.starts.append((entry, job))
+    memo |= {"job": job.snapshot(), "boot": boot_id(), "claimed_at": time.monotonic()}
+    memo["home"] = os.path.realpath(turn.home.state)
+    claimed = replace(entry, status="running", reason=None, started_at=turn.now, memo=memo)
+    folder = f"{turn.home.runs}/{entry.id}"
+    if "stalled_at" in memo:
+        delete_output(turn.home, [entry.id])
+    try:
+        if not os.path.exists(folder):  # else state.db has been restored, and the journal says how it went
+            journal.prepare(folder, journal_head(claimed))
+            turn.starts.append((claimed, job))
+    except OSError as error:
+        cause = f"ys could not write in {turn.home.runs}: {error.strerror}"
+        if entry.reason != cause:
+            stall(turn, replace(entry, reason=cause), turn.now, lasting=True)
+        return
+    entries.update(turn.db, claimed)
 
 
 def release(turn: Turn, entry: Entry, approved: str | None = None) -> None:

@@ -1,46 +1,65 @@
-"""What follows a commit: starting the runs that it claimed and stopping those that it cancelled."""
+"""What follows a commit: starting the runs that it claimed, stopping those that it cancelled, and pings."""
 
+import logging
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
 
 from ys.core.entry import Entry
-from ys.engine.observe import sight
+from ys.engine.observe import sight, withdraw
 from ys.engine.orders import order_for
 from ys.engine.turn import Turn
-from ys.runner import journal
 from ys.runner.attempt import CANCEL
 from ys.runner.starter import Starter
 from ys.store.home import Home
 from ys.system import processes
 
+log = logging.getLogger("ys")
+
+_TAKING_TAKES = 1.0
+
 _stopping: set[str] = set()
 
 
 def carry_out(turn: Turn, starter: Starter) -> None:
-    for entry in turn.stops:
-        stop(turn.home, entry)
     for entry, job in turn.starts:
         starter.send(order_for(turn, entry, job, starter.env))
+    for entry in turn.stops:
+        stop(turn.home, entry)
+    for url in turn.failed_pings:
+        threading.Thread(target=_ping_failure, args=(url,)).start()
 
 
 def stop(home: Home, entry: Entry) -> None:
     """Begin to stop a claimed run. Doing so again does no harm."""
-    cancelled = {"end": {"status": "cancelled", "reason": "cancelled"}, "ended_at": time.time()}
-    taken = journal.take(f"{home.runs}/{entry.id}", cancelled)
-    if taken is not None:  # no runner had taken it, and now none can
-        taken.close()
-        with suppress(OSError):
-            (home.wake / entry.id).touch()
+    deadline = time.monotonic() + _TAKING_TAKES
+    while not withdraw(home, entry, "cancelled", "cancelled"):
+        seen = sight(home, entry)
+        if seen.runner:
+            processes.send(seen.runner, CANCEL)
+        elif seen.orphaned and entry.id not in _stopping:
+            _stopping.add(entry.id)
+            threading.Thread(target=_stop_orphans, args=(entry.id, seen.facts.get("process"))).start()
+        elif seen.entry.status == "running" and not seen.orphaned and time.monotonic() < deadline:
+            time.sleep(0.005)  # a runner is taking it this very moment
+            continue
         return
-    seen = sight(home, entry)
-    if seen.orphaned and entry.id not in _stopping:
-        _stopping.add(entry.id)
-        threading.Thread(target=_stop_orphans, args=(entry.id, seen.facts.get("process"))).start()
-    elif seen.entry.status == "running" and "runner" in seen.facts:
-        processes.send(seen.facts["runner"], CANCEL)
+    with suppress(OSError):  # the heartbeat then finds the end
+        (home.wake / entry.id).touch()
 
 
 def _stop_orphans(entry_id: str, process: str | None) -> None:
-    processes.stop([process], f"YS_RUN_ID={entry_id}")
-    _stopping.discard(entry_id)
+    try:
+        processes.stop([process], f"YS_RUN_ID={entry_id}")
+    finally:
+        _stopping.discard(entry_id)
+
+
+def _ping_failure(url: str) -> None:
+    """Report a time that failed without ever having a runner."""
+    program = [sys.executable, "-P", "-m", "ys.system.ping"]
+    done = subprocess.run(program, input=f"{url}\nfail\n", capture_output=True, encoding="utf-8", cwd="/")
+    if done.stdout or done.returncode:
+        log.warning("%s", done.stdout.strip() or f"ping /fail ended with exit code {done.returncode}")

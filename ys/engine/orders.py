@@ -3,10 +3,12 @@
 import os
 import sys
 from collections.abc import Mapping
+from typing import Any
 
 from ys.core.entry import Entry
 from ys.core.job import CommandTarget, Job
 from ys.core.times.typed import instant, rfc3339
+from ys.engine.observe import owners_file
 from ys.engine.turn import Turn
 from ys.runner.order import Order
 from ys.service.sd_notify import SERVICE_VARIABLES
@@ -22,6 +24,10 @@ _OF_ONE_RUN = (
     "YS_ENV_",
     "YS_ITEM",
 )
+_KEPT = (
+    *("schedule_id", "name", "trigger", "created_at", "due_at", "key"),
+    *("kind", "subject", "serial", "lock", "work", "details"),
+)
 
 
 def base_environment() -> dict[str, str]:
@@ -33,47 +39,61 @@ def base_environment() -> dict[str, str]:
     }
 
 
+def _as_utf8(text: str) -> str:
+    """A path or variable of this process, for a runner, which takes all text as UTF-8 whatever the locale."""
+    return os.fsencode(text).decode(errors="surrogateescape")
+
+
+def journal_head(entry: Entry) -> dict[str, Any]:
+    """Return what it takes to record a claimed run again, should state.db be lost or restored."""
+    return {
+        "entry": {name: getattr(entry, name) for name in _KEPT},
+        "claim": {name: entry.memo[name] for name in ("boot", "home")},
+    }
+
+
+def run_variables(turn: Turn, entry: Entry) -> dict[str, str]:
+    """Return the variables in which ys describes a run to its job."""
+    schedule = turn.schedule_of(entry)
+    return {
+        "YS_RUN_ID": entry.id,
+        "YS_SCHEDULE": entry.name if entry.schedule_id else "",
+        "YS_DUE_AT": rfc3339(
+            entry.due_at or entry.created_at, schedule.zone(turn.zone) if schedule else turn.zone
+        ),
+    }
+
+
 def order_for(turn: Turn, entry: Entry, job: Job, base: Mapping[str, str]) -> Order:
     schedule = turn.schedule_of(entry)
     zone = schedule.zone(turn.zone) if schedule else turn.zone
     until = schedule.timing.until if schedule and entry.trigger != "manual" else None
     cwd = folder_of(job, turn.config)
-    own = {"YS_RUN_ID": entry.id, "YS_SCHEDULE": entry.name if entry.schedule_id else ""}
-    own["YS_DUE_AT"] = rfc3339(entry.due_at or entry.created_at, zone)
     argv = job.target.words() if isinstance(job.target, CommandTarget) else []
     worker = {
         "id": entry.id,
         "name": entry.name,
-        "home": turn.home.folder,
+        "home": turn.home.folder and _as_utf8(turn.home.folder),
         "job": entry.memo["job"],
         "cwd": cwd,
         "person": entry.memo.get("person", False),
         "approved": entry.memo.get("approved"),
     }
-    kept = (
-        "schedule_id",
-        "name",
-        "trigger",
-        "created_at",
-        "due_at",
-        "kind",
-        "subject",
-        "serial",
-        "lock",
-        "work",
-    )
+    if sys.getfilesystemencoding() != "utf-8":
+        base = {_as_utf8(name): _as_utf8(value) for name, value in base.items()}
     return {
         "id": entry.id,
         "name": entry.name,
-        "folder": f"{turn.home.runs}/{entry.id}",
-        "wake": f"{turn.home.wake}/{entry.id}",
-        "entry": {name: getattr(entry, name) for name in kept},
+        "folder": _as_utf8(f"{turn.home.runs}/{entry.id}"),
+        "wake": _as_utf8(f"{turn.home.wake}/{entry.id}"),
+        "owners": _as_utf8(owners_file(turn.home)),
+        "entry": journal_head(entry)["entry"],
         "argv": argv,
         "stdin": job.stdin,
         "worker": worker if not argv or job.env_file or job.worktree else None,
         "cwd": cwd,
         "workspace": full_path(job.workspace) if job.workspace else None,
-        "env": environment(job, base, cwd) | own,
+        "env": environment(job, base, cwd) | run_variables(turn, entry),
         "timeout": job.time_limit,
         # The queue makes each attempt a run of its own.
         "attempts": [entry.memo["attempt"]] if "attempt" in entry.memo else list(range(1, job.attempts + 1)),
@@ -82,5 +102,5 @@ def order_for(turn: Turn, entry: Entry, job: Job, base: Mapping[str, str]) -> Or
         "keep_awake": job.keep_awake,
         "ping": job.ping,
         "until": instant(until, zone) if until else None,
-        "python": sys.executable,
+        "python": _as_utf8(sys.executable),
     }

@@ -2,11 +2,14 @@
 
 from ys.core.durations import LONGEST_RETRY_DELAY, retry_wait
 from ys.core.entry import Entry
+from ys.core.errors import BadValue
 from ys.core.fields import validated
 from ys.core.job import Job
 from ys.engine.enter import enter
+from ys.engine.telling import tell
 from ys.engine.turn import Turn
 from ys.store import queue
+from ys.store.outbox import Message
 from ys.store.queue import QueueItem
 
 
@@ -17,7 +20,13 @@ def feed(turn: Turn) -> float | None:
     item = queue.next_eligible(turn.db, turn.now, LONGEST_RETRY_DELAY)
     if item is None:
         return queue.earliest(turn.db)
-    job, attempt = validated(Job, item.job), item.attempts + 1
+    try:
+        job, attempt = validated(Job, item.job), item.attempts + 1
+    except BadValue as error:  # stored by a newer ys
+        reason = f"its job in state.db cannot be used: {error}"
+        queue.update(turn.db, item._replace(state="dead", reason=reason))
+        tell(turn, Message(item.id, f"{item.name} cannot run", f"{reason}\nys queue list --all"))
+        return turn.now
     memo = {"job": item.job, "attempt": attempt}
     entry = enter(turn, job, item.name, "queue", memo=memo, details={"item": item.id})
     queue.update(turn.db, item._replace(state="running", attempts=attempt, entry_id=entry.id, reason=None))
@@ -37,9 +46,16 @@ def run_ended(turn: Turn, entry: Entry) -> bool:
 
 def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
     """What becomes of an item whose run has ended as `entry`."""
-    job = validated(Job, item.job)
     item = item._replace(reason=entry.reason)
-    if item.attempts >= job.attempts or not (entry.status == "interrupted" or entry.memo.get("retry")):
+    try:
+        job = validated(Job, item.job)
+    except BadValue:
+        job = None
+    if (
+        not job
+        or item.attempts >= job.attempts
+        or not (entry.status == "interrupted" or entry.memo.get("retry"))
+    ):
         return item._replace(state="completed" if entry.status == "succeeded" else "dead")
     wait = retry_wait(job.retry_delay, item.attempts if item.backoff == "exponential" else 1)
     ended_at = min(entry.ended_at or now, now)

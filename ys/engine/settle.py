@@ -10,24 +10,30 @@ from ys.core.job import Job
 from ys.core.standing import Standing, after_failure, after_success
 from ys.core.text import plural
 from ys.engine import queueing
-from ys.engine.observe import sight
-from ys.engine.telling import about_run, command, tell, tell_once
+from ys.engine.observe import NOT_TAKEN, sight, withdraw
+from ys.engine.telling import about_run, command, tell, tell_if_never_ran, tell_once
 from ys.engine.turn import Turn
 from ys.store import entries, outbox, tracks
 from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
 from ys.store.tracks import Track
 
+STALLED_RETRY = 20
+"""The seconds between tries, once runners have failed to take a run twice."""
 
-def reconcile(turn: Turn, claimed: Iterable[Entry]) -> list[Entry]:
-    """Check running entries against their runners, and return those that no runner has taken."""
-    untaken = []
+
+def reconcile(turn: Turn, claimed: Iterable[Entry]) -> None:
+    """Check running entries against their runners, and record the ends of those that are over."""
     for entry in claimed:
         if entry.status != "running":
             continue
         seen = sight(turn.home, entry)
+        if seen.stalled and withdraw(turn.home, entry, "queued", NOT_TAKEN):
+            seen = sight(turn.home, entry)
         deadline = seen.facts.get("deadline")
-        if seen.entry.status != "running":
+        if seen.entry.status == "queued":
+            _queue_again(turn, seen.entry, entry.started_at or turn.now)
+        elif seen.entry.status != "running":
             finish(turn, seen.entry)
             (turn.home.wake / entry.id).unlink(missing_ok=True)
         elif "stop" in entry.memo:
@@ -35,9 +41,23 @@ def reconcile(turn: Turn, claimed: Iterable[Entry]) -> list[Entry]:
         elif seen.orphaned and deadline and time.monotonic() > deadline:
             limit = job.time_limit if (job := turn.job_of(entry)) else None
             cancel(turn, entry, f"timed out after {compact(limit or 0)}", "timed_out")
-        elif not seen.facts:
-            untaken.append(entry)
-    return untaken
+
+
+def _queue_again(turn: Turn, entry: Entry, claimed_at: float) -> None:
+    """No runner took it. Once may be a launcher that was killed; twice is a fault."""
+    again = "stalled_at" in entry.memo
+    memo = {name: value for name, value in entry.memo.items() if name != "job" or not entry.schedule_id}
+    memo["retry_at"] = time.monotonic() + STALLED_RETRY * again
+    turn.launcher_stalled |= again
+    stall(turn, replace(entry, memo=memo), claimed_at, lasting=again)
+
+
+def stall(turn: Turn, entry: Entry, since: float, lasting: bool) -> None:
+    """Keep a run that ys could not start in the queue, with the reason. If that is `lasting`, notify."""
+    entries.update(turn.db, replace(entry, memo={"stalled_at": since} | entry.memo))
+    if lasting:
+        body = f"{entry.name} has not started: {entry.reason}\nys doctor"
+        tell_once(turn, "stalled", Message("ys", "ys cannot start runs", body))
 
 
 def cancel(turn: Turn, entry: Entry, reason: str, status: str = "cancelled") -> None:
@@ -50,17 +70,30 @@ def cancel(turn: Turn, entry: Entry, reason: str, status: str = "cancelled") -> 
         finish(turn, replace(entry, status=status, reason=reason, ended_at=turn.now))
 
 
-def drop_waiting(turn: Turn, schedule_id: str, reason: str, manual_too: bool = False) -> None:
-    """Skip a schedule's runs that have not started."""
+def drop_waiting(turn: Turn, schedule_id: str, reason: str, manual_too: bool = False) -> list[Entry]:
+    """Skip a schedule's runs that have not started, and return them."""
+    dropped = []
     for entry in entries.going(turn.db, schedule_id):
         if entry.status != "running" and (manual_too or entry.trigger != "manual"):
-            entries.update(turn.db, replace(entry, status="skipped", reason=reason))
+            entries.update(turn.db, skipped := replace(entry, status="skipped", reason=reason))
+            dropped.append(skipped)
+    return dropped
 
 
-def finish(turn: Turn, entry: Entry, gave_up: bool = False) -> None:
-    """`gave_up` marks a time skipped because its conditions never held, which is told as a failure."""
+def finish(turn: Turn, entry: Entry, gave_up: bool = False, ping: bool = False) -> None:
+    """Record an entry's end, and all that follows from it.
+
+    `gave_up` marks a time skipped because its conditions never held, which counts as a failure.
+    `ping` reports the failure to its --ping, which a runner would otherwise have done.
+    """
     entries.update(turn.db, entry)
     job = turn.job_of(entry)
+    if ping and job and job.ping:
+        turn.failed_pings.append(job.ping)
+    if entry.started_at:
+        outbox.forget(turn.db, "ys", "stalled")
+    if not gave_up:
+        tell_if_never_ran(turn, entry)
     failed = gave_up or entry.status in FAILURES
     tried_again = entry.trigger == "queue" and queueing.run_ended(turn, entry)
     track = tracks.load(turn.db, entry.schedule_id) if entry.schedule_id else None
@@ -72,10 +105,12 @@ def finish(turn: Turn, entry: Entry, gave_up: bool = False) -> None:
         if changed != track:
             tracks.save(turn.db, entry.schedule_id, changed)
         prune_schedule(turn.db, entry.schedule_id, turn.config.history)
-    elif job and job.notify != "never":
+    elif not job or job.notify != "never":
         trouble = (failed and not tried_again) or entry.status in ("refused", "waiting")
-        if trouble or (job.notify == "always" and entry.started_at):
+        if job and (trouble or (job.notify == "always" and entry.started_at)):
             tell(turn, about_run(turn, entry), job.notify_to)
+        elif trouble and "job" in entry.memo:
+            tell(turn, about_run(turn, entry))
 
 
 def _checks(turn: Turn, entry: Entry, job: Job, standing: Standing) -> Standing:

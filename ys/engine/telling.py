@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from ys.core.entry import FAILURES, Entry
 from ys.core.job import Job
+from ys.core.masking import SHORTEST_IN_MESSAGES, Masker, looks_secret
 from ys.core.text import printable, shorten
 from ys.engine.turn import Turn
 from ys.notify.routes import route
-from ys.runner.output import tail
+from ys.runner.output import last_lines
 from ys.store import outbox
 from ys.store.outbox import Message
 
@@ -18,10 +19,10 @@ _VERBS = {
     "cancelled": "was cancelled",
     "denied": "was denied a tool",
     "skipped": "was skipped",
+    "missed": "was missed",
     "refused": "cannot run",
     "waiting": "needs approval",
 }
-_LAST_LINES = 8
 
 
 def tell(turn: Turn, message: Message, to: Sequence[str] = ()) -> None:
@@ -45,6 +46,15 @@ def tell_once(
         tell(turn, message, job.notify_to if job else ())
 
 
+def tell_if_never_ran(turn: Turn, entry: Entry) -> None:
+    """Notify when a one-time schedule loses its time, as no later run makes up for it."""
+    schedule = turn.schedule_of(entry)
+    lost = entry.status in ("missed", "skipped") and entry.trigger != "manual"
+    if lost and schedule and schedule.timing.once and schedule.notify != "never":
+        message = about_run(turn, entry, "That was its only time.")
+        tell(turn, message._replace(urgent=True), schedule.notify_to)
+
+
 def command(verb: str, name: str) -> str:
     return f"ys schedule {verb} {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
 
@@ -66,6 +76,12 @@ def about_run(turn: Turn, entry: Entry, remark: str | None = None, verb: str | N
 
 
 def _last_lines(turn: Turn, entry: Entry) -> list[str]:
-    text = tail(f"{turn.home.runs}/{entry.id}", 4096).decode(errors="replace")
-    lines = [printable(line).rstrip() for line in text.splitlines()]
-    return [line if len(line) <= 200 else "…" + line[-199:] for line in lines if line][-_LAST_LINES:]
+    """Only the runner knew the values of an --env-file, so without its masked lines none are sent."""
+    job = turn.job_of(entry)
+    if not job:
+        return []
+    secrets = [job.ping or "", *(value for name, value in job.env.items() if looks_secret(name))]
+    masker = Masker(secret for secret in secrets if len(secret) >= SHORTEST_IN_MESSAGES)
+    if job.env_file:
+        return [masker.text(line) for line in entry.memo.get("last_lines") or ()]
+    return last_lines(f"{turn.home.runs}/{entry.id}", masker)

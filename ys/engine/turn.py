@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from ys.core.cursor import Moment
 from ys.core.entry import Entry
+from ys.core.errors import BadValue
 from ys.core.fields import validated
 from ys.core.job import Job
 from ys.core.schedule import Schedule
@@ -26,6 +27,9 @@ class Turn:
     starts: list[tuple[Entry, Job]] = field(default_factory=list)
     """Claimed. A runner may hear of them only after the commit."""
     stops: list[Entry] = field(default_factory=list)
+    failed_pings: list[str] = field(default_factory=list)
+    """The --ping URLs of times that failed before they had a runner."""
+    launcher_stalled: bool = False
 
     @cached_property
     def at(self) -> Moment:
@@ -36,5 +40,19 @@ class Turn:
         return item.schedule if item else None
 
     def job_of(self, entry: Entry) -> Job | None:
-        """A run keeps the job that it was claimed with. Until then it follows its schedule."""
-        return validated(Job, entry.memo["job"]) if "job" in entry.memo else self.schedule_of(entry)
+        """Return what the entry runs, or None if that cannot be read.
+
+        A run keeps the job that it was claimed with. Until then it follows its schedule.
+        """
+        if "job" not in entry.memo:
+            return self.schedule_of(entry)
+        try:
+            return validated(Job, entry.memo["job"])
+        except BadValue:  # stored by a newer ys
+            return None
+
+    def is_absent(self, entry: Entry) -> bool:
+        """Say whether the entry needs a schedule that schedules.json lacks, perhaps only for a moment."""
+        return bool(
+            entry.schedule_id and "job" not in entry.memo and entry.schedule_id not in self.book.items
+        )

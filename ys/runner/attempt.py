@@ -4,10 +4,12 @@ import json
 import os
 import select
 import signal
+import subprocess
 import time
 from contextlib import suppress
 
 from ys.core.durations import compact
+from ys.core.text import printable, shorten
 from ys.runner.journal import Journal
 from ys.runner.order import End, Order
 from ys.runner.output import Writer
@@ -23,8 +25,8 @@ _STOPS: dict[int, End] = {
     signal.SIGHUP: _INTERRUPTED,
     signal.SIGINT: _INTERRUPTED,
 }
-# Python ignores some of these, and nohup others. A job expects the defaults.
-_RESET = [signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU]
+# The daemon's parent may have had these ignored. A job expects the defaults, which exec makes of a handler.
+_RESET = (signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _LONGEST_PIPE = 1024 * 1024
 
 
@@ -38,8 +40,9 @@ class Signals:
         self.pipe, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-        for number in (*_STOPS, signal.SIGCHLD):
+        for number in (*_STOPS, *_RESET, signal.SIGCHLD):
             signal.signal(number, self._note)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
     def _note(self, number: int, _frame: object) -> None:
         self.stop = self.stop or _STOPS.get(number)
@@ -53,12 +56,23 @@ class Signals:
             os.read(self.pipe, 4096)
         return ready
 
+    def sleep(self, seconds: float) -> None:
+        """Wait this long, or until there is a reason to stop."""
+        end = time.monotonic() + seconds
+        while not self.stop and (left := end - time.monotonic()) > 0:
+            self.wait(left, [])
+
 
 class Attempt:
     def __init__(self, order: Order, number: int, output: Writer, signals: Signals) -> None:
         self._order, self._number, self._output, self._signals = order, number, output, signals
-        self._pid = 0
+        self.pid = 0
+        self.secrets: list[str] = []
+        """The values of the --env-file, as the worker read them."""
+        self.not_loaded = False
+        """Whether the worker ended before it had loaded ys, and so before it could start the job."""
         self._pipes: list[int] = []
+        self._greeting: list[int] = []
         self._status: int | None = None
 
     def run(self, log: Journal, sidecars: list[int]) -> End:
@@ -66,13 +80,21 @@ class Attempt:
         if order["workspace"] and not os.path.isdir(order["workspace"]):
             gone = f"the workspace '{order['workspace']}' has been deleted"
             return {"status": "refused", "reason": gone, "details": {"state": "no-workspace"}}
+        if order["worker"] and not os.path.exists(order["python"]):
+            return self._unloaded(f"{order['python']} does not exist")
         try:
+            log.note({})  # the folder may have been deleted since the last attempt
             self._start()
         except CannotStart as error:
             return {"status": "refused", "reason": str(error)}
         deadline = time.monotonic() + order["timeout"] if order["timeout"] else None
-        process = processes.identity(self._pid)
+        process = processes.identity(self.pid)
         log.note({"attempts": self._number, "process": process, "deadline": deadline, "note": None})
+        if self._greeting and not self._await_greeting(deadline):
+            with open(self._pipes.pop(), "rb") as pipe:
+                said = pipe.read().decode(errors="replace").strip().rpartition("\n")[2]
+            self._child.wait()
+            return self._unloaded(said or "it ended without a word")
         stop = self._watch(deadline)
         if stop:
             self._stop(process, sidecars)
@@ -82,33 +104,63 @@ class Attempt:
             return {**stop, "details": report.get("details", {}) if report else {}}
         return report or self._judge()
 
+    def _unloaded(self, cause: str) -> End:
+        self.not_loaded = True
+        return {"status": "refused", "reason": f"ys cannot load its worker: {shorten(printable(cause), 300)}"}
+
     def _start(self) -> None:
         order = self._order
         check_folder(order["cwd"])
         env = order["env"] | {"YS_ATTEMPT": str(self._number)}
         argv, stdin = order["argv"], order["stdin"]
+        theirs: list[int] = []
         if order["worker"]:
+            reader, greeting = os.pipe()
+            self._greeting, theirs = [reader], [greeting]
             # The job's variables may not suit this Python, so they travel with the rest of the order.
-            argv, stdin = [order["python"], "-P", "-m", "ys.work"], json.dumps(order["worker"] | {"env": env})
+            argv = [order["python"], "-P", "-X", "utf8", "-m", "ys.work.main"]
+            stdin = json.dumps(order["worker"] | {"env": env, "greeting": greeting})
             env = {**os.environ, "YS_RUN_ID": order["id"]}
         program = locate(argv[0], order["cwd"], env.get("PATH", os.defpath))
         reader, writer = os.pipe()
         self._pipes = [reader]
         try:
-            feed = self._input(stdin)
-            os.chdir(order["cwd"])
-            streams = [
-                (os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((feed, writer, writer))
-            ]
-            self._pid = os.posix_spawn(
-                program, argv, env, file_actions=streams, setsid=True, setsigdef=_RESET, setsigmask=[]
-            )
-            os.close(feed)
+            with open(self._input(stdin), "rb") as feed:
+                self._child = subprocess.Popen(
+                    argv,
+                    executable=program,
+                    stdin=feed,
+                    stdout=writer,
+                    stderr=writer,
+                    cwd=order["cwd"],
+                    env=env,
+                    pass_fds=theirs,
+                    start_new_session=True,
+                )
         except OSError as error:
             hint = " (check its #! line)" if error.errno in (2, 8) else ""
             raise CannotStart(f"'{argv[0]}' cannot be started: {error.strerror}{hint}") from None
         finally:
-            os.close(writer)
+            for end in (writer, *theirs):
+                os.close(end)
+        self.pid = self._child.pid
+
+    def _await_greeting(self, deadline: float | None) -> bool:
+        """Read the line that the worker sends before it starts anything. False if it ends without one."""
+        said = b""
+        while not self._signals.stop:
+            left = None if deadline is None else deadline - time.monotonic()
+            if left is not None and left <= 0:
+                break
+            if self._greeting[0] in self._signals.wait(left, self._greeting):
+                if not (data := os.read(self._greeting[0], 65536)):
+                    break
+                said += data
+        os.close(self._greeting.pop())
+        if said.endswith(b"\n"):
+            self.secrets = json.loads(said)
+            return True
+        return bool(self._signals.stop or (deadline and time.monotonic() >= deadline))
 
     def _input(self, text: str | None) -> int:
         """A file with no name, so that a job that does not read it blocks nothing."""
@@ -133,7 +185,8 @@ class Attempt:
                     "reason": f"timed out after {compact(self._order['timeout'] or 0)}",
                 }
             self._pump(left)
-        return None
+        # At shutdown the job may get its TERM a moment before the runner does.
+        return self._signals.stop if self._status and self._signals.stop is _INTERRUPTED else None
 
     def _stop(self, process: str | None, sidecars: list[int]) -> None:
         kill_at = time.monotonic() + processes.KILL_AFTER
@@ -153,8 +206,9 @@ class Attempt:
             self._read()
         with suppress(ChildProcessError):  # the job's orphans are this process's children too
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] == self._pid:
+                if child[0] == self.pid:
                     self._status = child[1]
+                    self._child.returncode = os.waitstatus_to_exitcode(child[1])
 
     def _pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -173,10 +227,17 @@ class Attempt:
         left = _LONGEST_PIPE
         while left > 0 and self._pipes and select.select(self._pipes, [], [], 0)[0]:
             left -= self._read()
-        os.chdir("/")
         for pipe in self._pipes:
-            with suppress(OSError):
-                os.posix_spawn("/bin/cat", ["cat"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, pipe, 0)])
+            try:
+                os.posix_spawn(
+                    "/bin/sh",
+                    ["sh", "-c", "exec cat"],
+                    os.environ,
+                    file_actions=[(os.POSIX_SPAWN_DUP2, pipe, 0)],
+                )
+            except OSError as error:
+                note = f"a child left in the background may die when it next writes: {error.strerror}"
+                self._output.write(f"\n[ys: {note}]\n".encode())
             os.close(pipe)
 
     def _report(self) -> End | None:
@@ -188,7 +249,7 @@ class Attempt:
             with open(path, "rb") as file:
                 report: End = json.load(file)
             os.unlink(path)
-        except (OSError, ValueError):
+        except (FileNotFoundError, ValueError):  # its exit code then stands for it
             return None
         return report
 

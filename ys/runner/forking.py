@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 import time
+import traceback
 
 from ys.runner.attempt import Signals
 from ys.runner.run import run
@@ -23,7 +24,7 @@ _LULL = 0.05
 class Spares:
     """Runners that wait on one socket, which gives each message to one of them. Linux has such sockets.
 
-    An order that is lost with its spare leaves a claim untaken, and that is sent again.
+    An order that is lost with its spare leaves its run prepared, and that is queued again.
     """
 
     def __init__(self) -> None:
@@ -79,9 +80,8 @@ def fork_runner(spares: Spares, order: bytes | None) -> None:
         return
     try:
         os.setsid()
-        nothing = os.open(os.devnull, os.O_RDWR)
-        for stream in (0, 1, 2):
-            os.dup2(nothing, stream)
+        os.close(0)  # or an order for a launcher that has died would seem to have been delivered
+        os.open(os.devnull, os.O_RDONLY)
         if _prctl:  # orphans of the job stay below the runner, where a cancel finds them
             _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         signals = Signals()
@@ -91,7 +91,13 @@ def fork_runner(spares: Spares, order: bytes | None) -> None:
             order = spares.ends[1].recv(_LONGEST_ORDER)
         spares.dismiss()
         if order:
-            run(json.loads(order), signals)
+            parsed = json.loads(order)
+            nothing = os.open(os.devnull, os.O_RDWR)
+            for stream in (0, 1, 2):
+                os.dup2(nothing, stream)
+            run(parsed, signals)
+    except Exception:  # until it has a run, its stderr is the daemon's log
+        traceback.print_exc()
     finally:
         os._exit(0)
 

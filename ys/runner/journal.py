@@ -1,7 +1,7 @@
 """A run's folder, and the journal in which its runner writes what happened.
 
-- A run is taken by renaming a prepared folder to the run's own name. That succeeds once, so a claim can be
-  sent to any number of runners and start one job.
+- Whoever claims a run first prepares its folder as `runs/ID.new`. A runner starts the job only if it can
+  rename that to `runs/ID`, which succeeds once. So deleting files can prevent a start, and never repeat one.
 - The journal is locked before that rename, so from then on a free lock means that the runner has gone.
 - The journal is lines of JSON, only ever appended to. Later keys replace earlier ones.
 """
@@ -11,29 +11,70 @@ import json
 import os
 import time
 from contextlib import suppress
+from typing import Any
 
-Facts = dict[str, object]
+Facts = dict[str, Any]
+
+PREPARED = ".new"
 
 
 def _line(facts: Facts) -> bytes:
     return json.dumps(facts).encode() + b"\n"
 
 
+def _open(folder: str, flags: int = 0) -> int:
+    return os.open(f"{folder}/journal", os.O_WRONLY | os.O_APPEND | flags, 0o600)
+
+
+def _make_folder(folder: str) -> None:
+    """Make a run's folder and `runs/` above it, but never the home itself."""
+    for each in (os.path.dirname(folder), folder):
+        with suppress(FileExistsError):
+            os.mkdir(each, 0o700)
+
+
 class Journal:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    """The journal of a run that this process has taken. If it is deleted, the next note writes it anew."""
+
+    def __init__(self, folder: str, descriptor: int, facts: Facts) -> None:
+        self._folder, self._descriptor, self._facts = folder, descriptor, facts
+        self._size = os.fstat(descriptor).st_size
         self._unwritten = b""
+        self.was_deleted = False
 
     def note(self, facts: Facts) -> bool:
-        """Say whether all is written. What a full disk refuses goes with the next note."""
+        """Append facts, and say whether all is written. What a full disk refuses goes with the next note."""
+        self._facts |= facts
         self._unwritten += _line(facts) if facts else b""
-        with suppress(OSError):
+        try:
+            self.restore()
             while self._unwritten:
-                self._unwritten = self._unwritten[os.write(self._descriptor, self._unwritten) :]
-        return not self._unwritten
+                written = os.write(self._descriptor, self._unwritten)
+                self._size += written
+                self._unwritten = self._unwritten[written:]
+        except FileNotFoundError:  # the whole home has been deleted, so nobody is left to read it
+            return True
+        except OSError:
+            return False
+        return True
+
+    def restore(self) -> None:
+        """Make the folder and the journal again if they were deleted, emptied or overwritten."""
+        found = os.fstat(self._descriptor)
+        if found.st_nlink and found.st_size == self._size:
+            return
+        if not found.st_nlink:
+            self.was_deleted = True
+            _make_folder(self._folder)
+            descriptor = _open(self._folder, os.O_CREAT)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            os.close(self._descriptor)
+            self._descriptor = descriptor
+        self._size = os.fstat(self._descriptor).st_size
+        self._unwritten = b"\n" + _line(self._facts)
 
     def conclude(self, facts: Facts) -> None:
-        """Waits out a full disk, since nothing else knows how the run ended."""
+        """Write the run's end. This waits out a full disk, since nothing else knows how the run ended."""
         while not self.note(facts):
             facts = {}
             time.sleep(1)
@@ -42,29 +83,37 @@ class Journal:
         os.close(self._descriptor)
 
 
-def take(folder: str, facts: Facts) -> Journal | None:
-    """Take the run. None if it is taken already, or cannot be recorded."""
-    prepared = f"{folder}.{os.getpid()}"
-    journal = None
-    with suppress(OSError):
-        os.mkdir(prepared, 0o700)
-        descriptor = os.open(f"{prepared}/journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        journal = Journal(descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if journal.note(facts):
-            os.rename(prepared, folder)
-            return journal
-    if journal:
-        journal.close()
-    with suppress(OSError):
-        os.unlink(f"{prepared}/journal")
-    with suppress(OSError):
-        os.rmdir(prepared)
-    return None
+def prepare(folder: str, facts: Facts, suffix: str = PREPARED) -> None:
+    """Make the folder that lets one runner take the run. Its first line also reserves room on the disk."""
+    _make_folder(folder + suffix)
+    with open(_open(folder + suffix, os.O_CREAT | os.O_TRUNC), "wb") as journal:
+        journal.write(_line(facts))
+
+
+def is_prepared(folder: str) -> bool:
+    """Say whether the run is known not to have been taken yet."""
+    return os.path.exists(f"{folder}{PREPARED}/journal")
+
+
+def take(folder: str, facts: Facts, suffix: str = PREPARED) -> Journal | None:
+    """Take a prepared run, to be described by `facts`. None if it has been taken or deleted."""
+    try:
+        descriptor = _open(folder + suffix)
+    except FileNotFoundError:
+        return None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.rename(folder + suffix, folder)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError | FileNotFoundError) or os.path.exists(folder):
+            return None
+        raise
+    return Journal(folder, descriptor, facts)
 
 
 def read(folder: str) -> tuple[Facts, bool] | None:
-    """The facts so far and whether the runner lives, or None if no runner has taken the run."""
+    """Return the facts so far and whether the journal is locked, or None if there is no journal."""
     try:
         with open(f"{folder}/journal", "rb") as journal:
             try:  # before reading, or a runner that ends in between would seem to have been killed
@@ -73,10 +122,10 @@ def read(folder: str) -> tuple[Facts, bool] | None:
             except BlockingIOError:
                 alive = True
             lines = journal.readlines()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     facts: Facts = {}
     for line in lines:
-        with suppress(ValueError):  # cut short by a crash, or still being written
+        with suppress(ValueError, TypeError):  # cut short by a crash, or still being written
             facts.update(json.loads(line))
     return facts, alive

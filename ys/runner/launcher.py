@@ -31,6 +31,6 @@ def main() -> None:
                     spares.expect(int(line))
                 elif not spares.hand(line):
                     fork_runner(spares, line)
-        except OSError as error:  # the claims are sent again at a later heartbeat
+        except OSError as error:  # the runs stay prepared, and are queued again
             spares.dismiss()
             print(f"ys: cannot start a runner: {error.strerror}", file=sys.stderr, flush=True)

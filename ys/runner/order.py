@@ -11,6 +11,8 @@ class Order(TypedDict):
     folder: str
     wake: str
     """The file to create at the end, which wakes the daemon."""
+    owners: NotRequired[str]
+    """The home's runs.lock. A daemon of ys 0.1 does not give it."""
     entry: dict[str, Any]
     """Enough to record the run again, should state.db be lost while it is going."""
     argv: list[str]
@@ -38,3 +40,5 @@ class End(TypedDict):
     retry: NotRequired[bool]
     retry_after: NotRequired[float | None]
     details: NotRequired[dict[str, Any]]
+    last_lines: NotRequired[list[str]]
+    """The end of the output, with the values of the --env-file masked."""

@@ -8,8 +8,12 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ys.core.masking import Masker
+from ys.core.text import printable
+
 PART = 1024 * 1024
 KEPT = 5
+_TAIL, _LAST_LINES, _LONGEST_LINE = 65536, 8, 200
 
 
 class Writer:
@@ -37,7 +41,7 @@ class Writer:
 
     def _begin(self, number: int) -> int:
         if number >= 2 * KEPT:
-            with suppress(OSError):
+            with suppress(FileNotFoundError):
                 os.unlink(f"{self._folder}/output.{number - KEPT}")
         return os.open(f"{self._folder}/output.{number}", os.O_WRONLY | os.O_CREAT, 0o600)
 
@@ -45,7 +49,7 @@ class Writer:
 def _parts(folder: str) -> list[int]:
     try:
         names = os.listdir(folder)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return []
     return sorted(int(name[7:]) for name in names if name.startswith("output.") and name[7:].isdigit())
 
@@ -80,3 +84,15 @@ def tail(folder: str, size: int) -> bytes:
             part.seek(max(os.fstat(part.fileno()).st_size - size, 0))
             data += part.read(size)
     return data[-size:]
+
+
+def last_lines(folder: str, masker: Masker) -> list[str]:
+    """Return the last lines of output as a terminal would have left them, short and with secrets masked."""
+    data = tail(folder, _TAIL + masker.longest)
+    text = masker.text(data.decode(errors="replace"))
+    if len(data) > _TAIL:  # it may begin in the middle of a secret
+        text = text[masker.longest :]
+    # A progress meter redraws its line after a carriage return. Colours can split a secret.
+    states = ([printable(state).rstrip() for state in line.split("\r")] for line in text.split("\n"))
+    lines = [masker.text(shown[-1]) for line in states if (shown := list(filter(None, line)))][-_LAST_LINES:]
+    return [line if len(line) <= _LONGEST_LINE else "…" + line[1 - _LONGEST_LINE :] for line in lines]

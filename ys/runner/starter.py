@@ -1,6 +1,7 @@
 """Handing orders to the launcher, from the daemon or the command line."""
 
 import json
+import logging
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -8,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ys.runner.order import Order
+
+log = logging.getLogger("ys")
 
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from ys.runner.launcher import main; main()"
 
@@ -21,7 +24,7 @@ class Starter:
         if self._launcher is None or self._launcher.poll() is not None:
             self.close()
             self._launcher = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2])],
+                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT, str(Path(__file__).parents[2])],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,
@@ -32,7 +35,7 @@ class Starter:
         return self._launcher
 
     def send(self, order: Order) -> None:
-        """An order that is lost with its launcher leaves a claim untaken, and that is sent again."""
+        """Pass an order on. If it is lost with its launcher, its run stays prepared and is queued again."""
         self._write(json.dumps(order))
 
     def expect(self, count: int) -> None:
@@ -40,10 +43,25 @@ class Starter:
         self._write(str(count))
 
     def _write(self, line: str) -> None:
-        with suppress(BrokenPipeError):
+        try:
             if pipe := self.ready().stdin:
                 pipe.write(line.encode() + b"\n")
                 pipe.flush()
+        except OSError as error:
+            log.warning("cannot reach the launcher: %s", error)
+
+    def revive(self) -> None:
+        """Start a launcher if there is none, so that the next due time need not wait for one."""
+        try:
+            self.ready()
+        except OSError as error:
+            log.warning("cannot start the launcher: %s", error)
+
+    def restart(self) -> None:
+        """Replace a launcher that has stopped starting runs."""
+        if self._launcher:
+            self._launcher.kill()
+        self.close()
 
     def close(self) -> None:
         """Let the launcher start what it has been sent, and end."""

@@ -14,6 +14,8 @@ from ys.store.schema import MIGRATIONS
 
 Db = sqlite3.Connection
 BUSY_WAIT = 10.0
+# On macOS only fullfsync gets a commit past the drive's cache. Elsewhere it changes nothing.
+_SETTINGS = ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "journal_size_limit = 8000000")
 
 
 def is_damage(error: BaseException) -> bool:
@@ -59,9 +61,15 @@ def open_for_reading(home: Home) -> Db:
         mode = "mode=rw"  # so that closing it tidies the write-ahead log away
         if home.foreign_folder():
             mode = "mode=ro" if Path(f"{home.database}-wal").exists() else "immutable=1"
-        db = sqlite3.connect(f"{home.database.as_uri()}?{mode}", BUSY_WAIT, isolation_level=None, uri=True)
-        db.execute("PRAGMA query_only = ON")
-        version = _version(db, home)
+        address = f"{home.database.as_uri()}?{mode}"
+        db = sqlite3.connect(address, timeout=BUSY_WAIT, isolation_level=None, uri=True)
+        try:
+            db.execute("PRAGMA query_only = ON")
+            db.execute("PRAGMA fullfsync = ON")  # closing the last connection makes a checkpoint
+            version = _version(db, home)
+        except BaseException:
+            db.close()
+            raise
         if version == len(MIGRATIONS):
             return db
         db.close()
@@ -120,12 +128,12 @@ def _opening(home: Home) -> Iterator[None]:
 def _open(home: Home, wait: float) -> Db:
     if not home.database.exists():  # closing the file would drop the locks of this process's connections
         home.database.touch(mode=0o600)
-    db = sqlite3.connect(home.database, wait, isolation_level=None)
+    db = sqlite3.connect(home.database, timeout=wait, isolation_level=None)
     try:
         if _version(db, home) < len(MIGRATIONS):
             db.execute("PRAGMA journal_mode = WAL")
             _migrate(db, home)
-        for setting in ("synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 8000000"):
+        for setting in _SETTINGS:
             db.execute(f"PRAGMA {setting}")
     except BaseException:
         db.close()

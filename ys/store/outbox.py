@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ys.store.database import Db
+from ys.store.database import Db, fact, set_fact
 
 
 class Message(NamedTuple):
@@ -81,6 +81,16 @@ def update(db: Db, delivery: Delivery) -> None:
         "UPDATE messages SET state = ?, tries = ?, folded = ?, error = ?, settled_at = ? WHERE seq = ?",
         (*delivery[-5:], delivery.seq),
     )
+
+
+def hold(db: Db, channel: str, until: float | None) -> None:
+    """Note until when a channel's server has asked to be left alone, or with None that it has not."""
+    set_fact(db, f"held {channel}", str(until) if until else None)
+
+
+def held_until(db: Db, delivery: Delivery) -> float:
+    """Return the earliest time at which a pending message is sent."""
+    return max(delivery.not_before, float(fact(db, f"held {delivery.channel}") or 0))
 
 
 def times_posted(db: Db, message: Message, after: float, upto: float) -> int:

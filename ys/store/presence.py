@@ -28,36 +28,86 @@ class Presence(NamedTuple):
 
 
 def running_daemon(home: Home) -> Presence | None:
+    """Return the daemon that holds this home's lock."""
+    found, stale = _read_lock(home)
+    if stale and _request_pass(home, ANSWER_WAIT):  # a backup was copied over it, and a pass rewrites it
+        found, stale = _read_lock(home)
+    return found
+
+
+def _read_lock(home: Home) -> tuple[Presence | None, bool]:
+    """What a held lock says of its holder, and whether that is plainly about another daemon."""
     try:
         with home.daemon_lock.open("rb") as file:
-            try:
+            with suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                facts = json.loads(file.readline().strip() or "{}")
-                return Presence(*(facts.get(name) for name in Presence._fields))
+                return None, False
+            inode, line = os.fstat(file.fileno()).st_ino, file.readline(4096)
     except FileNotFoundError:
-        pass
-    return None
+        return None, False
+    try:
+        facts = dict(json.loads(line))
+    except (ValueError, TypeError):
+        return Presence(), True
+    if facts.get("inode", inode) != inode:
+        return Presence(), True
+    found = Presence(*(facts.get(name) for name in Presence._fields))
+    return found, not (found.pid and identity(found.pid) == found.identity)
 
 
-def become_daemon(home: Home) -> int:
-    """Take the home's daemon lock for the life of this process, and return its descriptor."""
-    home.prepare()
-    lock = os.open(home.daemon_lock, os.O_RDWR | os.O_CREAT, 0o600)
-    for _ in range(25):  # `running_daemon` holds the lock for an instant
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            facts = Presence(os.getpid(), identity(os.getpid()), __version__, os.environ.get("TZ"))
-            os.write(lock, json.dumps(facts._asdict()).encode() + b"\n")
-            return lock
-        time.sleep(0.02)
-    other = running_daemon(home) or Presence()
-    raise Refused(f"A daemon already serves {home.state} (process {other.pid}). To stop it: ys daemon stop")
+class DaemonLock:
+    """The home's daemon.lock, held for the life of this process. Its first line names the holder."""
+
+    def __init__(self, home: Home) -> None:
+        home.prepare()
+        self._home = home
+        self._presence = Presence(os.getpid(), identity(os.getpid()), __version__, os.environ.get("TZ"))
+        self._acquire()
+
+    def _acquire(self) -> None:
+        lock = os.open(self._home.daemon_lock, os.O_RDWR | os.O_CREAT, 0o600)
+        for _ in range(25):  # `running_daemon` holds the lock for an instant
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._descriptor, self._status = lock, os.fstat(lock)
+                facts = self._presence._asdict() | {"inode": self._status.st_ino}
+                self._line = json.dumps(facts).encode() + b"\n"
+                os.pwrite(lock, self._line, 0)
+                return
+            time.sleep(0.02)
+        os.close(lock)
+        other = running_daemon(self._home) or Presence()
+        raise Refused(
+            f"A daemon already serves {self._home.state} (process {other.pid}). To stop it: ys daemon stop"
+        )
+
+    def renew(self) -> bool:
+        """Put the lock right if it was overwritten, replaced or deleted, and say whether it had to be.
+
+        Raises Refused if the whole home has been deleted, or another daemon has taken it meanwhile.
+        """
+        path = self._home.daemon_lock
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._status, path.stat()):
+                changed = os.pread(self._descriptor, len(self._line), 0) != self._line
+                if changed:
+                    os.pwrite(self._descriptor, self._line, 0)
+                return changed
+        if not (self._home.state.is_dir() and (path.exists() or self._home.schedules.exists())):
+            raise Refused(f"{path} has been deleted.")
+        old = self._descriptor
+        self._acquire()
+        os.close(old)
+        return True
 
 
 def wake_daemon(home: Home, wait: float = ANSWER_WAIT) -> bool:
     """Have the daemon make a pass, and say whether it confirmed one within `wait` seconds."""
-    if not running_daemon(home) or home.foreign_folder():
+    return bool(running_daemon(home)) and _request_pass(home, wait)
+
+
+def _request_pass(home: Home, wait: float) -> bool:
+    if home.foreign_folder():
         return False
     request = home.wake / f"request-{os.urandom(6).hex()}"
     try:

@@ -1,13 +1,15 @@
 """Pruning old entries and their output. What is not over is never pruned.
 
-A run's folder is the proof that it was started, so it may go only once the run's end is committed. Pruning
-puts its id in the `trash` table, and the folder is deleted after the transaction.
+A run's folder holds its end until that is recorded, so it may go only once the run's end is committed.
+Pruning puts its id in the `trash` table, and the folder is deleted after the transaction.
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable
 
 from ys.core.durations import DAY
+from ys.core.entry import FAILURES
 from ys.store.config import History
 from ys.store.database import Db, transaction
 from ys.store.home import Home
@@ -20,6 +22,12 @@ def delete_output(home: Home, entry_ids: Iterable[str]) -> None:
         shutil.rmtree(home.runs / entry_id, ignore_errors=True)
 
 
+def accounted_for(db: Db) -> set[str]:
+    """Return the ids of the runs whose folders the database expects: claimed, or about to be deleted."""
+    claimed = "SELECT id FROM entries WHERE output AND status NOT IN ('queued', 'waiting')"
+    return {entry_id for (entry_id,) in db.execute(f"{claimed} UNION SELECT id FROM trash")}
+
+
 def empty_trash(db: Db, home: Home) -> None:
     rows = db.execute("SELECT id FROM trash LIMIT ?", (_AT_A_TIME,)).fetchall()
     if rows:
@@ -30,12 +38,15 @@ def empty_trash(db: Db, home: Home) -> None:
 
 def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
     over = "FROM entries INDEXED BY entries_history WHERE schedule_id = ? AND NOT open"
-    with_output = db.execute(f"SELECT seq {over} AND output ORDER BY seq DESC", (schedule_id,)).fetchall()
+    newest_first = f"SELECT seq, status {over} AND output ORDER BY seq DESC"
+    with_output = db.execute(newest_first, (schedule_id,)).fetchall()
     oldest = db.execute(f"SELECT seq {over} ORDER BY seq DESC LIMIT 1 OFFSET ?", (schedule_id, keep.entries))
     (last_to_go,) = oldest.fetchone() or (0,)
-    # The newest run stays, however many times were skipped while it was going.
-    for place, (seq,) in enumerate(with_output):
-        if place and (place >= keep.outputs or seq <= last_to_go):
+    seen: Counter[bool] = Counter()  # failures have an allowance of their own, which successes do not use up
+    for place, (seq, status) in enumerate(with_output):
+        seen[failed := status in FAILURES] += 1
+        # The newest run stays, however many times were skipped while it was going.
+        if place and (seen[failed] > keep.outputs or seq <= last_to_go):
             db.execute("INSERT OR IGNORE INTO trash SELECT id FROM entries WHERE seq = ?", (seq,))
             db.execute("UPDATE entries SET output = 0 WHERE seq = ?", (seq,))
     if last_to_go:

@@ -7,7 +7,7 @@ import re
 from hashlib import sha256
 
 from ys.store.home import Home
-from ys.system.files import write_atomically
+from ys.system.files import MIB, read_bounded, write_atomically
 
 _ID = re.compile(r"[a-z0-9-]{1,200}")
 _NUMBER = re.compile(r"[1-9][0-9]*")
@@ -21,12 +21,14 @@ def versions(home: Home, id: str) -> dict[int, str]:
     """The SHA-256 that each version had when it was stored, oldest first."""
     files = (home.workflows / id).glob("*.sha256") if _ID.fullmatch(id) else ()
     found = {int(file.stem): file for file in files if _NUMBER.fullmatch(file.stem)}
-    return {number: found[number].read_text(errors="replace")[:64] for number in sorted(found)}
+    return {
+        number: read_bounded(found[number], MIB).decode(errors="replace")[:64] for number in sorted(found)
+    }
 
 
 def content(home: Home, id: str, version: int) -> bytes | None:
     try:
-        return (home.workflows / id / f"{version}.yaml").read_bytes() if _ID.fullmatch(id) else None
+        return read_bounded(home.workflows / id / f"{version}.yaml", 2 * MIB) if _ID.fullmatch(id) else None
     except OSError:
         return None
 

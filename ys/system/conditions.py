@@ -1,15 +1,12 @@
 """Whether what a run waits for holds now."""
 
-import atexit
 import ipaddress
 import os
 import re
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from ys.system import mounted, processes
@@ -27,16 +24,13 @@ _overdue: set[tuple[str, str]] = set()
 """Probes that ran out of time and have yet to die. On a dead mount they may never, and must not pile up."""
 
 
-_children: set[subprocess.Popen[bytes]] = set()
-
-
-@atexit.register
-def _end_probes() -> None:
-    """Once this process is gone, nobody would hold them to their limit."""
-    for child in list(_children):
-        if child.poll() is None:
-            with suppress(OSError):
-                os.killpg(child.pid, signal.SIGKILL)
+# The first process of a probe. When its stdin closes, as it does if ys is killed, it ends the probe's group.
+_GUARD = """
+exec 3<&0 </dev/null
+{ read -r line <&3; kill -s KILL 0; } & guard=$!
+"$@" 3<&-; code=$?
+kill "$guard"; wait "$guard"; exit "$code"
+"""
 
 
 def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> bool:
@@ -49,7 +43,7 @@ def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> boo
     if kind == "path":
         if value.partition("/")[0] == "~":
             value = (env.get("HOME") or os.path.expanduser("~")) + value[1:]
-        argv = [sys.executable, "-I", "-S", mounted.__file__, os.path.join(cwd, value)]
+        argv = [sys.executable, "-I", "-S", mounted.__file__, cwd, value]
     else:
         # The shell changes folder, since Popen would hang on a dead mount if it did so itself.
         argv = ["/bin/sh", "-c", 'cd -- "$1" && exec /bin/sh -c -- "$2"', "sh", cwd, value]
@@ -58,29 +52,30 @@ def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> boo
 
 def _probe(key: tuple[str, str], argv: list[str], env: Mapping[str, str], limit: float) -> bool:
     token, null = os.urandom(8).hex(), subprocess.DEVNULL
-    try:
-        child = subprocess.Popen(
-            argv, stdin=null, stdout=null, stderr=null, env={**env, "YS_PROBE": token}, start_new_session=True
-        )
-    except OSError:
-        return False
-    _children.add(child)
+    child = subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, "sh", *argv],
+        stdin=subprocess.PIPE,
+        stdout=null,
+        stderr=null,
+        env={**env, "YS_PROBE": token},
+        start_new_session=True,
+    )
 
     def end() -> None:
         try:
-            processes.stop([processes.identity(child.pid)], f"YS_PROBE={token}", grace=1)
-            child.wait()
+            with child:
+                processes.stop([processes.identity(child.pid)], f"YS_PROBE={token}", grace=1)
         finally:
             _overdue.discard(key)
 
     try:
-        return child.wait(limit) == 0
+        child.wait(limit)
     except subprocess.TimeoutExpired:
         _overdue.add(key)
         threading.Thread(target=end, name="end-probe", daemon=True).start()
         return False
-    finally:
-        _children.discard(child)
+    with child:
+        return child.returncode == 0
 
 
 def _online() -> bool:

@@ -1,13 +1,16 @@
-"""A program that exits 0 if the path it is given is really there.
+"""A program that exits 0 if a path, or any match of a glob, is really there.
 
 A disk's mount point outlives the disk, and a backup into it would fill the system's own. So a path does not
 count while a mount point of /etc/fstab at or above it has nothing mounted, nor does a bare, empty mount point
 in one of the usual places. A dead mount hangs whoever asks, hence a program; it runs without site packages.
 """
 
+import errno
+import glob
 import os
 import re
 import sys
+from itertools import chain
 
 _USUAL_PLACE = re.compile(r"(/mnt|/media|/run/media|/Volumes)(/[^/]+){0,2}")
 
@@ -34,8 +37,9 @@ def is_there(path: str) -> bool:
         try:
             with os.scandir(real) as entries:  # wakes an automount, and finds out a stale one
                 empty = next(entries, None) is None
-        except PermissionError:
-            pass
+        except PermissionError as error:
+            if error.errno == errno.EPERM:  # how macOS keeps a disk from a background service
+                return False
         except OSError:
             return False
     active = _mount_points("/proc/self/mounts")  # has bind mounts, which ismount() misses
@@ -53,5 +57,11 @@ def is_there(path: str) -> bool:
     return True
 
 
+def any_is_there(folder: str, pattern: str) -> bool:
+    """Say whether the path is there as it is written, or as a glob. It may be relative to `folder`."""
+    matches = glob.iglob(pattern, root_dir=folder, recursive=True)
+    return any(is_there(os.path.join(folder, path)) for path in chain([pattern], matches))
+
+
 if __name__ == "__main__":
-    sys.exit(not is_there(sys.argv[1]))
+    sys.exit(not any_is_there(*sys.argv[1:]))

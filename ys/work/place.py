@@ -85,9 +85,13 @@ def read_env_file(path: str | Path) -> dict[str, str]:
     return {name: variable.value for name, variable in read_variables(path).items()}
 
 
-def with_env_file(job: Job, env: Mapping[str, str]) -> dict[str, str]:
-    """Add the --env-file, which yields to --env and to the run's own variables."""
+def with_env_file(
+    job: Job, env: Mapping[str, str], from_file: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """Add the --env-file, read now unless given. It yields to --env and to the run's own variables."""
     if not job.env_file:
         return dict(env)
     own = {name: env[name] for name in ("YS_RUN_ID", "YS_SCHEDULE", "YS_DUE_AT", "YS_ATTEMPT") if name in env}
-    return {**env, **read_env_file(full_path(job.env_file)), **job.env, **own}
+    if from_file is None:
+        from_file = read_env_file(full_path(job.env_file))
+    return {**env, **from_file, **job.env, **own}

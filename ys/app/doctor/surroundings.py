@@ -1,13 +1,22 @@
-"""The daemon, the service and the time zone."""
+"""The daemon, the runner, the service and the time zone."""
 
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
 
 from ys import __version__
 from ys.app import service
+from ys.app.changes import build_job
 from ys.app.channels import secret_advice
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
+from ys.app.following import follow
+from ys.app.runs import run_job
+from ys.app.session import Session
 from ys.core.errors import Refused
 from ys.core.text import quoted
 from ys.service.definition import Advice
@@ -43,6 +52,24 @@ def check_daemon(home: Home) -> Iterator[Finding]:
         )
     if daemon.version not in (None, __version__):
         yield problem(f"The daemon is ys {daemon.version}, and this is {__version__}.", _RESTART)
+
+
+def check_runner(_home: Home) -> Iterator[Finding]:
+    """Start a trivial job the way every job starts, in a throwaway home."""
+    with TemporaryDirectory(prefix="ys-doctor-") as folder, closing(Session(Home(folder), print)) as session:
+        session.zone = ZoneInfo("UTC")  # a bad zone has a finding of its own
+        env_file = Path(folder, "trial.env")  # which takes the worker to read
+        env_file.write_text("CODE=0")
+        trial = {"command": 'exit "$CODE"', "cwd": folder, "env_file": str(env_file), "timeout": "30s"}
+        entry = follow(session, run_job(session, build_job(trial), "trial").id)
+        if entry.status == "succeeded":
+            yield ok("A trial job ran.")
+            return
+        log = session.home.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        yield problem(
+            f"A trial job did not succeed on {sys.executable}: {entry.reason}{f' ({log})' if log else ''}",
+            "Install ys again. If that does not help, install it on another Python.",
+        )
 
 
 def check_service(home: Home) -> Iterator[Finding]:
