@@ -8,10 +8,10 @@ from ys.work.steps.built_in import built_in
 from ys.work.steps.definition import Invalid
 from ys.work.steps.graph import draw, mermaid
 from ys.work.steps.inputs import bind_inputs
-from ys.work.steps.limits import breach
 from ys.work.steps.listing import listing
 from ys.work.steps.parse import parse_test, parse_workflow
-from ys.work.steps.variables import Template
+from ys.work.steps.variables import Template, render
+from ys.work.steps.yaml_events import LONG
 
 CLEAN = """\
 id: login
@@ -118,8 +118,12 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(
 )
 ALIAS_LADDER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 40))
 UNREADABLE = {
-    "bomb": (BOMB, "limit of 1 MiB"),
-    "merge bomb": (MERGE_BOMB, "limit of 1 MiB"),
+    "bomb": (BOMB, "limit of 50,000"),
+    "bomb of text": (f"a: &a {'x' * 9000}\nb: [{'*a,' * 200}]", "limit of 1 MiB"),
+    "bomb behind a megabyte": (f"p: [{'[],' * 340_000}]\n{BOMB}", "1:149996: with its aliases expanded"),
+    "dense": (f"[{'a,' * 520_000}]", "1:100000: with its aliases expanded"),
+    "many documents": ("id: a\n" + "---\n" * 250_000, "limit of 50,000"),
+    "merge bomb": (MERGE_BOMB, "limit of 50,000"),
     "cycle": ("steps: &a [*a]", "cycle"),
     "large": ("#" * (1024 * 1024 + 1), "limit of 1 MiB"),
     "brackets": ("[" * 500_000, "32 levels"),
@@ -143,20 +147,67 @@ def test_an_unreadable_file_is_refused_with_the_cause(case):
     assert message in problem
 
 
-@pytest.mark.parametrize("case", ["bomb", "merge bomb", "cycle", "dashes", "deep by alias"])
-def test_the_quick_look_at_a_long_file_finds_what_the_parser_does(case):
+PADDING = "#" * LONG + "\n"
+ONE_STEP = "id: w\nsteps: [{id: a, action: run, program: a}]\n"
+
+
+@pytest.mark.parametrize("case", ["bomb", "merge bomb", "cycle", "deep by alias", "two documents", "control"])
+def test_a_long_file_has_the_problems_of_a_short_one(case):
     text = UNREADABLE[case][0] + "\n"
-    found = breach(text + "#" * 20_000)
-    assert [f"f.yaml:{found.line}:{found.column}: {found.message}"] == problems(parse_test, text[:10_000])
+    assert problems(parse_test, text + PADDING) == problems(parse_test, text)
 
 
-def test_the_quick_look_comes_first_and_lets_a_sound_file_pass():
-    dense = "p: !tag [" + "x," * 10_000 + "]\n"
-    [problem] = problems(parse_test, dense + BOMB)  # the parser would have spoken of the tag too
-    assert "limit of 1 MiB" in problem
-    assert "32 levels" in breach(dense + "a: " + "[" * 5000).message
-    assert breach(dense + "a: &a " + "[" * 31 + "]" * 31 + "\nb: *a") is None
-    assert breach(dense + 'emoji: "\\ud83d\\ude00"') is None
+def test_a_long_file_reads_as_a_short_one():
+    assert parse_test((CLEAN + PADDING).encode(), "f") == parse_test(CLEAN.encode(), "f")
+    faulty = CLEAN.replace("Signing", "Ééé 😀").replace("echo two", "echo {{ run.id }}") + "name: again\n"
+    places = [problem.split(": ")[0] for problem in problems(parse_test, faulty + PADDING)]
+    assert places == ["f.yaml:12:15", "f.yaml:13:1"]
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        (
+            "[--bind, :8080, ::1, host:, a:b, http://x/?a=b]",
+            ["--bind", ":8080", "::1", "host:", "a:b", "http://x/?a=b"],
+        ),
+        ('{\n\t"a":1,\n\t"b" :["\\ud83d\\ude00"]\n}', {"a": 1, "b": ["😀"]}),
+        ("[&the.café :x, *the.café]", [":x", ":x"]),
+        ("|\n    \tindented", "\tindented\n"),
+        ("one\u2028two", "one\u2028two"),
+        ("[no, 0o7, 010, 1e3, -1, TRUE, ~, 12:30]", ["no", "0o7", "010", 1000, -1, True, None, "12:30"]),
+    ],
+)
+def test_yaml_1_2_is_read_in_a_short_file_and_in_a_stored_one_of_any_length(written, value):
+    text = f"{ONE_STEP}result:\n  a: {written}\n"
+    short = parse_workflow(text.encode(), "f")
+    assert render(short.result, None) == {"a": value}
+    assert parse_workflow((text + PADDING).encode(), "f", stored=True) == short
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        (f"{ONE_STEP}result: {{a: [{'a,' * 50_000}]}}", "50,000 keys and values"),
+        (f"{ONE_STEP}inputs: [{{id: a, kind: json, schema: {{enum: [{'a,' * 2000}]}}}}]", "2,000 keys"),
+        (ONE_STEP.replace("}", f", expect: {{stdout_matches: {'a' * 100_001}}}}}"), "100,000 characters"),
+    ],
+    ids=["values", "schema", "pattern"],
+)
+def test_a_stored_workflow_is_not_held_to_the_limits_on_work(text, limit):
+    [problem] = problems(parse_workflow, text)
+    assert limit in problem
+    assert parse_workflow(text.encode(), "f", stored=True).id == "w"
+
+
+def test_reading_stops_after_fifty_problems():
+    found = problems(parse_test, ONE_STEP + "".join(f"k{number}: 1\n" for number in range(20_000)))
+    assert len(found) == 51 and "'k49'" in found[-2] and "more problems" in found[-1]
+
+
+def test_only_the_first_unknown_inputs_are_named():
+    with pytest.raises(Refused, match=r"'k9' is not an input[^']*'w'. It has no inputs. 49,990 more"):
+        bind_inputs(parse_workflow(ONE_STEP.encode(), "f"), {f"k{number}": 1 for number in range(50_000)})
 
 
 def test_anchors_merges_and_bare_words_mean_what_was_written(host):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 
 import pytest
 
@@ -193,3 +194,31 @@ def test_a_schedules_timeout_lifts_the_default_of_its_steps(ys, shop, inline, tm
     inline("schedule", "add", "--name", "long", "--workflow", "w", "--timeout", "6h", *DAILY)
     assert ys.run("bare", code=1)["reason"] == "step s: its 0.01s ran out"
     assert ys.run("long")["status"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (os.mkfifo, "a pipe"),
+        (lambda path: path.symlink_to("/dev/zero"), "a device"),
+        (lambda path: path.symlink_to("nowhere"), "No such file"),
+        (lambda path: (path.touch(), os.truncate(path, 2 << 30)), "limit of 1 MiB"),
+    ],
+    ids=["pipe", "device", "broken link", "huge"],
+)
+def test_a_file_that_cannot_be_read_whole_is_refused_by_name(shop, inline, make, cause):
+    make(path := shop.test("good").with_name("odd.yaml"))
+    for command in (("workflow", "add", path), ("test", "run", "odd")):
+        refusal = inline(*command, refused=True)
+        assert "odd.yaml" in refusal and cause in refusal
+    assert [(test["id"], test["state"]) for test in inline("test", "list")] == [
+        ("good", "new"),
+        ("odd", "invalid"),
+    ]
+
+
+def test_a_huge_committed_test_is_refused_by_name(shop, inline):
+    shop.test("odd", "#" * (2 << 20))
+    shop.commit()
+    refusal = inline("test", "run", "odd", "--worktree", "main", refused=True)
+    assert "odd.yaml" in refusal and "limit of 1 MiB" in refusal

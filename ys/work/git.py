@@ -40,10 +40,16 @@ def git(folder: str, *arguments: str) -> str:
     return os.fsdecode(git_bytes(folder, *arguments)).removesuffix("\n")
 
 
-def read_at(folder: str, commit: str, path: str) -> bytes | None:
-    """A file as it is in a commit, or what it links to there. None if it is not a file."""
-    answer = git_bytes(
-        folder, "cat-file", "--batch", "--follow-symlinks", feed=os.fsencode(f"{commit}:{path}\n")
-    )
-    head, _, content = answer.partition(b"\n")
-    return content[:-1] if head.split()[1] == b"blob" else None
+def _cat_file(mode: str, folder: str, commit: str, path: str) -> bytes:
+    return git_bytes(folder, "cat-file", mode, "--follow-symlinks", feed=os.fsencode(f"{commit}:{path}\n"))
+
+
+def size_at(folder: str, commit: str, path: str) -> int | None:
+    """The size of a file in a commit, or of what it links to there. None if it is not a file."""
+    head = _cat_file("--batch-check", folder, commit, path).partition(b"\n")[0].split()
+    return int(head[2]) if head[1] == b"blob" else None
+
+
+def read_at(folder: str, commit: str, path: str) -> bytes:
+    """Read a file for which `size_at` gives a size."""
+    return _cat_file("--batch", folder, commit, path).partition(b"\n")[2][:-1]

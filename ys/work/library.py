@@ -28,7 +28,7 @@ class Version:
 
     @cached_property
     def definition(self) -> Definition:
-        return parse_workflow(self.content, f"{self.id}@{self.number}")
+        return parse_workflow(self.content, f"{self.id}@{self.number}", stored=True)
 
 
 def ids(home: Home) -> list[str]:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ys.core.errors import Refused
 from ys.core.text import did_you_mean, quoted
-from ys.work.git import git, read_at
+from ys.system.files import read_bounded
+from ys.work.git import git, read_at, size_at
 from ys.work.steps.definition import Definition, Invalid, Problem
 from ys.work.steps.limits import MAX_BYTES
 from ys.work.steps.parse import parse_test
@@ -19,11 +20,10 @@ FOLDER = ".yardsort/tests"
 _ID_LINE = re.compile(r"""^["']?id["']?:\s*["']?([a-z0-9-]+)""", re.MULTILINE)
 
 
-def read_file(path: str) -> bytes:
-    """Enough of a test or workflow file to use it, or to see that it is over the limit."""
+def read_file(path: str, allow_pipe: bool = True) -> bytes:
+    """Read a test or workflow file. One that is named on a command line may be a pipe, such as /dev/stdin."""
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            return file.read(MAX_BYTES + 1)
+        return read_bounded(os.path.expanduser(path), MAX_BYTES, allow_pipe)
     except OSError as error:
         raise Refused(f"The file {quoted(path)} cannot be read: {error.strerror}.") from None
 
@@ -68,16 +68,31 @@ def _is_test(name: str) -> bool:
 
 def files(workspace: Workspace, commit: str | None = None) -> list[SmokeFile]:
     if not commit:
-        paths = sorted(Path(workspace.path, FOLDER).glob("*"))
-        return [_from_disk(str(path)) for path in paths if _is_test(path.name) and path.is_file()]
+        paths = _listed(Path(workspace.path, FOLDER))
+        return [_from_disk(str(path)) for path in paths if _is_test(path.name) and not os.path.isdir(path)]
     names = git(workspace.path, "ls-tree", "-z", "--name-only", commit, f"{FOLDER}/").split("\0")
-    found = {name: read_at(workspace.path, commit, name) for name in names if _is_test(Path(name).name)}
-    return [SmokeFile(name, content) for name, content in found.items() if content is not None]
+    sizes = {name: size_at(workspace.path, commit, name) for name in names if _is_test(Path(name).name)}
+    return [
+        SmokeFile(name, b"", "the file is larger than the limit of 1 MiB.")
+        if size > MAX_BYTES
+        else SmokeFile(name, read_at(workspace.path, commit, name))
+        for name, size in sizes.items()
+        if size is not None
+    ]
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise Refused(f"The folder {quoted(folder)} cannot be read: {error.strerror}.") from None
 
 
 def _from_disk(path: str) -> SmokeFile:
     try:
-        return SmokeFile(path, read_file(path))
+        return SmokeFile(path, read_file(path, allow_pipe=False))
     except Refused as refusal:
         return SmokeFile(path, b"", str(refusal))
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from ys.core.errors import Refused
 from ys.core.text import printable
+from ys.work.steps.limits import MAX_PROBLEMS
 from ys.work.steps.variables import Variable, variables_in
 
 FORMAT_VERSION = 1
@@ -22,11 +23,13 @@ class Problem(NamedTuple):
 class Invalid(Refused):
     """A file cannot be used. `problems` has one `file:line:column: message` for each thing wrong with it."""
 
-    def __init__(self, source: str, problems: Iterable[Problem]) -> None:
-        self.problems = [
-            printable(f"{source}:{line}:{column}: {message}")
-            for line, column, message in sorted(set(problems))
-        ]
+    def __init__(self, source: str, problems: Iterable[Problem], *, more: bool = False) -> None:
+        """`more` says that the file was not read to its end."""
+        found = sorted(set(problems))
+        shown = found[:MAX_PROBLEMS]
+        if more or found[MAX_PROBLEMS:]:
+            shown.append(shown[-1]._replace(message="there may be more problems. Fix these first."))
+        self.problems = [printable(f"{source}:{line}:{column}: {message}") for line, column, message in shown]
         super().__init__("\n".join(self.problems))
 
 

@@ -8,14 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
-from ruamel.yaml.scanner import Scanner, ScannerError
+import yaml  # type: ignore[import-untyped, unused-ignore]
 
 from ys.core.text import quoted
 from ys.work.steps.definition import Invalid, Problem
-from ys.work.steps.limits import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, breach, cycle
+from ys.work.steps.limits import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_LARGE, TOO_MANY
+from ys.work.steps.yaml_events import event_source
 
 _STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "seq", "map")}
 
@@ -32,6 +30,8 @@ class Node:
     keys: "dict[str, Node]" = field(default_factory=dict)
     size: int = 1
     """About how many characters it takes with its aliases expanded."""
+    count: int = 1
+    """How many nodes it has, with itself and with its aliases expanded."""
     depth: int = 0
 
     @property
@@ -48,21 +48,11 @@ class Node:
         return Problem(self.line + before.count("\n"), column, message)
 
 
-class _ShallowScanner(Scanner):
-    """Looking ahead through brackets takes quadratic time, so their depth is checked here too."""
-
-    def fetch_flow_collection_start(self, *arguments: Any, **options: Any) -> None:
-        if self.flow_level >= MAX_DEPTH:
-            raise ScannerError(None, None, TOO_DEEP, self.reader.get_mark())
-        super().fetch_flow_collection_start(*arguments, **options)
-
-
 class _Builder:
-    def __init__(self, text: str, source: str, problems: list[Problem]) -> None:
-        self.text, self.source, self.problems = text, source, problems
-        self.yaml = YAML(typ="safe", pure=True)
-        self.yaml.Scanner = _ShallowScanner
-        self.events: Iterator[Any] = self.yaml.parse(text)
+    def __init__(self, text: str, source: str, problems: list[Problem], stored: bool) -> None:
+        self.text, self.source, self.problems, self.stored = text, source, problems, stored
+        self.get_event = event_source(text, stored=stored)
+        self.count = 0
         self.anchors: dict[str, Node | None] = {}
 
     def refuse(self, problem: Problem) -> NoReturn:
@@ -70,27 +60,27 @@ class _Builder:
 
     def next_event(self) -> Any:
         try:
-            return next(self.events)
-        except MarkedYAMLError as error:
+            return self.get_event()
+        except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
+            if "nesting depth" in f"{error.problem}":  # libyaml's own limit, met in looking ahead
+                self.refuse(Problem(mark.line + 1, 1, f"{TOO_DEEP}."))
             message = f"{error.problem}".replace("'\\t'", "a tab (indent with spaces)")
             if error.context and error.context_mark:
                 message += f", {error.context} from line {error.context_mark.line + 1}"
             if ":\xa0" in self.text:
                 message += ". A colon is followed by a no-break space, where YAML wants a plain one"
             self.refuse(Problem(mark.line + 1, mark.column + 1, f"not valid YAML: {message}."))
-        except ReaderError as error:
-            self.refuse(_at(self.text[: error.position], "a control character. Remove it."))
-        except (ValueError, OverflowError, AssertionError):  # how the parser meets \UFFFFFFFF or %YAML 1.7
+        except (ValueError, OverflowError):  # how the parser meets \UFFFFFFFF
             self.refuse(Problem(1, 1, "not valid YAML: an escape or a directive is out of range."))
 
     def document(self) -> Node:
         self.next_event()
-        if isinstance(self.next_event(), events.StreamEndEvent):
+        if isinstance(self.next_event(), yaml.StreamEndEvent):
             self.refuse(Problem(1, 1, "the file is empty. It needs an id and steps."))
         root = self.node(self.next_event(), 1)
         self.next_event()
-        while isinstance(self.next_event(), events.DocumentStartEvent):
+        while isinstance(self.next_event(), yaml.DocumentStartEvent):
             if not (extra := self.node(self.next_event(), 1)).is_null:
                 self.refuse(extra.problem("a second YAML document. Give it a file of its own."))
             self.next_event()
@@ -98,30 +88,40 @@ class _Builder:
 
     def node(self, event: Any, level: int) -> Node:
         node = Node("", event.start_mark.line + 1, event.start_mark.column + 1)
-        if isinstance(event, events.AliasEvent):
+        if isinstance(event, yaml.AliasEvent):
             return self.alias(event.anchor, node, level)
+        self.tally(1, node)
         if event.tag is not None and event.tag not in _STANDARD_TAGS:
             self.problems.append(node.problem("YAML takes a leading ! for a tag. Put the value in quotes."))
         self.anchors[event.anchor] = None
-        if isinstance(event, events.ScalarEvent):
+        if isinstance(event, yaml.ScalarEvent):
             self.scalar(event, node)
         elif level > MAX_DEPTH:
             self.refuse(node.problem(f"{TOO_DEEP}."))
         else:
             children = list(self.children(node, level))
+            node.count += sum(child.count for child in children)
             node.depth = 1 + max((child.depth for child in children), default=0)
-            is_list = isinstance(event, events.SequenceStartEvent)
+            is_list = isinstance(event, yaml.SequenceStartEvent)
             node.value = children if is_list else self.mapping(node, children)
         self.anchors[event.anchor] = node
         return node
+
+    def tally(self, count: int, place: Node) -> None:
+        self.count += count
+        if self.count > MAX_VALUES and not self.stored:
+            self.refuse(place.problem(TOO_MANY))
 
     def alias(self, name: str, place: Node, level: int) -> Node:
         if name not in self.anchors:
             self.refuse(place.problem(f"no anchor is named {quoted(name)}. Quote text that starts with *."))
         if (node := self.anchors[name]) is None:
-            self.refuse(place.problem(cycle(name)))
+            self.refuse(
+                place.problem(f"the alias {quoted(name)} is inside its own anchor, which is a cycle.")
+            )
         if level + node.depth - 1 > MAX_DEPTH:
             self.refuse(place.problem(f"{TOO_DEEP}."))
+        self.tally(node.count, place)
         return node
 
     def scalar(self, event: Any, node: Node) -> None:
@@ -129,12 +129,12 @@ class _Builder:
             node.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeError:
             self.refuse(node.problem("an escape that is only half of a character."))
-        node.plain = event.style is None and event.tag != "tag:yaml.org,2002:str"
+        node.plain = not event.style and event.tag != "tag:yaml.org,2002:str"
         node.written = self.text[event.start_mark.index : event.end_mark.index]
         node.size += len(node.value)
 
     def children(self, parent: Node, level: int) -> Iterator[Node]:
-        while not isinstance(event := self.next_event(), events.CollectionEndEvent):
+        while not isinstance(event := self.next_event(), yaml.CollectionEndEvent):
             child = self.node(event, level + 1)
             parent.size += child.size
             if parent.size > MAX_BYTES:
@@ -168,8 +168,11 @@ def _at(before: str, message: str) -> Problem:
     return Problem(before.count("\n") + 1, len(before) - before.rfind("\n"), message)
 
 
-def load(content: bytes, source: str, problems: list[Problem]) -> Node:
-    """Add to `problems` what can be read past, and raise Invalid at what cannot."""
+def load(content: bytes, source: str, problems: list[Problem], *, stored: bool = False) -> Node:
+    """Add to `problems` what can be read past, and raise Invalid at what cannot.
+
+    A `stored` workflow has been accepted already, so the number of its values is not limited.
+    """
     if len(content) > MAX_BYTES:
         raise Invalid(source, [Problem(1, 1, "the file is larger than the limit of 1 MiB.")])
     try:
@@ -179,6 +182,6 @@ def load(content: bytes, source: str, problems: list[Problem]) -> Node:
         raise Invalid(source, [_at(before, "the file is not UTF-8. Save it as UTF-8.")]) from None
     # Ending the last line gives a closing `|` block the same value with and without a final newline.
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
-    if problem := breach(text):
-        raise Invalid(source, [problem])
-    return _Builder(text, source, problems).document()
+    if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        raise Invalid(source, [_at(text[: control.start()], "a control character. Remove it.")])
+    return _Builder(text, source, problems, stored).document()

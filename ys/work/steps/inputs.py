@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Mapping
+from itertools import islice
 from typing import Any
 
 from ys.core.errors import BadValue, Refused
@@ -10,6 +11,7 @@ from ys.work.steps.definition import Definition, Input
 from ys.work.steps.values import BOOLEANS, as_number, as_text, from_json
 
 Show = Callable[[object], str]
+_FAULTS_NAMED = 10
 
 
 def bind_inputs(
@@ -24,11 +26,14 @@ def bind_inputs(
         raise Refused(f"The format of {what} is version {definition.version}. Running it takes a newer ys.")
     declared = [each.id for each in definition.inputs]
     hint = f" It has: {', '.join(declared)}." if declared else " It has no inputs."
+    known = set(declared)
+    unknown = [id for id in [*given, *later] if id not in known]
     faults = [
         f"{quoted(id)} is not an input of {what}.{did_you_mean(id, declared) or hint}"
-        for id in [*given, *later]
-        if id not in declared
+        for id in unknown[:_FAULTS_NAMED]
     ]
+    if rest := unknown[_FAULTS_NAMED:]:
+        faults.append(f"{len(rest):,} more of those given are not inputs either.")
     bound = {}
     for each in (each for each in definition.inputs if each.id not in later):
         value = given.get(each.id)
@@ -115,7 +120,8 @@ def _breach(schema: Any, value: Any, show: Show) -> str | None:
     from referencing.exceptions import Unresolvable
 
     try:  # an empty registry fetches nothing
-        error = best_match(_validator(schema)(schema, registry=Registry()).iter_errors(value))
+        errors = _validator(schema)(schema, registry=Registry()).iter_errors(value)
+        error = best_match(islice(errors, _FAULTS_NAMED))
     except Unresolvable as unresolved:
         return f"its schema refers to {quoted(unresolved.ref)}, which is not within the schema itself."
     except RecursionError:

@@ -9,6 +9,7 @@ from ys.work.steps import grammar, shapes
 from ys.work.steps.definition import FORMAT_VERSION, Definition, Input, Invalid, Kind, Step
 from ys.work.steps.document import Node, load
 from ys.work.steps.inputs import check_schema, fit
+from ys.work.steps.limits import MAX_SCHEMA_VALUES
 from ys.work.steps.references import Placed, check_variables, in_order_of_needs
 from ys.work.steps.shapes import Reading, Shape, record
 from ys.work.steps.variables import variables_in
@@ -35,14 +36,14 @@ def parse_test(content: bytes, source: str) -> Definition:
     return _parse("test", content, source)
 
 
-def parse_workflow(content: bytes, source: str) -> Definition:
+def parse_workflow(content: bytes, source: str, *, stored: bool = False) -> Definition:
     """Raises Invalid, whose problems name the file as `source`."""
-    return _parse("workflow", content, source)
+    return _parse("workflow", content, source, stored)
 
 
-def _parse(kind: Kind, content: bytes, source: str) -> Definition:
-    reading = Reading([])
-    root = load(content, source, reading.problems)
+def _parse(kind: Kind, content: bytes, source: str, stored: bool = False) -> Definition:
+    reading = Reading(source, [], stored)
+    root = load(content, source, reading.problems, stored=stored)
     definition: Definition = reading.read(lambda node, reading: _definition(kind, node, reading), root)
     if reading.problems:
         raise Invalid(source, reading.problems)
@@ -85,6 +86,11 @@ def _named(kind: Kind, values: dict[str, Any]) -> Definition:
     return Definition(kind, id, values.get("name") or id, values.get("description", ""), version)
 
 
+def _schema(node: Node, reading: Reading) -> Any:
+    reading.count("keys and values in schemas", node.count, MAX_SCHEMA_VALUES)
+    return check_schema(shapes.constant(node, reading))
+
+
 def _inputs(kind: Kind, nodes: list[Node], reading: Reading) -> list[Input]:
     keys: dict[str, Shape] = {
         "id": grammar.name,
@@ -95,7 +101,7 @@ def _inputs(kind: Kind, nodes: list[Node], reading: Reading) -> list[Input]:
         "options": shapes.list_of(shapes.literal),
     }
     if kind == "workflow":
-        keys["schema"] = lambda node, reading: check_schema(shapes.constant(node, reading))
+        keys["schema"] = _schema
     found: dict[str, Input] = {}
     for node in nodes:
         values = reading.read(record("an input", keys, needs="id"), node) or {}

@@ -1,7 +1,9 @@
 """Whether the steps and variables that a file names exist, and are there in time."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 from ys.core.text import did_you_mean, quoted
 from ys.work.steps.definition import Input, Kind, Step
@@ -58,28 +60,20 @@ def check_variables(
     known |= {("inputs", each.id): each.kind == "json" for each in inputs}
     if kind == "workflow":
         known |= {("pr", name): False for name in ("number", "url", "title")}
-    earlier: set[str] = set()
+    # A set of steps is an integer with a bit for each, as a long chain of needs makes many large sets.
+    bits = {id: 1 << number for number, id in enumerate(steps)}
+    needed: dict[str, int] = {}
     for entry in placed:
         step = entry.step
-        before = (
-            _needed(step, steps) if entry.uses and (kind, step.phase) == ("workflow", "steps") else earlier
-        )
+        needed[step.id] = reduce(or_, (bits.get(need, 0) | needed.get(need, 0) for need in step.needs), 0)
+        before = needed[step.id] if (kind, step.phase) == ("workflow", "steps") else bits[step.id] - 1
         for variable, node in entry.uses:
-            if message := _fault(variable, known, steps, step, before, kind):
+            has_run = bool(variable[1:] and before & bits.get(variable[1], 0))
+            if message := _fault(variable, known, steps, step, has_run, kind):
                 reading.note(node, message, ".".join(variable))
-        earlier.add(step.id)
     for variable, node in result.uses:
-        if message := _fault(variable, known, steps, None, steps, kind):
+        if message := _fault(variable, known, steps, None, True, kind):
             reading.note(node, message, ".".join(variable))
-
-
-def _needed(step: Step, steps: Mapping[str, Step]) -> set[str]:
-    found, pending = set(), list(step.needs)
-    while pending:
-        if (need := pending.pop()) in steps and need not in found:
-            found.add(need)
-            pending += steps[need].needs
-    return found
 
 
 def _fault(
@@ -87,7 +81,7 @@ def _fault(
     known: Mapping[tuple[str, str], bool],
     steps: Mapping[str, Step],
     user: Step | None,
-    before: Collection[str],
+    has_run: bool,
     kind: Kind,
 ) -> str | None:
     """What is wrong with a variable. `known` says of each fixed name whether it has parts."""
@@ -117,7 +111,7 @@ def _fault(
         return unknown + advice(dotted, [f"steps.{name}.{each}" for each in fields])
     if variable[3:] and field not in _WITH_PARTS and "for_each" not in step.settings:
         return f"{unknown} steps.{name}.{field} has no parts."
-    if name not in before:
+    if not has_run:
         is_graph = user and (kind, user.phase) == ("workflow", "steps")
         fix = f"Add {name} to this step's needs." if is_graph else "Only earlier steps can be used."
         return f"the step {quoted(name)} may not have run by then. {fix}"

@@ -5,6 +5,7 @@ on, so that one reading finds them all.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,9 @@ from typing import Any
 from ys.core.durations import parse_duration
 from ys.core.errors import BadValue
 from ys.core.text import did_you_mean, quoted
-from ys.work.steps.definition import Problem
+from ys.work.steps.definition import Invalid, Problem
 from ys.work.steps.document import Node
+from ys.work.steps.limits import MAX_PATTERN_CHARACTERS, MAX_PROBLEMS
 from ys.work.steps.values import BOOLEANS, from_json
 from ys.work.steps.variables import Escape, Template, Variable, Whole, in_pattern
 
@@ -23,7 +25,10 @@ Shape = Callable[[Node, "Reading"], Any]
 
 @dataclass
 class Reading:
+    source: str
     problems: list[Problem]
+    stored: bool
+    totals: Counter[str] = field(default_factory=Counter)
     uses: list[tuple[Variable, Node]] = field(default_factory=list)
     """The variables met so far. Whether they exist is known only once every step is read."""
 
@@ -35,6 +40,14 @@ class Reading:
 
     def note(self, node: Node, message: str, at: str = "") -> None:
         self.problems.append(node.problem(message, at))
+        if len(self.problems) > MAX_PROBLEMS:
+            raise Invalid(self.source, self.problems, more=True)
+
+    def count(self, what: str, amount: int, limit: int) -> None:
+        """Add to the file's total of something that is slow to check, and raise BadValue past the limit."""
+        self.totals[what] += amount
+        if self.totals[what] > limit and not self.stored:
+            raise BadValue(f"the file is over the limit of {limit:,} {what}.")
 
     def apart(self) -> "Reading":
         """The same reading, with a list of uses of its own."""
@@ -44,7 +57,8 @@ class Reading:
 def advice(typed: str, known: Iterable[str]) -> str:
     names = list(known)
     listed = f" Use one of: {', '.join(names[:20])}." if names else ""
-    return did_you_mean(typed, names[:1000]) or listed
+    # Comparing takes time in the square of the lengths.
+    return did_you_mean(typed[:40], names[:200]) or listed
 
 
 def _misfit(node: Node, wanted: str) -> BadValue:
@@ -110,6 +124,7 @@ def filled(node: Node, reading: Reading) -> Template:
 
 def pattern(node: Node, reading: Reading) -> Template:
     template = text(node, reading, in_pattern)
+    reading.count("characters in regular expressions", len(template.source), MAX_PATTERN_CHARACTERS)
     try:
         re.compile(template.render(lambda variable: "x"))
     except (re.error, OverflowError, RecursionError) as error:
@@ -125,7 +140,7 @@ def constant(node: Node, reading: Reading) -> Any:
         return {key: constant(item, reading) for key, item in node.value.items()}
     if node.is_null:
         return None
-    if node.plain:
+    if node.plain and re.match(r"[-0-9]|true|false", node.value, re.IGNORECASE):
         with suppress(ValueError):
             return from_json(node.value.lower() if node.value.lower() in ("true", "false") else node.value)
     return node.value
