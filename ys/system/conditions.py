@@ -43,7 +43,7 @@ def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> boo
     if kind == "path":
         if value.partition("/")[0] == "~":
             value = (env.get("HOME") or os.path.expanduser("~")) + value[1:]
-        argv = [sys.executable, "-I", "-S", mounted.__file__, cwd, value]
+        argv = [sys.executable, "-I", "-S", mounted.__file__, value, cwd]
     else:
         # The shell changes folder, since Popen would hang on a dead mount if it did so itself.
         argv = ["/bin/sh", "-c", 'cd -- "$1" && exec /bin/sh -c -- "$2"', "sh", cwd, value]

@@ -57,7 +57,7 @@ def is_there(path: str) -> bool:
     return True
 
 
-def any_is_there(folder: str, pattern: str) -> bool:
+def any_is_there(pattern: str, folder: str = "/") -> bool:
     """Say whether the path is there as it is written, or as a glob. It may be relative to `folder`."""
     matches = glob.iglob(pattern, root_dir=folder, recursive=True)
     return any(is_there(os.path.join(folder, path)) for path in chain([pattern], matches))
