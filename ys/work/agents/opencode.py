@@ -2,7 +2,7 @@
 
 import json
 import re
-from pathlib import PurePosixPath
+from pathlib import Path
 
 from ys.core.errors import BadValue, Refused
 from ys.core.text import quoted
@@ -50,7 +50,7 @@ def launch(task: Task, setting: Setting) -> Launch:
     config["agent"] = {**table(config, "agent"), AGENT: {"mode": "primary", "permission": _permissions(may)}}
     config["experimental"] = {**table(config, "experimental"), "continue_loop_on_deny": True}
     config["instructions"] = [*items(config, "instructions"), briefing]
-    config["plugin"] = [*items(config, "plugin"), PurePosixPath(plugin).as_uri()]
+    config["plugin"] = [*items(config, "plugin"), Path(plugin).as_uri()]
     arguments = [
         *("run", "--format", "json", "--agent", AGENT),
         *("--title", "ys task"),  # or it spends a call of the model on one
