@@ -205,6 +205,16 @@ def test_reading_stops_after_fifty_problems():
     assert len(found) == 51 and "'k49'" in found[-2] and "more problems" in found[-1]
 
 
+def test_a_schema_checks_a_bounded_number_of_values():
+    workflow = flow("""
+    inputs: [{id: it, kind: json, schema: {type: object}}]
+    steps: [{id: a, action: run, program: a}]
+    """)
+    assert len(bind_inputs(workflow, {"it": {"a": [1] * 49_998}})["it"]["a"]) == 49_998
+    with pytest.raises(Refused, match="limit of 50,000 values"):
+        bind_inputs(workflow, {"it": {"a": [1] * 49_999}})
+
+
 def test_only_the_first_unknown_inputs_are_named():
     with pytest.raises(Refused, match=r"'k9' is not an input[^']*'w'. It has no inputs. 49,990 more"):
         bind_inputs(parse_workflow(ONE_STEP.encode(), "f"), {f"k{number}": 1 for number in range(50_000)})

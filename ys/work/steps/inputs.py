@@ -1,13 +1,14 @@
 """Fitting the values that a user gives to the inputs that a file declares."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from ys.core.errors import BadValue, Refused
 from ys.core.text import did_you_mean, printable, quoted, shorten
 from ys.work.steps.definition import Definition, Input
+from ys.work.steps.limits import MAX_VALUES
 from ys.work.steps.values import BOOLEANS, as_number, as_text, from_json
 
 Show = Callable[[object], str]
@@ -114,11 +115,22 @@ def check_schema(schema: Any) -> Any:
     return schema
 
 
+def _parts(value: Any) -> Iterator[Any]:
+    """A JSON value and every value within it."""
+    pending = [value]
+    while pending:
+        yield (part := pending.pop())
+        if isinstance(part, dict | list):
+            pending += part.values() if isinstance(part, dict) else part
+
+
 def _breach(schema: Any, value: Any, show: Show) -> str | None:
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    if sum(1 for _ in islice(_parts(value), MAX_VALUES + 1)) > MAX_VALUES:
+        return f"it is over the limit of {MAX_VALUES:,} values that are checked against a schema."
     try:  # an empty registry fetches nothing
         errors = _validator(schema)(schema, registry=Registry()).iter_errors(value)
         error = best_match(islice(errors, _FAULTS_NAMED))
