@@ -86,3 +86,11 @@ def test_a_browser_that_cannot_be_had_is_a_refusal(host, monkeypatch):
     assert "YS_BROWSER names 'netscape'" in host.go(test).reason
     monkeypatch.setitem(sys.modules, "playwright", None)  # as if it were not installed
     assert "needs Playwright" in host.go(test).reason
+
+
+def test_a_screenshot_that_cannot_be_saved_is_reported(host):
+    host.run.artefacts.touch()
+    outcome = host.go(smoke("steps: [{id: a, action: browser, do: [click: '[[']}]"))
+    assert outcome.status == "failed"
+    [note] = outcome.details["notes"]
+    assert note.startswith("No screenshot of step a could be taken") and "File exists" in note

@@ -222,3 +222,26 @@ def test_a_huge_committed_test_is_refused_by_name(shop, inline):
     shop.commit()
     refusal = inline("test", "run", "odd", "--worktree", "main", refused=True)
     assert "odd.yaml" in refusal and "limit of 1 MiB" in refusal
+
+
+def test_values_of_the_env_file_are_masked_in_what_steps_send(ys, shop, inline, told):
+    body = """
+        steps:
+          - {id: a, action: shell, line: 'echo "$KEY $SHORT" $(echo "$KEY" | base64)'}
+          - {id: cut, action: shell, needs: a, line: 'printf "%090d$KEY%0200d" 0 0 >&2; exit 1'}
+        on_failure: [{id: n, action: notify, title: "{{ steps.a.stdout }}", body: "{{ run.reason }}"}]
+    """
+    inline("workflow", "add", shop.workflow("w", body))
+    (file := ys.user / "job.env").write_text("KEY=zq-0123456789-abcdef\nSHORT=on\n")
+    run = ys.json("workflow", "run", "w", "--env-file", file, "--wait", code=1)
+    ys.start()
+    [(title, message)] = eventually(lambda: list(told))
+    assert title == "*** on ***" and "0***0" in message
+    assert "zq-" not in message + run["reason"]
+
+
+def test_a_worktree_that_cannot_be_examined_is_kept_with_the_cause(ys, shop, inline):
+    inline("workflow", "add", shop.workflow("w", "steps: [{id: a, action: shell, line: echo junk > .git}]"))
+    run = ys.json("workflow", "run", "w", "--worktree", "main", "--wait")
+    assert os.path.isdir(run["worktree"])
+    assert "could not be cleaned up: git status failed" in inline("run", "logs", run["id"])["output"]

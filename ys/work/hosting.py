@@ -11,6 +11,7 @@ from typing import Any
 
 from ys.core.errors import Refused
 from ys.core.job import SmokeTarget, WorkflowTarget
+from ys.core.masking import SHORTEST_IN_MESSAGES
 from ys.core.outcome import Outcome
 from ys.core.text import quoted
 from ys.notify.routes import route
@@ -19,6 +20,7 @@ from ys.store.database import open_for_writing, transaction
 from ys.store.presence import wake_daemon
 from ys.work import progress, questions
 from ys.work.assignment import Assignment
+from ys.work.place import full_path, read_env_file
 from ys.work.site import Site
 from ys.work.slots import AgentSlot
 from ys.work.steps import engine
@@ -55,6 +57,8 @@ def run_steps(
         outcome = engine.run(definition, target.inputs, host)
     finally:
         shutil.rmtree(host.run.scratch, ignore_errors=True)
+        if host.run.scratch.exists():
+            host.write(os.fsencode(f"[ys: run.dir could not be removed: {host.run.scratch}]\n"))
     return replace(outcome, retry=outcome.retry and outcome.status == "failed")
 
 
@@ -66,7 +70,9 @@ class _Host(Site):
         self.root, self._task, self._told = root, task, told
         locks = (task.folder if task.job.worktree else task.home.state) / "locks"
         scratch, screenshots = task.folder / "scratch", task.folder / "screenshots"
-        self.run = RunFacts(task.id, scratch, screenshots, locks, has_timeout=bool(task.job.timeout))
+        values = read_env_file(full_path(task.job.env_file)).values() if task.job.env_file else ()
+        secrets = tuple(value for value in values if len(value) >= SHORTEST_IN_MESSAGES)
+        self.run = RunFacts(task.id, scratch, screenshots, locks, bool(task.job.timeout), secrets)
 
     def write(self, output: bytes) -> None:
         progress.write(output)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 from filelock import FileLock
@@ -38,17 +38,22 @@ def in_worktree(
             raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(task.job.worktree)}")
         yield replace(task, cwd=cwd, env=unbound(task.env) | {"PWD": cwd}), path
     finally:
-        unwanted = not whole
+        unwanted, problem = not whole, None
         for _ in range(2):  # the one TERM of a cancel may land here. In doubt, the worktree is kept
-            with suppress(Refused, KeyboardInterrupt):
+            try:
                 if unwanted := unwanted or not os.path.isdir(path) or _is_untouched(path, commit):
-                    shutil.rmtree(path, ignore_errors=True)
+                    shutil.rmtree(path, ignore_errors=True)  # git removes the rest, or says why it cannot
                     with lock:
                         git(workspace.project, "worktree", "remove", "--force", "--force", path)
+                problem = None
                 break
+            except (Refused, KeyboardInterrupt) as error:
+                problem = str(error) or "it was interrupted"
         kept = os.path.isdir(path)
         progress.update(worktree=path if kept else None)
-        if kept:
+        if problem and (whole or kept):
+            write(os.fsencode(f"[ys: the worktree {path} could not be cleaned up: {problem}]\n"))
+        elif kept:
             write(os.fsencode(f"[ys: the worktree has changes or new commits, and is kept: {path}]\n"))
 
 

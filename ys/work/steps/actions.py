@@ -87,7 +87,7 @@ async def _agent(settings: Settings, context: Context) -> None:
 
 
 async def _notify(settings: Settings, context: Context) -> None:
-    title, body = (context.shared.masker.text(settings.get(key, "")) for key in ("title", "body"))
+    title, body = (context.shared.outgoing_masker.text(settings.get(key, "")) for key in ("title", "body"))
     body = "\n".join(map(printable, body.splitlines()))
     await in_thread(lambda: context.shared.host.notify(printable(title), body))
 
@@ -116,7 +116,7 @@ async def _run_test(settings: Settings, context: Context) -> None:
     context.leaves |= {"verdict": verdict, "summary": summary}
     context.record.facts |= context.leaves
     if verdict == "failed":
-        if "verdict" not in context.read:
+        if not context.read & {"verdict", "summary"}:
             raise Failed(f"the test {test.id} failed: {summary}", retry=outcome.retry)
         shared.note(f"The test {test.id} failed in step {context.record.label}: {summary}")
 

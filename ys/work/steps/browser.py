@@ -37,12 +37,20 @@ async def browser(settings: Settings, context: Context) -> None:
         context.leaves |= {"url": page.url, "title": await page.title()}
     except (Error, Failed, asyncio.CancelledError) as error:
         if screenshots != "never":
-            with suppress(Error, OSError, TimeoutError):
-                path = await asyncio.wait_for(_screenshot(page, "failure", context), 5)
-                context.shared.note(f"Screenshot of step {context.record.label}: {path}")
+            await _screenshot_of_failure(page, context)
         if isinstance(error, Error):
             raise Failed(f"{context.waiting_for} failed: {_cause(error, context)}") from None
         raise
+
+
+async def _screenshot_of_failure(page: Page, context: Context) -> None:
+    try:
+        path = await asyncio.wait_for(_screenshot(page, "failure", context), 5)
+    except (Error, OSError) as error:
+        cause = context.show(str(error).partition("\n")[0]) if str(error) else "the page did not answer"
+        context.shared.note(f"No screenshot of step {context.record.label} could be taken: {cause}")
+    else:
+        context.shared.note(f"Screenshot of step {context.record.label}: {path}")
 
 
 def _cause(error: Error, context: Context) -> str:

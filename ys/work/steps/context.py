@@ -52,6 +52,8 @@ class Shared:
         self.known = Remembered(host)
         values = host.facts.test_environment.values()
         self.masker = Masker(values)
+        self.outgoing_masker = Masker([*values, *host.run.secrets])
+        """For what may leave the machine."""
         # Values in a reason come through `show`. Masking its own words in full would hide an exit code.
         self._reason_masker = Masker(value for value in values if len(value) >= SHORT)
         self.records: list[Record] = []
@@ -60,7 +62,7 @@ class Shared:
 
     def show(self, value: object) -> str:
         """A value fit to stand in a reason: masked before it is cut, so that no part of a secret is left."""
-        text = self.masker.text(as_text(value))
+        text = self.outgoing_masker.text(as_text(value))
         if len(text) > _EXCERPT:
             text = f"{text[: _EXCERPT // 2]}…{text[-_EXCERPT // 2 :]}"
         return printable(json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text)

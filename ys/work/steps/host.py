@@ -37,6 +37,8 @@ class RunFacts:
     """Where the runs that may meet in a workspace take turns."""
     has_timeout: bool = False
     """Whether the job has a --timeout, which its runner enforces."""
+    secrets: tuple[str, ...] = ()
+    """The values of the job's --env-file, which are masked in reasons and notifications."""
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,17 @@ from ys.work.steps.programs import launch
 
 
 async def _port(settings: Settings, context: Context) -> None:
+    cause = "nothing listens on it"
     for address in ("127.0.0.1", "::1"):
         try:
             _, connection = await asyncio.open_connection(address, port_number(settings["port"].strip()))
-        except OSError:
+        except OSError as error:
+            if address != "::1" and not isinstance(error, ConnectionRefusedError):  # IPv6 may be off
+                cause = f"it cannot be tried: {error}"
             continue
         connection.close()
         return
-    raise Failed("nothing listens on it")
+    raise Failed(cause)
 
 
 async def _url(settings: Settings, context: Context) -> None:
