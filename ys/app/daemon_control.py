@@ -74,7 +74,10 @@ def start_detached(home: Home) -> Presence:
             or "?"
         )
 
-    return await_ready(home, f"See {home.log}", failure)
+    try:
+        return await_ready(home, f"See {home.log}", failure)
+    finally:
+        daemon.returncode = 0  # it is meant to outlive this process, which Popen would warn of
 
 
 def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> Presence:
