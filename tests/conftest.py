@@ -34,8 +34,8 @@ def quick(tmp_path):
 def wallclock(tmp_path_factory):
     need("cc")
     shim = tmp_path_factory.mktemp("shim") / "wallclock.so"
-    source = Path(__file__).parent / "support" / "wallclock.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, source, "-ldl"], check=True)
+    sources = [Path(__file__).parent / "support" / name for name in ("wallclock.c", "wallclock_waits.c")]
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", shim, *sources, "-ldl"], check=True)
     return shim
 
 
