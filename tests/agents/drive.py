@@ -10,7 +10,7 @@ import signal
 import sys
 import threading
 
-from ys.work import agents
+from ys import agents
 
 fields = json.loads(sys.argv[1])
 custom, tools = fields.pop("custom", {}), tuple(fields.pop("tools", ()))

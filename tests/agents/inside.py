@@ -8,7 +8,7 @@ from unittest.mock import patch
 from click.testing import CliRunner
 
 from ys.cli.main import cli
-from ys.core.errors import Refused
+from ys.errors import Refused
 
 
 def call(ys, *arguments, env=None):

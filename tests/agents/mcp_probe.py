@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from ys.work.agents import started_by_ys
+from ys.agents import started_by_ys
 
 for line in sys.stdin:
     request = json.loads(line)

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from tests.agents.fake import FakeAgent
-from ys.core.errors import BadValue, Refused
-from ys.work.agents import BUILT_IN, EXAMPLES, Task, check, choose, example, opencode
-from ys.work.agents.adapter import Setting
-from ys.work.agents.task import grants
+from ys.agents import BUILT_IN, EXAMPLES, Task, check, choose, example, opencode
+from ys.agents.adapter import Setting
+from ys.agents.task import grants
+from ys.errors import BadValue, Refused
 
 CUSTOM = {"mine": ["/bin/sh", "-c", "cat"], "empty": []}
 

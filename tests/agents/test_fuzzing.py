@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.agents.fake import recording
-from ys.work.agents import BUILT_IN, Task
-from ys.work.agents.catalog import adapter
-from ys.work.agents.verdict import judge
+from ys.agents import BUILT_IN, Task
+from ys.agents.catalog import adapter
+from ys.agents.verdict import judge
 
 pytestmark = pytest.mark.parametrize("agent", BUILT_IN)
 

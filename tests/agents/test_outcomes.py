@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from tests.agents.fake import ANSWER, FakeAgent, recording
-from ys.work.agents import BUILT_IN, Task, run, watching
-from ys.work.agents.failure import api_failure
+from ys.agents import BUILT_IN, Task, run, watching
+from ys.agents.failure import api_failure
 
 each_agent = pytest.mark.parametrize("agent", BUILT_IN)
 

@@ -12,9 +12,9 @@ import pytest
 from tests.agents.fake import FakeAgent
 from tests.agents.island import DRIVE
 from tests.support.waiting import eventually
-from ys.core.errors import Refused
+from ys.agents import BUILT_IN, Task, run, watching
+from ys.errors import Refused
 from ys.system.processes import identity
-from ys.work.agents import BUILT_IN, Task, run, watching
 
 ENV = {"PATH": os.environ["PATH"]}
 STRAYS = f"""
@@ -118,6 +118,6 @@ def test_an_argv_replaces_the_program_of_a_built_in_and_keeps_its_guards(tmp_pat
 
 
 def test_a_process_below_an_agent_is_recognised_even_with_an_empty_environment(tmp_path):
-    ask = f"env -i {sys.executable} -c 'from ys.work.agents import *; print(started_by_ys())'; true"
+    ask = f"env -i {sys.executable} -c 'from ys.agents import *; print(started_by_ys())'; true"
     assert script(tmp_path, ask).details["answer"] == "True"
     assert subprocess.run(ask, shell=True, capture_output=True, text=True).stdout == "False\n"

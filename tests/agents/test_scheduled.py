@@ -9,7 +9,7 @@ import pytest
 from tests.agents.fake import ANSWER, HANG, FakeAgent
 from tests.agents.inside import call, document, refusal
 from tests.support.waiting import eventually
-from ys.work.agents import EXAMPLES
+from ys.agents import EXAMPLES
 
 PROMPT = "--help; $(touch a) `touch b` \"$HOME\" 'it' \\n | * ~ é\n-x second line"
 

@@ -9,7 +9,7 @@ import pytest
 from tests.agents.fake import FakeAgent
 from tests.agents.inside import document
 from tests.support.waiting import eventually
-from ys.work.slots import AgentSlot
+from ys.agents.slots import AgentSlot
 
 WAITS = "waiting for one of 1 places (max_agents)"
 

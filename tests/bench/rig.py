@@ -10,8 +10,8 @@ from pathlib import Path
 
 import ys
 from tests.support.driver import Ys
+from ys.store.daemon_lock import wake_daemon
 from ys.store.home import Home
-from ys.store.presence import wake_daemon
 
 
 class Rig(Ys):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-CASES = json.loads((Path(__file__).parents[1] / "times" / "times.json").read_text())
+CASES = json.loads((Path(__file__).parents[1] / "core/times" / "times.json").read_text())
 
 
 @pytest.mark.parametrize("case", CASES["cases"], ids=lambda case: case["why"])

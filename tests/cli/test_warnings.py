@@ -10,11 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.waiting import need
-from ys.app.job_warnings import env_file_warnings
-from ys.app.shell_line import background_warning
+from ys.app.schedules.warnings import background_warning, env_file_warnings
 from ys.core.shell import assigned_value, fails_when_test_is_false
 from ys.service import privacy
-from ys.work.place import read_env_file
+from ys.workspace.environment import read_env_file
 
 DAILY = ("--daily", "02:00")
 PATH = "/usr/bin:/bin"

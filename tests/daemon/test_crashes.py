@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.waiting import eventually, need
-from ys.runner import journal
+from ys.keeper import journal
 from ys.system import processes
 
 HELD = "echo $YS_RUN_ID >> started; until [ -e go ]; do sleep 0.05; done"

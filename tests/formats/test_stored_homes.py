@@ -9,8 +9,8 @@ import pytest
 
 from tests.formats.record import HERE, READ_AT, STAGE, TEST, readings
 from tests.support.waiting import eventually
-from ys.app import proposals
-from ys.store import approvals, workspaces
+from ys.app.approvals import proposals
+from ys.store import approvals
 from ys.store.database import open_for_reading
 from ys.store.home import Home
 from ys.store.schema import MIGRATIONS
@@ -41,7 +41,7 @@ def test_it_reads_as_it_did(quick, version):
     with closing(open_for_reading(Home(str(quick.home)))) as db:
         project = str(STAGE / "work")
         assert approvals.is_approved(db, project, "smoke", sha256(TEST.encode()).hexdigest())
-        assert workspaces.archived(db) == {project}
+        assert approvals.archived(db) == {project}
         assert [proposal.name for proposal in proposals.pending(db)] == ["daily"]
 
 

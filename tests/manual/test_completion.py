@@ -72,7 +72,7 @@ def test_tab_completes_commands_flags_names_and_files(named, shell):
             screen.extend(os.read(ours, 65536))
         return screen
 
-    def enter(line):
+    def create_entry(line):
         """Returns at the next prompt, as keys typed before it would go to the terminal and not the shell."""
         shown().clear()
         os.write(ours, f"{line}\n".encode())
@@ -80,9 +80,9 @@ def test_tab_completes_commands_flags_names_and_files(named, shell):
 
     prompt = "function fish_prompt; echo READ''Y'>'; end" if shell == "fish" else "PS1=READ''Y'>'"
     try:
-        enter(f"{prompt}; {load}; echo DO''NE")
+        create_entry(f"{prompt}; {load}; echo DO''NE")
         for typed, _ in CASES:
-            enter(f"ys {typed}; echo DO''NE")
+            create_entry(f"ys {typed}; echo DO''NE")
     finally:
         process.kill()
         process.wait()
@@ -108,5 +108,5 @@ print(*sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], env=named.env, capture_output=True, text=True)
     loaded = set(done.stdout.split())
-    assert {"ys.cli.schedule_save", "ys.store.home"} <= loaded, done.stderr
+    assert {"ys.cli.commands.schedule_save", "ys.store.home"} <= loaded, done.stderr
     assert not loaded & {"pydantic", "httpx", "rich", "apscheduler"}

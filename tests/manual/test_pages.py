@@ -13,11 +13,11 @@ from ys.core.crontab import read_crontab
 from ys.core.crontab_names import name_for
 from ys.core.job import Target
 from ys.core.schedule import Schedule
-from ys.core.times.reading import KEYS
+from ys.core.times.settings import KEYS
 from ys.core.times.timing import Timing
-from ys.store.book import parse_book
 from ys.store.config import Config, load_config
 from ys.store.home import Home
+from ys.store.schedule_file import parse_schedules
 
 ROOT = Path(__file__).parents[2]
 MAN = ROOT / "man"
@@ -55,7 +55,7 @@ def test_the_pages_render_without_warnings_and_link_to_pages_that_exist():
 
 
 def test_the_example_files_load(tmp_path):
-    backup, deps = parse_book(example(FILES, "json").encode(), "example").items.values()
+    backup, deps = parse_schedules(example(FILES, "json").encode(), "example").items.values()
     assert (backup.usable().alert_after, deps.usable().enabled) == (2 * 86400, False)
     (tmp_path / "config.toml").write_text(example(FILES, "toml"))
     loaded = load_config(Home(str(tmp_path)))

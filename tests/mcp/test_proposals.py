@@ -6,10 +6,10 @@ import pytest
 import time_machine
 
 from tests.agents.inside import document
-from ys.app import proposals
+from ys.app.approvals import proposals
 from ys.app.session import Session
 from ys.cli.proposals import pending_json
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.store import outbox
 from ys.store.home import Home
 

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from mcp import Client, MCPError, StdioServerParameters
 
 from tests.support.waiting import eventually
-from ys.cli.flags import FLAGS
+from ys.cli.options import FLAGS
 
 
 def converse(ys, talk, argv=None, **options):

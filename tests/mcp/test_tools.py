@@ -1,7 +1,7 @@
 import pytest
 
 from tests.agents.fake import FakeAgent
-from ys.core.errors import Refused
+from ys.errors import Refused
 
 
 @pytest.fixture(autouse=True)

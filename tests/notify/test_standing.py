@@ -2,26 +2,26 @@
 
 import pytest
 
-from ys.core.standing import Standing, after_failure, after_success
+from ys.core.health import Health, after_failure, after_success
 
 
 def heard(story, repeat_after):
     """The messages that the user gets, in the same notation, with R for a recovery."""
-    standing, messages, held = Standing(since=0), [], None
+    health, messages, held = Health(since=0), [], None
     for word in story.split():
         now = 1000 + int(word[1:])
         if held and held <= now:
             messages.append(f"F{held - 1000}")
             held = None
         if word[0] == "F":
-            standing, telling = after_failure(standing, now, repeat_after)
+            health, notice = after_failure(health, now, repeat_after)
         else:
-            standing, telling = after_success(standing, now, repeat_after, held is not None)
+            health, notice = after_success(health, now, repeat_after, held is not None)
             held = None
-        if telling.not_before:
-            held = telling.not_before
-        elif telling.what:
-            messages.append(f"{telling.what[0].upper()}{now - 1000}")
+        if notice.not_before:
+            held = notice.not_before
+        elif notice.what:
+            messages.append(f"{notice.what[0].upper()}{now - 1000}")
     return " ".join(messages + ([f"F{held - 1000}"] if held else []))
 
 
@@ -54,6 +54,6 @@ def test_a_flapping_job_has_no_more_failures_told_than_a_failing_one():
 
 
 def test_a_success_ends_the_streak():
-    standing = Standing(since=0, failures=2, streak=2)
-    assert after_failure(standing, 5, 60)[0].streak == 3
-    assert after_success(standing, 9, 60, False)[0] == Standing(since=9)
+    health = Health(since=0, failures=2, streak=2)
+    assert after_failure(health, 5, 60)[0].streak == 3
+    assert after_success(health, 9, 60, False)[0] == Health(since=9)

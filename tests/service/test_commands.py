@@ -10,7 +10,7 @@ import pytest
 from tests.support.systemd import user_manager
 from tests.support.waiting import eventually
 from tests.support.web import server
-from ys.runner import journal
+from ys.keeper import journal
 from ys.service.sd_notify import SERVICE_VARIABLES
 from ys.system.processes import identity
 

@@ -5,7 +5,7 @@ import plistlib
 
 import pytest
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.launchd import Launchd
 
 DOMAIN = f"gui/{os.getuid()}"

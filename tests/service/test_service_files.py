@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.waiting import need
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service import systemd
 from ys.service.launchd import Launchd
 from ys.service.manager import find_manager, installed_for, platform_manager

@@ -8,7 +8,7 @@ import pytest
 
 from ys.service.launcher import launcher_advice, stable_launcher
 from ys.service.privacy import protected_folder
-from ys.service.sd_notify import tell
+from ys.service.sd_notify import send
 
 
 @pytest.fixture
@@ -60,13 +60,13 @@ def test_a_launcher_in_a_cache_draws_advice(place):
 def test_the_manager_is_told_and_its_absence_is_no_error(tmp_path, monkeypatch, abstract):
     address = f"@ys-{uuid.uuid4()}" if abstract else str(tmp_path / "s")
     monkeypatch.setenv("NOTIFY_SOCKET", address)
-    tell("STATUS=nobody listens")
+    send("STATUS=nobody listens")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(address.replace("@", "\0"))
         monkeypatch.delenv("NOTIFY_SOCKET")
-        tell("STATUS=no service")
+        send("STATUS=no service")
         monkeypatch.setenv("NOTIFY_SOCKET", address)
-        tell("READY=1")
+        send("READY=1")
         assert manager.recv(100) == b"READY=1"
 
 

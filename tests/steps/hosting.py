@@ -7,12 +7,12 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from ys.core.errors import Refused
+from ys.agents.slots import AgentSlot
 from ys.core.outcome import Outcome
-from ys.work.slots import AgentSlot
-from ys.work.steps.engine import run
-from ys.work.steps.host import Answer, Facts, PullRequest, RunFacts
-from ys.work.steps.parse import parse_test, parse_workflow
+from ys.errors import Refused
+from ys.steps.engine import run
+from ys.steps.host import Answer, Facts, PullRequest, RunFacts
+from ys.steps.parse import parse_test, parse_workflow
 
 SHOP = Path(__file__).with_name("shop.py")
 PASSWORD = 'hunter2 "&/é'

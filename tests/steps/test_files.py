@@ -3,15 +3,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.steps.hosting import flow, smoke
-from ys.core.errors import BadValue, Refused
-from ys.work.steps.built_in import built_in
-from ys.work.steps.definition import Invalid
-from ys.work.steps.graph import draw, mermaid
-from ys.work.steps.inputs import bind_inputs
-from ys.work.steps.listing import listing
-from ys.work.steps.parse import parse_test, parse_workflow
-from ys.work.steps.variables import Template, render
-from ys.work.steps.yaml_events import LONG
+from ys.errors import BadValue, Refused
+from ys.steps.built_in import built_in
+from ys.steps.definition import Invalid
+from ys.steps.graph import draw, mermaid
+from ys.steps.inputs import bind_inputs
+from ys.steps.listing import listing
+from ys.steps.parse import parse_test, parse_workflow
+from ys.steps.variables import Template, render
+from ys.steps.yaml_events import LONG
 
 CLEAN = """\
 id: login

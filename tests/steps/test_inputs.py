@@ -4,9 +4,9 @@ import socket
 import pytest
 
 from tests.steps.hosting import flow
-from ys.core.errors import Refused
-from ys.work.steps.definition import Invalid
-from ys.work.steps.inputs import bind_inputs
+from ys.errors import Refused
+from ys.steps.definition import Invalid
+from ys.steps.inputs import bind_inputs
 
 STEPS = "\nsteps: [{id: a, action: run, program: a}]"
 NAMES = "kind: json, schema: {type: array, items: {$ref: '#/$defs/name'}, $defs: {name: {type: string}}}"

@@ -1,6 +1,6 @@
 from tests.steps.hosting import flow, smoke
-from ys.work.steps.graph import draw, mermaid
-from ys.work.steps.listing import listing
+from ys.steps.graph import draw, mermaid
+from ys.steps.listing import listing
 
 DIAMOND = flow("""
 steps:

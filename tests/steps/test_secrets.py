@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from tests.steps.hosting import OPEN_SHOP, flow, smoke
 from ys.core.masking import Masker
-from ys.core.text import shorten
-from ys.work.steps.output import Lines
-from ys.work.steps.variables import Template, in_url
+from ys.steps.output import Lines
+from ys.steps.variables import Template, in_url
+from ys.text import shorten
 
 AWKWARD = '$(touch x) {{ env.PASSWORD }} "&a=b#/'
 

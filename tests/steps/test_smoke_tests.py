@@ -7,8 +7,8 @@ import pytest
 
 from tests.steps.hosting import OPEN_SHOP, smoke, statuses
 from tests.support.waiting import eventually
+from ys.steps.host import Answer
 from ys.system.processes import identity
-from ys.work.steps.host import Answer
 
 ESCAPE = """
 import os, signal, time

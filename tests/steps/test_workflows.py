@@ -1,11 +1,11 @@
 import pytest
 
 from tests.steps.hosting import flow, smoke, statuses
-from ys.core.errors import Refused
-from ys.work.steps.built_in import built_in
-from ys.work.steps.checks import check
-from ys.work.steps.host import AgentChoice
-from ys.work.steps.parse import parse_workflow
+from ys.errors import Refused
+from ys.steps.built_in import built_in
+from ys.steps.checks import check
+from ys.steps.host import AgentChoice
+from ys.steps.parse import parse_workflow
 
 ECHO_TEST = """
 inputs: [{id: code, kind: choice, options: [0, 1], required: true}]

@@ -11,7 +11,7 @@ import pytest
 from tests.support.waiting import need
 from ys.notify.channel import Undelivered
 from ys.notify.routes import secret_on_file
-from ys.store import book
+from ys.store import schedule_file
 from ys.store.config import load_config
 from ys.store.home import Home
 from ys.system import files
@@ -136,9 +136,9 @@ def test_one_entry_full_of_bad_values(quick, count, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_what_is_inside_a_string_is_no_value(monkeypatch, encoding):
-    monkeypatch.setattr(book, "VALUE_LIMIT", 20)
+    monkeypatch.setattr(schedule_file, "VALUE_LIMIT", 20)
     content = json.dumps({"schedules": [{"name": "a", "stdin": '\\"{},' * 50}]}).encode(encoding)
-    assert [item.name for item in book.parse_book(content, "file").items.values()] == ["a"]
+    assert [item.name for item in schedule_file.parse_schedules(content, "file").items.values()] == ["a"]
 
 
 def test_a_slow_pipe_is_imported(ys):

@@ -7,7 +7,7 @@ import filelock
 import pytest
 
 from ys.app.session import Session
-from ys.store import book_file, outbox
+from ys.store import outbox, schedule_file
 from ys.store.config import load_config
 from ys.store.home import Home
 
@@ -119,7 +119,7 @@ def test_a_write_goes_through_a_link_and_a_dangling_one_is_broken(quick):
 
 def test_a_lock_held_too_long_is_named(quick, monkeypatch):
     quick.add("job", *JOB)
-    monkeypatch.setattr(book_file, "LOCK_WAIT", 0.1)
+    monkeypatch.setattr(schedule_file, "LOCK_WAIT", 0.1)
     with filelock.FileLock(quick.home / "schedules.lock"):
         assert "schedules.lock" in quick("schedule", "pause", "job", code=1).stderr
         assert quick.show("job")["state"] == "on"
@@ -129,10 +129,10 @@ def test_a_change_whose_commit_fails_is_undone(quick):
     quick.add("job", *JOB)
     saved = quick.file.read_bytes()
     session = Session(Home(str(quick.home)), print)
-    with closing(session), pytest.raises(sqlite3.IntegrityError), session.editing() as turn:
-        turn.book.items.clear()
-        turn.db.execute("PRAGMA defer_foreign_keys = ON")  # fails only at the commit, as a full disk does
-        outbox.post(turn.db, outbox.Message("topic", "title", "body", entry_id="none"), ["desktop"], 0)
+    with closing(session), pytest.raises(sqlite3.IntegrityError), session.editing() as ctx:
+        ctx.schedules.items.clear()
+        ctx.db.execute("PRAGMA defer_foreign_keys = ON")  # fails only at the commit, as a full disk does
+        outbox.post(ctx.db, outbox.Message("topic", "title", "body", entry_id="none"), ["desktop"], 0)
     assert quick.file.read_bytes() == saved == (quick.home / "last-good/schedules.json").read_bytes()
 
 

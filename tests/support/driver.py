@@ -15,13 +15,13 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tests.support.waiting import eventually
-from ys.app.views import entry_json
-from ys.engine.observe import current
+from ys.app.schedules.views import entry_json
+from ys.engine.inspection import current
 from ys.store import entries
-from ys.store.book_file import load_book
+from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.database import open_for_reading
 from ys.store.home import Home
-from ys.store.presence import running_daemon, wake_daemon
+from ys.store.schedule_file import load_schedules
 from ys.system import processes
 
 OPEN = ("queued", "waiting", "running")
@@ -106,7 +106,7 @@ class Ys:
         """As `ys schedule runs --json` gives it, but oldest first, in UTC, and cheap enough to poll."""
         home = Home(str(self.home))
         with closing(open_for_reading(home)) as db:
-            stored = entries.of_schedule(db, load_book(home).find(name).id, 0)
+            stored = entries.of_schedule(db, load_schedules(home).find(name).id, 0)
         return [entry_json(current(home, entry), ZoneInfo("UTC")) for entry in reversed(stored)]
 
     def statuses(self, name):

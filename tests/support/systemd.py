@@ -35,8 +35,14 @@ class User:
 
     def run(self, *argv, env=None, input="", timeout=120):
         """Run a command as this user, in their home. `ys` is on the PATH, and `sys.executable` works."""
-        enter = ["nsenter", f"--target={self.manager_pid}", "--mount", *self.become(env), *map(str, argv)]
-        command = _inside(self._cgroup / "commands", enter)
+        create_entry = [
+            "nsenter",
+            f"--target={self.manager_pid}",
+            "--mount",
+            *self.become(env),
+            *map(str, argv),
+        ]
+        command = _inside(self._cgroup / "commands", create_entry)
         return subprocess.run(command, input=input, capture_output=True, text=True, timeout=timeout)
 
     def show(self, name, unit="ys.service"):

@@ -10,19 +10,19 @@ from zoneinfo import ZoneInfo
 
 import time_machine
 
-from ys.app import schedules, switching
+from ys.app.schedules import add_edit, pause_resume
+from ys.app.schedules.views import view_of
 from ys.app.session import Session
-from ys.app.views import view_of
 from ys.daemon.planner import Planner
-from ys.engine import vigil
+from ys.engine import alerts
 from ys.engine.claims import claim_admitted
+from ys.engine.context import Context
 from ys.engine.settle import finish
-from ys.engine.turn import Turn
-from ys.store import entries, outbox, tracks
-from ys.store.book_file import load_book
+from ys.store import entries, outbox, schedule_state
 from ys.store.config import load_config
 from ys.store.database import open_for_writing, transaction
 from ys.store.home import Home
+from ys.store.schedule_file import load_schedules
 
 
 def at(moment):
@@ -60,28 +60,28 @@ class World:
 
     def add(self, name="job", **flags):
         with self.session() as session:
-            return schedules.add(session, {"name": name, "argv": ["/bin/sh"], "cwd": "/", **flags}, "/").view
+            return add_edit.add(session, {"name": name, "argv": ["/bin/sh"], "cwd": "/", **flags}, "/").view
 
     def edit(self, name="job", **flags):
         with self.session() as session:
-            return schedules.edit(session, name, flags, "/").view
+            return add_edit.edit(session, name, flags, "/").view
 
     def pause(self, name="job", until=None):
         with self.session() as session:
-            switching.pause(session, [name], until)
+            pause_resume.pause(session, [name], until)
 
     def resume(self, name="job", catch_up=False):
         with self.session() as session:
-            switching.resume(session, [name], catch_up)
+            pause_resume.resume(session, [name], catch_up)
 
     def view(self, name="job"):
-        turn = self.turn()
+        ctx = self.ctx()
         with time_machine.travel(self.now, tick=False):
-            return view_of(turn, turn.book.find(name))
+            return view_of(ctx, ctx.schedules.find(name))
 
-    def turn(self):
-        return Turn(
-            self.home, self.db, load_config(self.home).config, load_book(self.home), self.zone, self.now
+    def ctx(self):
+        return Context(
+            self.home, self.db, load_config(self.home).config, load_schedules(self.home), self.zone, self.now
         )
 
     def restart(self):
@@ -106,27 +106,27 @@ class World:
 
     def tick(self, crash=False):
         """Passes, until nothing is due. With `crash` the daemon dies just before its commit."""
-        turn, planner = self.turn(), self._planner
-        raws = {item.id: item.raw for item in turn.book.items.values()}
+        ctx, planner = self.ctx(), self._planner
+        raws = {item.id: item.raw for item in ctx.schedules.items.values()}
         changed = {key for key in raws.keys() | self._seen.keys() if raws.get(key) != self._seen.get(key)}
         if self._starting or self.now < self._last[0] or self.zone != self._last[1]:
-            changed |= raws.keys() | tracks.known(self.db)
-        planner.look_at(turn, changed | planner.deferred, self._starting)
+            changed |= raws.keys() | schedule_state.known(self.db)
+        planner.look_at(ctx, changed | planner.deferred, self._starting)
         self._seen, self._starting, self._last = raws, False, (self.now, self.zone)
         while True:
-            turn = replace(turn, starts=[], stops=[])
+            ctx = replace(ctx, starts=[], stops=[])
             try:
                 with transaction(self.db):
-                    planned = planner.plan_some(turn)
-                    claim_admitted(turn, refresh=True)
-                    vigil.tell_of_held(turn, planner.deferred)
+                    planned = planner.plan_some(ctx)
+                    claim_admitted(ctx, refresh=True)
+                    alerts.notify_of_delays(ctx, planner.deferred)
                     if crash:
                         raise Crash
             except Crash:
                 self.restart()
                 return
             planner.committed(planned)
-            self.started += [entry for entry, _ in turn.starts]
+            self.started += [entry for entry, _ in ctx.starts]
             if not planner.pending:
                 return
 
@@ -138,11 +138,11 @@ class World:
         entry = self.running(name)[0]
         status, reason = entry.memo.get("stop") or (status, None)
         with transaction(self.db):
-            finish(self.turn(), replace(entry, status=status, reason=reason, ended_at=self.now))
+            finish(self.ctx(), replace(entry, status=status, reason=reason, ended_at=self.now))
         self.tick()
 
     def history(self, name="job"):
-        return entries.of_schedule(self.db, load_book(self.home).find(name).id, 0)[::-1]
+        return entries.of_schedule(self.db, load_schedules(self.home).find(name).id, 0)[::-1]
 
     def story(self, name="job", form="%d %H:%M"):
         """Each entry as `due time status`, oldest first, in the computer's zone."""

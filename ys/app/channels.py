@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 from ys.app.daemon_control import daemon_environment, reachable_service, service_of
 from ys.app.session import Session
-from ys.core.errors import Refused
-from ys.core.text import did_you_mean
+from ys.errors import Refused
 from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.routes import channel_named, route, secret_on_file, shown
 from ys.service.definition import Advice
 from ys.store import database, outbox
-from ys.store.book_file import load_book
 from ys.store.config import Config, load_config
+from ys.store.daemon_lock import running_daemon
 from ys.store.database import Db
 from ys.store.home import Home
 from ys.store.outbox import Delivery
-from ys.store.presence import running_daemon
+from ys.store.schedule_file import load_schedules
+from ys.text import did_you_mean
 
 
 class Trial(NamedTuple):
@@ -79,7 +79,7 @@ def _sound_config(session: Session) -> Config:
 def uses_desktop(home: Home, config: Config) -> bool:
     """Say whether the default route or any schedule sends to the desktop."""
     return "desktop" in route((), config)[0] or any(
-        item.schedule and "desktop" in item.schedule.notify_to for item in load_book(home).items.values()
+        item.schedule and "desktop" in item.schedule.notify_to for item in load_schedules(home).items.values()
     )
 
 

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from ys.core.errors import Refused
+from ys.engine.inspection import inspect_run
+from ys.errors import Refused
 from ys.service.manager import Manager, installed_for
+from ys.store import entries
+from ys.store.daemon_lock import DaemonInfo, running_daemon, wake_daemon
+from ys.store.database import open_for_reading
 from ys.store.home import Home
-from ys.store.presence import Presence, running_daemon, wake_daemon
 from ys.system import processes
 
 START_WAIT, STOP_WAIT = 60, 20
@@ -26,7 +29,7 @@ def reachable_service(home: Home) -> Manager | None:
     return None
 
 
-def service_of(home: Home, daemon: Presence | None) -> Manager | None:
+def service_of(home: Home, daemon: DaemonInfo | None) -> Manager | None:
     """The service that runs this daemon."""
     service = reachable_service(home) if daemon else None
     return service if service and daemon and service.runs(daemon.pid) else None
@@ -43,7 +46,7 @@ def daemon_environment(home: Home) -> dict[str, str] | None:
     return None
 
 
-def start(home: Home) -> tuple[Presence, bool]:
+def start(home: Home) -> tuple[DaemonInfo, bool]:
     """Return once the daemon answers, and say whether it had to be started."""
     if running_daemon(home):
         return await_ready(home, "Stop it and start it again: ys daemon stop"), False
@@ -53,7 +56,7 @@ def start(home: Home) -> tuple[Presence, bool]:
     return start_detached(home), True
 
 
-def start_detached(home: Home) -> Presence:
+def start_detached(home: Home) -> DaemonInfo:
     home.prepare()
     with open(home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
         said_before = log.tell()
@@ -80,7 +83,7 @@ def start_detached(home: Home) -> Presence:
         daemon.returncode = 0  # it is meant to outlive this process, which Popen would warn of
 
 
-def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> Presence:
+def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> DaemonInfo:
     deadline = time.monotonic() + START_WAIT
     while time.monotonic() < deadline:
         if wake_daemon(home) and (daemon := running_daemon(home)):
@@ -91,7 +94,7 @@ def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lam
     raise Refused(f"The daemon has not answered in {START_WAIT} seconds. {advice}")
 
 
-def stop(home: Home) -> Presence | None:
+def stop(home: Home) -> DaemonInfo | None:
     """Return the daemon that was running. Its runs go on."""
     daemon = running_daemon(home)
     if service := reachable_service(home):
@@ -120,3 +123,20 @@ def _detached_environment(home: Home) -> dict[str, str]:
     """Without the marks of a run that starts it, which would count the daemon as part of that run."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("YS_RUN_", "YS_HOST"))}
     return env | ({"YS_HOME": home.folder} if home.folder else {})
+
+
+_LIMIT = 2 * processes.KILL_AFTER + 5
+
+
+def stop_runs(home: Home) -> list[str]:
+    """Send TERM to the runner of each running entry, wait for their ends, and return the entries' ids."""
+    with closing(open_for_reading(home)) as db:
+        running = [entry for entry in entries.with_status(db, "running") if inspect_run(home, entry).runner]
+    for runner in filter(None, {inspect_run(home, entry).runner for entry in running}):
+        processes.send(runner, signal.SIGTERM)
+    deadline = time.monotonic() + _LIMIT
+    while left := [entry.id for entry in running if inspect_run(home, entry).runner]:
+        if time.monotonic() > deadline:
+            raise Refused(f"These runs have not ended: {', '.join(left)}.")
+        time.sleep(0.05)
+    return [entry.id for entry in running]

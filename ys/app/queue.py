@@ -7,23 +7,23 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from ys.app.changes import Changes, build_job, name_from_target
-from ys.app.checks import check_job, resolve
+from ys.app.schedules.changes import Changes, build_job, name_from_target
+from ys.app.schedules.checks import check_job, resolve
 from ys.app.session import Session, refuse_agent
 from ys.core.entry import Entry
-from ys.core.errors import BadValue, Refused
 from ys.core.fields import validated
 from ys.core.job import CommandTarget, Job
 from ys.core.schedule import NAME_LIMIT
-from ys.core.text import printable, quoted
-from ys.core.times.typed import rfc3339
-from ys.engine.observe import current
-from ys.engine.queueing import after_run
+from ys.core.times.parse import rfc3339
+from ys.engine.context import Context
+from ys.engine.inspection import current
 from ys.engine.settle import cancel, reconcile
-from ys.engine.turn import Turn
+from ys.engine.work_queue import after_run
+from ys.errors import BadValue, Refused
 from ys.store import entries, queue
 from ys.store.database import Db
 from ys.store.queue import STATES, QueueItem
+from ys.text import printable, quoted
 
 OPEN = ("pending", "running")
 
@@ -61,15 +61,15 @@ class ItemView(NamedTuple):
 
 def add(session: Session, given: Changes, here: str, name: str | None, backoff: str) -> ItemView:
     refuse_agent()
-    session.require_sound_config()
+    session.require_valid_config()
     if name is not None and not (name.strip() and len(name) <= NAME_LIMIT and printable(name) == name):
         raise BadValue(f"--name: {quoted(name)} is not one line of 1 to {NAME_LIMIT} characters.")
     job = build_job(resolve(session, given, None, here))
     findings = check_job(session, job)
-    with session.writing() as turn:
+    with session.writing() as ctx:
         name = (name or name_from_target(job)).strip()
-        item = QueueItem(os.urandom(4).hex(), name, job.snapshot(), backoff, turn.now)
-        queue.add(turn.db, item)
+        item = QueueItem(os.urandom(4).hex(), name, job.snapshot(), backoff, ctx.now)
+        queue.add(ctx.db, item)
     for warning in findings.warnings:
         session.warn(warning)
     return _view(session, queue.get(session.db, item.id) or item)
@@ -83,28 +83,28 @@ def listed(session: Session, states: Sequence[str]) -> list[ItemView]:
 
 def remove(session: Session, references: Sequence[str]) -> list[ItemView]:
     """A run that has started goes on, and the next item waits for its end."""
-    with _changing(session) as turn:
-        removed = _found(turn.db, references)
+    with _changing(session) as ctx:
+        removed = _found(ctx.db, references)
         for item in removed:
-            _delete(turn, item)
+            _delete(ctx, item)
     return [_view(session, item) for item in removed]
 
 
 def clear(session: Session, item_ids: Sequence[str]) -> list[ItemView]:
     """Remove those of the items that are still there and not running."""
     wanted = set(item_ids)
-    with _changing(session) as turn:
-        idle = queue.items(turn.db, "pending", "completed", "dead")
+    with _changing(session) as ctx:
+        idle = queue.items(ctx.db, "pending", "completed", "dead")
         removed = [item for item in idle if item.id in wanted]
         for item in removed:
-            _delete(turn, item)
+            _delete(ctx, item)
     return [_view(session, item) for item in removed]
 
 
 def retry(session: Session, references: Sequence[str]) -> list[ItemView]:
     """A dead item gets all its attempts again, and one that waits out a delay waits no longer."""
-    with _changing(session) as turn:
-        chosen = _found(turn.db, references)
+    with _changing(session) as ctx:
+        chosen = _found(ctx.db, references)
         for item in chosen:
             if item.state in ("running", "completed"):
                 raise Refused(
@@ -112,25 +112,25 @@ def retry(session: Session, references: Sequence[str]) -> list[ItemView]:
                     "To do its work once more, add it again."
                 )
             attempts = 0 if item.state == "dead" else item.attempts
-            queue.update(turn.db, item._replace(state="pending", attempts=attempts, eligible_at=0))
+            queue.update(ctx.db, item._replace(state="pending", attempts=attempts, eligible_at=0))
     return [_view(session, queue.get(session.db, item.id) or item) for item in chosen]
 
 
 @contextmanager
-def _changing(session: Session) -> Iterator[Turn]:
+def _changing(session: Session) -> Iterator[Context]:
     """A transaction in which a run that has ended unseen is recorded first."""
     refuse_agent()
-    with session.writing() as turn:
-        runs = (entries.get(turn.db, item.entry_id or "") for item in queue.items(turn.db, "running"))
-        reconcile(turn, filter(None, runs))
-        yield turn
+    with session.writing() as ctx:
+        runs = (entries.get(ctx.db, item.entry_id or "") for item in queue.items(ctx.db, "running"))
+        reconcile(ctx, filter(None, runs))
+        yield ctx
 
 
-def _delete(turn: Turn, item: QueueItem) -> None:
-    run = entries.get(turn.db, item.entry_id or "")
+def _delete(ctx: Context, item: QueueItem) -> None:
+    run = entries.get(ctx.db, item.entry_id or "")
     if run and run.status in ("queued", "waiting"):
-        cancel(turn, run, "its item was removed from the queue before it could start")
-    queue.delete(turn.db, item.id)
+        cancel(ctx, run, "its item was removed from the queue before it could start")
+    queue.delete(ctx.db, item.id)
 
 
 def _found(db: Db, references: Sequence[str]) -> list[QueueItem]:

@@ -8,10 +8,10 @@ import subprocess
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ys.core.errors import BadValue, Refused
-from ys.core.text import quoted
+from ys.agents import origin
+from ys.errors import BadValue, Refused
 from ys.store.home import Home
-from ys.work.agents import origin
+from ys.text import quoted
 
 SSH_FAILED, NO_PROGRAM = 255, 127
 _USUAL_PLACES = "$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin"  # ssh reads no profile that adds them

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ys.app import daemon_control
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.definition import Advice, Definition, refuse_another_home
 from ys.service.launcher import stable_launcher
 from ys.service.manager import Manager, find_manager, installed_for, platform_manager
+from ys.store.daemon_lock import DaemonInfo, running_daemon
 from ys.store.home import Home
-from ys.store.presence import Presence, running_daemon
 
 
 class Status(NamedTuple):
@@ -19,7 +19,7 @@ class Status(NamedTuple):
     """For this home."""
     other_home: str | None
     """The home that the service serves instead, in words."""
-    daemon: Presence | None
+    daemon: DaemonInfo | None
     """This home's, whoever started it."""
     running: bool
     """Whether that daemon is the service's."""

@@ -8,16 +8,22 @@ from contextlib import contextmanager
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from ys.core.errors import Refused
-from ys.engine.turn import Turn
+from ys.engine.context import Context
+from ys.errors import Refused
 from ys.store import database
-from ys.store.book import Book
-from ys.store.book_file import book_lock, keep_good, load_book, put_back, save_book
 from ys.store.config import Config, Loaded, load_config
+from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.database import Db
 from ys.store.home import Home
-from ys.store.presence import running_daemon, wake_daemon
 from ys.store.retention import empty_trash
+from ys.store.schedule_file import (
+    ScheduleFile,
+    keep_good,
+    load_schedules,
+    put_back,
+    save_schedules,
+    schedules_lock,
+)
 from ys.system.zone import local_zone
 
 
@@ -42,27 +48,27 @@ class Session:
             self.warn(warning)
         return self.settings.config
 
-    def require_sound_config(self) -> None:
+    def require_valid_config(self) -> None:
         if self.settings.broken:
             raise Refused(f"{self.settings.broken}\nMend that first. Nothing was changed.")
 
-    def require_sound_book(self) -> None:
+    def require_valid_schedules(self) -> None:
         if self._on_disk.broken:
             raise Refused(f"{self._on_disk.broken}\nNothing was changed.")
 
     @cached_property
-    def _on_disk(self) -> Book:
-        return load_book(self.home)
+    def _on_disk(self) -> ScheduleFile:
+        return load_schedules(self.home)
 
     @cached_property
-    def book(self) -> Book:
+    def schedules(self) -> ScheduleFile:
         """The schedules in force: the last good ones while the file is broken."""
-        book = self._on_disk
-        if book.broken and not book.content:
-            raise Refused(book.broken)
-        if book.broken:
-            self.warn(f"{book.broken}\nUntil then the last good schedules are in force.")
-        return book
+        schedules = self._on_disk
+        if schedules.broken and not schedules.content:
+            raise Refused(schedules.broken)
+        if schedules.broken:
+            self.warn(f"{schedules.broken}\nUntil then the last good schedules are in force.")
+        return schedules
 
     @cached_property
     def db(self) -> Db:
@@ -84,48 +90,48 @@ class Session:
             self.warn(f"state.db was damaged, and has been set aside as {aside}. Schedules go on from now.")
         return db
 
-    def reading(self) -> Turn:
-        return Turn(self.home, self.db, self.config, self.book, self.zone, time.time())
+    def reading(self) -> Context:
+        return Context(self.home, self.db, self.config, self.schedules, self.zone, time.time())
 
     @contextmanager
-    def writing(self, wait_for_daemon: bool = True) -> Iterator[Turn]:
+    def writing(self, wait_for_daemon: bool = True) -> Iterator[Context]:
         """A transaction on state.db."""
         config, zone = self.config, self.zone
         with database.transaction(self._writer):
             # Read inside the transaction, where no other command can be replacing it.
-            turn = Turn(self.home, self._writer, config, load_book(self.home), zone, time.time())
-            yield turn
-        if turn.starts or turn.stops or turn.failed_pings:
-            _carry_out(turn)
-        empty_trash(turn.db, self.home)
+            ctx = Context(self.home, self._writer, config, load_schedules(self.home), zone, time.time())
+            yield ctx
+        if ctx.starts or ctx.stops or ctx.failed_pings:
+            _apply_effects(ctx)
+        empty_trash(ctx.db, self.home)
         self.daemon_synced = wake_daemon(self.home) if wait_for_daemon else wake_daemon(self.home, 0)
 
     @contextmanager
-    def editing(self) -> Iterator[Turn]:
-        """A change to `turn.book`, saved inside the transaction that moves the cursors.
+    def editing(self) -> Iterator[Context]:
+        """A change to `ctx.schedules`, saved inside the transaction that moves the cursors.
 
         The daemon looks at the file inside its own transactions, so it never sees one without the other.
         """
         refuse_agent()
         config, zone = self.config, self.zone
-        with book_lock(self.home):
-            book = self._on_disk = load_book(self.home)
-            self.require_sound_book()
-            before = dict(book.items)
+        with schedules_lock(self.home):
+            schedules = self._on_disk = load_schedules(self.home)
+            self.require_valid_schedules()
+            before = dict(schedules.items)
             saved = False
             try:
                 with database.transaction(self._writer):
-                    yield Turn(self.home, self._writer, config, book, zone, time.time())
-                    if book.items != before:
-                        save_book(self.home, book)
+                    yield Context(self.home, self._writer, config, schedules, zone, time.time())
+                    if schedules.items != before:
+                        save_schedules(self.home, schedules)
                         saved = True
                     if self.settings.content:
                         keep_good(self.home.good_settings, self.settings.content)
             except sqlite3.Error:
                 if saved:  # without its cursors, a timing would not count from now
-                    put_back(self.home, book.content)
+                    put_back(self.home, schedules.content)
                 raise
-        self.book = book
+        self.schedules = schedules
         self.daemon_synced = wake_daemon(self.home)
 
     def daemon_note(self, what: str = "nothing will fire") -> str | None:
@@ -146,26 +152,26 @@ class Session:
 
 
 def refuse_agent() -> None:
-    from ys.work.agents import started_by_ys
+    from ys.agents import started_by_ys
 
     if started_by_ys():
         raise Refused("An agent that ys started cannot change schedules or the queue.")
 
 
-def _carry_out(turn: Turn) -> None:
+def _apply_effects(ctx: Context) -> None:
     """Start and stop runs from this process. With no daemon to try again, one not taken is refused."""
-    from ys.engine.effects import carry_out
-    from ys.engine.observe import NOT_TAKEN, TAKE_LIMIT, withdraw
-    from ys.engine.orders import base_environment
-    from ys.runner.journal import is_prepared
-    from ys.runner.starter import Starter
+    from ys.engine.effects import apply_effects
+    from ys.engine.inspection import NOT_TAKEN, TAKE_LIMIT, withdraw
+    from ys.engine.specs import base_environment
+    from ys.keeper.journal import is_prepared
+    from ys.keeper.starter import Starter
 
-    with open(turn.home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+    with open(ctx.home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
         starter = Starter(base_environment(), stderr=log.fileno())
-        carry_out(turn, starter)
+        apply_effects(ctx, starter)
         starter.close()
     deadline = time.monotonic() + TAKE_LIMIT
-    for entry, _ in turn.starts:
-        while is_prepared(f"{turn.home.runs}/{entry.id}") and time.monotonic() < deadline:
+    for entry, _ in ctx.starts:
+        while is_prepared(f"{ctx.home.runs}/{entry.id}") and time.monotonic() < deadline:
             time.sleep(0.002)
-        withdraw(turn.home, entry, "refused", NOT_TAKEN)
+        withdraw(ctx.home, entry, "refused", NOT_TAKEN)

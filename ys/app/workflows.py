@@ -2,19 +2,19 @@
 
 from typing import Any
 
+from ys.agents.slots import AgentSlot
 from ys.app.session import Session, refuse_agent
-from ys.core.errors import Refused
 from ys.core.job import WorkflowTarget
-from ys.core.text import quoted
+from ys.errors import Refused
+from ys.steps.built_in import BUILT_IN
+from ys.steps.definition import Definition, Invalid, Problem
+from ys.steps.document import load
+from ys.steps.parse import parse_workflow
 from ys.store import workflows
-from ys.work import library
-from ys.work.library import Version
-from ys.work.slots import AgentSlot
-from ys.work.steps.built_in import BUILT_IN
-from ys.work.steps.definition import Definition, Invalid, Problem
-from ys.work.steps.document import load
-from ys.work.steps.parse import parse_workflow
-from ys.work.suite import read_file
+from ys.text import quoted
+from ys.worker import library
+from ys.worker.library import Version
+from ys.worker.suite import read_file
 
 
 def validate(session: Session, content: bytes, source: str) -> Definition:
@@ -53,7 +53,7 @@ def add(session: Session, path: str) -> tuple[Version, bool]:
 
 def refuse_deadlock(session: Session, target: WorkflowTarget) -> None:
     """Refuse to let an agent wait for agent steps while it holds the last place that they could have."""
-    from ys.work.agents import started_by_ys
+    from ys.agents import started_by_ys
 
     home, limit = session.home, session.config.max_agents
     if not started_by_ys() or AgentSlot(home.state, limit).any_free():

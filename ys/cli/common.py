@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ys.cli.output import warn
-from ys.core.errors import Refused
+from ys.cli.render.output import warn
+from ys.errors import Refused
 
 if TYPE_CHECKING:
     from ys.app.session import Session

@@ -3,10 +3,10 @@
 import os
 import sqlite3
 
-from ys.cli.output import say
-from ys.core.errors import Refused
-from ys.core.text import shorten
+from ys.cli.render.output import say
+from ys.errors import Refused
 from ys.store.home import Home
+from ys.text import shorten
 
 
 def report(error: Exception) -> int:

@@ -31,7 +31,7 @@ def split_host(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
 def forward(host: str, arguments: Sequence[str]) -> int:
     from ys.app import remote
     from ys.cli.common import current_home
-    from ys.cli.output import warn
+    from ys.cli.render.output import warn
 
     home = current_home()
     # A terminal over there would merge the streams and rewrite line ends, so all three must be one here.

@@ -9,7 +9,7 @@ import click
 
 class LazyGroup(click.Group):
     def __init__(self, *arguments: Any, table: Mapping[str, tuple[str, str]], **settings: Any) -> None:
-        """`table` gives each command's `module:attribute` under ys.cli, and its summary."""
+        """`table` gives each command's `module:attribute` under ys.cli.commands, and its summary."""
         super().__init__(*arguments, **settings)
         self.table = table
 
@@ -21,7 +21,7 @@ class LazyGroup(click.Group):
             return None
         place, summary = self.table[cmd_name]
         module, _, attribute = place.partition(":")
-        command: click.Command = getattr(importlib.import_module(f"ys.cli.{module}"), attribute)
+        command: click.Command = getattr(importlib.import_module(f"ys.cli.commands.{module}"), attribute)
         command.short_help = summary
         return command
 
@@ -29,7 +29,7 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.table and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from ys.core.text import did_you_mean, quoted
+            from ys.text import did_you_mean, quoted
 
             misplaced = ctx.parent is None and args[0] in ("add", "list", "edit", "remove", "pause", "resume")
             hint = f" Did you mean 'schedule {args[0]}'?" if misplaced else did_you_mean(args[0], self.table)

@@ -17,7 +17,7 @@ COMMANDS = {
     "schedule": ("schedule:group", "Add, change and look at schedules."),
     "run": ("run:group", "Look at, wait for and cancel runs."),
     "queue": ("queue:group", "Hand the daemon work to do in order."),
-    "test": ("smoke:group", "List, check and run smoke tests."),
+    "test": ("test:group", "List, check and run smoke tests."),
     "workflow": ("workflow:group", "Store, draw and run workflows."),
     "workspace": ("workspace:group", "List, archive and restore git checkouts."),
     "approve": ("approve:approve", "Read and approve a test, or an agent's proposal."),

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import click
 
-from ys.app import proposals
+from ys.app.approvals import proposals
+from ys.app.schedules.views import View
 from ys.app.session import Session, refuse_agent
-from ys.app.views import View
-from ys.cli.output import say, show, warn
-from ys.cli.secrets import masked
-from ys.cli.wording import both
-from ys.core.errors import Refused
+from ys.cli.render.output import say, show, warn
+from ys.cli.render.secrets import masked
+from ys.cli.render.words import both
 from ys.core.schedule import Schedule
-from ys.core.times.typed import rfc3339
-from ys.store.book import Item
+from ys.core.times.parse import rfc3339
+from ys.errors import Refused
 from ys.store.proposals import Proposal
+from ys.store.schedule_file import StoredSchedule
 from ys.system.zone import zone_name
-from ys.work.place import folder_of
+from ys.workspace.environment import folder_of
 
 _DONE = {"create": "Added", "update": "Changed", "pause": "Paused", "resume": "Resumed", "remove": "Removed"}
 _LABEL = 13
@@ -58,7 +58,7 @@ def review_proposals(session: Session, reference: str | None) -> int:
     refuse_agent()
     if "YS_RUN_ID" in os.environ or not sys.stdin.isatty():
         raise Refused("Only a person can approve a proposal. Run `ys approve` in a terminal.")
-    session.require_sound_book()
+    session.require_valid_schedules()
     failures, applied = [], False
     for proposal in found:
         try:
@@ -95,7 +95,11 @@ def _review(session: Session, proposal: Proposal, named: bool) -> bool:
 def _describe(session: Session, proposal: Proposal) -> None:
     """Every setting, uncut but for secrets, with what an update changes marked as in a diff."""
     view = proposals.proposed(session, proposal)
-    old = Item(proposal.before, proposal.schedule_id, proposal.name).schedule if proposal.before else None
+    old = (
+        StoredSchedule(proposal.before, proposal.schedule_id, proposal.name).schedule
+        if proposal.before
+        else None
+    )
     before = _settings(session, old) if old else {}
     after = _settings(session, view.item.usable()) if view else before
     if not after:

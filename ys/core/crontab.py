@@ -5,12 +5,12 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from ys.core.errors import BadValue
 from ys.core.shell import assigned_value, expands, fails_when_test_is_false
-from ys.core.text import printable, quoted
 from ys.core.times.cron import FIELDS, Field, NeverMatches, parse_cron
+from ys.core.times.parse import MONTHS, WEEKDAYS, parse_zone
 from ys.core.times.timing import Timing
-from ys.core.times.typed import MONTHS, WEEKDAYS, parse_zone
+from ys.errors import BadValue
+from ys.text import printable, quoted
 
 SIZE_LIMIT = 1024 * 1024
 _MOST_JOBS, _MOST_VARIABLES, _MOST_ERRORS = 20_000, 100, 100
@@ -25,7 +25,7 @@ _OPTIONS = re.compile(r"(?:-[nqs]+(?:[ \t]+|$))*")
 
 
 @dataclass(frozen=True)
-class Job:
+class CronJob:
     line: int
     user: str | None
     settings: dict[str, Any]
@@ -37,7 +37,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Crontab:
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[CronJob] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -66,7 +66,9 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
                 user, settings = _job(line, variables, system, notes)
                 same = (user, repr({**settings, "env": None}), frozenset(settings.get("env", {}).items()))
                 if seen.setdefault(same, number) == number:
-                    crontab.jobs.append(Job(number, user, settings, comment or None, variables.get("HOME")))
+                    crontab.jobs.append(
+                        CronJob(number, user, settings, comment or None, variables.get("HOME"))
+                    )
                 else:
                     notes = [f"it repeats line {seen[same]}, and is imported once."]
         except NeverMatches:

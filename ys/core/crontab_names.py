@@ -3,7 +3,7 @@
 import re
 from os.path import basename, splitext
 
-from ys.core.crontab import Job
+from ys.core.crontab import CronJob
 
 _LONGEST, _MOST_WORDS = 40, 5
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
@@ -17,7 +17,7 @@ WRAPPER = re.compile(
 _SETTING = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?|.*(\.lock|\.lck|\.lockfile|\.pid|/lock/.*)", re.S)
 
 
-def name_for(job: Job) -> str:
+def name_for(job: CronJob) -> str:
     """The short comment above the job, or else its program and subcommand."""
     return _from_comment(job.comment or "") or _from_command(job.settings["target"]["command"]) or "job"
 

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 from ys.core.durations import DAY
 from ys.core.entry import Trigger
 from ys.core.schedule import Schedule
-from ys.core.times.timetable import Span, Timetable
+from ys.core.times.parse import instant
+from ys.core.times.timetable import DueTimes, Timetable
 from ys.core.times.timing import Timing
-from ys.core.times.typed import instant
 
 # One look at a schedule asks the same of its timetable several times.
 _timetable = lru_cache(maxsize=8)(Timetable)
@@ -19,7 +19,7 @@ _next = lru_cache(maxsize=8)(Timetable.next)
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class PlanInputs:
     """What the rules need to know of the world."""
 
     now: float
@@ -29,7 +29,7 @@ class Moment:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class PlannedEntry:
     """An entry to write. One that is `queued` is a run, which starts as soon as it is admitted."""
 
     status: str
@@ -89,14 +89,14 @@ class Cursor:
         due = _next(table, self.floor(table, now))
         return next(self.upcoming(table, due), None) if due and due in self.spent else due
 
-    def overdue(self, table: Timetable, now: float, upto: float, keep: int) -> Span:
+    def overdue(self, table: Timetable, now: float, upto: float, keep: int) -> DueTimes:
         floor = self.floor(table, now)
         span = table.between(floor, upto, keep + len(self.spent))
         if not self.spent:
             return span
         newest = [due for due in span.newest if due not in self.spent]
         count = span.count - (len(span.newest) - len(newest))
-        return Span(
+        return DueTimes(
             first=next(self.upcoming(table, floor), None), count=count, exact=span.exact, newest=newest
         )
 
@@ -116,20 +116,20 @@ def _wall(moment: float, zone: ZoneInfo) -> str:
     return datetime.fromtimestamp(int(moment), zone).replace(tzinfo=None).isoformat()
 
 
-def missed(span: Span, reason: str, limit: int, spare: int = 0) -> list[Record]:
+def missed(span: DueTimes, reason: str, limit: int, spare: int = 0) -> list[PlannedEntry]:
     """Entries for a span's times, less the newest `spare`. Those beyond `limit` share one."""
     times = span.newest[: len(span.newest) - spare][-limit:]
     older = span.count - spare - len(times)
-    records = [Record("missed", due, reason) for due in times]
+    records = [PlannedEntry("missed", due, reason) for due in times]
     if older > 0:
         stopped = "" if span.exact else "; there were more, but the count stopped here"
-        records.insert(0, Record("missed", span.first, reason + stopped, count=older))
+        records.insert(0, PlannedEntry("missed", span.first, reason + stopped, count=older))
     return records
 
 
-def adopt(schedule: Schedule, cursor: Cursor | None, at: Moment) -> tuple[Cursor, list[Record]]:
+def adopt(schedule: Schedule, cursor: Cursor | None, at: PlanInputs) -> tuple[Cursor, list[PlannedEntry]]:
     """Bring the cursor in line with the schedule as it is now written, and with the clock."""
-    records: list[Record] = []
+    records: list[PlannedEntry] = []
     paused = schedule.is_paused(at.now, at.zone)
     if cursor is None:
         fresh = Cursor(schedule.timing, int(at.now), at.now, at.now, paused=paused)
@@ -150,7 +150,7 @@ def adopt(schedule: Schedule, cursor: Cursor | None, at: Moment) -> tuple[Cursor
     return cursor, records
 
 
-def abandon(cursor: Cursor, at: Moment, reason: str) -> tuple[Cursor, list[Record]]:
+def abandon(cursor: Cursor, at: PlanInputs, reason: str) -> tuple[Cursor, list[PlannedEntry]]:
     """Record whatever is overdue as missed."""
     if cursor.paused or cursor.halted or cursor.expired:
         return cursor, []
@@ -175,7 +175,7 @@ def resumed_at(cursor: Cursor, moment: int, local: ZoneInfo) -> Cursor:
     return replace(going, anchor=moment) if cursor.timing.every else going
 
 
-def _rewound(cursor: Cursor, at: Moment) -> Cursor:
+def _rewound(cursor: Cursor, at: PlanInputs) -> Cursor:
     """Going on from now, after the clock was set back by more than a day."""
     return replace(
         cursor,
@@ -190,7 +190,7 @@ def _rewound(cursor: Cursor, at: Moment) -> Cursor:
     )
 
 
-def _retimed(cursor: Cursor, new: Timing, at: Moment) -> tuple[Cursor, list[Record]]:
+def _retimed(cursor: Cursor, new: Timing, at: PlanInputs) -> tuple[Cursor, list[PlannedEntry]]:
     # These settings move no due time, so an interval keeps its grid and a pending time stays.
     kept = replace(
         cursor.timing, jitter=new.jitter, on_start=new.on_start, cooldown=new.cooldown, until=new.until

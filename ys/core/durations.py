@@ -2,8 +2,8 @@
 
 import re
 
-from ys.core.errors import BadValue
-from ys.core.text import plural, quoted
+from ys.errors import BadValue
+from ys.text import plural, quoted
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 LONGEST = 36500 * DAY

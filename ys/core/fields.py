@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
 
 from ys.core.durations import compact, parse_duration
-from ys.core.errors import BadValue
-from ys.core.text import did_you_mean, quoted
+from ys.errors import BadValue
+from ys.text import did_you_mean, quoted
 
 TEXT_LIMIT = 64 * 1024
 _MOST_VALUES, _MOST_ERRORS = 600_000, 10_000  # pydantic keeps an error for each bad value
@@ -54,7 +54,7 @@ def at_least(least: int, most: int | None = None) -> AfterValidator:
 Text = Annotated[str, AfterValidator(_text)]
 Filled = Annotated[Text, AfterValidator(_filled)]
 Duration = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(compact)]
-Span = Annotated[Duration, at_least(1)]
+PositiveDuration = Annotated[Duration, at_least(1)]
 # One item may be written without the list around it.
 Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 

@@ -7,11 +7,45 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ys.core.conditions import parse_condition
 from ys.core.durations import HOUR, LONGEST_RETRY_DELAY
-from ys.core.errors import BadValue
-from ys.core.fields import TEXT_LIMIT, Duration, Filled, Listed, Model, Span, Text, at_least
-from ys.core.text import quoted
+from ys.core.fields import TEXT_LIMIT, Duration, Filled, Listed, Model, PositiveDuration, Text, at_least
+from ys.errors import BadValue
+from ys.text import did_you_mean, quoted
+
+_PLAIN = ("network", "power")
+_EXAMPLES = {"path": "path:/media/backup", "command": "'command:ping -c1 nas'"}
+_OTHER_WORDS = {
+    word: kind
+    for kind, words in {
+        "network": "net internet online wifi wi-fi",
+        "power": "ac mains charging charger plugged-in",
+        "path": "dir folder file mount disk",
+        "command": "cmd sh shell exec run",
+    }.items()
+    for word in words.split()
+}
+
+
+def parse_condition(typed: str) -> str:
+    """The stored form: `network`, `power`, `path:DIR` or `command:LINE`."""
+    kind, colon, value = (part.strip() for part in typed.partition(":"))
+    kind = kind.lower()
+    if "\0" in typed:
+        raise BadValue(f"{quoted(typed)} holds a NUL character.")
+    if kind in _PLAIN:
+        if value:
+            raise BadValue(f"{quoted(typed)}: {kind} takes no value. Write {kind}, or use command:LINE.")
+        return kind
+    if kind in _EXAMPLES:
+        if not value:
+            raise BadValue(f"{quoted(typed)} lacks its {kind}. Write it like {_EXAMPLES[kind]}.")
+        return f"{kind}:{value}"
+    if kind.startswith(("/", "~", ".")):
+        hint = f" Did you mean {quoted('path:' + typed.strip())}?"
+    else:
+        known = [*_PLAIN, *(f"{name}:{value}" for name in _EXAMPLES)]
+        hint = did_you_mean(_OTHER_WORDS.get(kind, kind) + colon + value, known)
+    raise BadValue(f"{quoted(typed)} is not a condition. Use network, power, path:DIR or command:LINE.{hint}")
 
 
 class CommandTarget(Model):
@@ -110,13 +144,13 @@ class Job(Model):
     env: dict[Annotated[Text, AfterValidator(_variable)], Text] = Field(default={})
     env_file: Filled | None = None
     stdin: Text | None = None
-    timeout: Span | None = None
+    timeout: PositiveDuration | None = None
     attempts: Annotated[int, Field(ge=1, le=5)] = 1
     retry_delay: Annotated[Duration, at_least(1, LONGEST_RETRY_DELAY)] = 30
     retry_on: Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Listed] = ()
     lock: Filled | None = None
     wait_for: Annotated[tuple[Annotated[Text, AfterValidator(parse_condition)], ...], Listed] = ()
-    wait_limit: Span = HOUR
+    wait_limit: PositiveDuration = HOUR
     keep_awake: bool = False
     notify: Literal["failure", "always", "never"] = "failure"
     notify_to: Annotated[tuple[Filled, ...], Listed] = ()

@@ -10,14 +10,49 @@ cursor in one transaction, which keeps these true:
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-from ys.core.cursor import Cursor, Moment, Record, abandon, adopt, missed
+from ys.core.cursor import Cursor, PlanInputs, PlannedEntry, abandon, adopt, missed
 from ys.core.durations import compact
 from ys.core.entry import Entry, Trigger
-from ys.core.overlap import overlap
 from ys.core.schedule import Schedule
-from ys.core.times.timetable import Span, Timetable
-from ys.core.times.typed import instant
+from ys.core.times.parse import instant
+from ys.core.times.timetable import DueTimes, Timetable
+
+QUEUE_LIMIT = 100
+
+
+class Verdict(NamedTuple):
+    action: Literal["run", "skip", "hold"]
+    reason: str | None = None
+    behind: Entry | None = None
+    cancel: tuple[str, ...] = ()
+
+
+def overlap(schedule: Schedule, open_entries: Sequence[Entry]) -> Verdict:
+    """`open_entries` holds the schedule's open entries, and others of its test or workflow, oldest first."""
+    own = [entry for entry in open_entries if entry.schedule_id == schedule.id]
+    if not own:  # one time waits its turn behind the runs of others, which admission sees to
+        return Verdict("run")
+    if unread := next((entry for entry in own if entry.awaits_approval), None):
+        return Verdict("skip", f"run {unread.id} is waiting for approval", unread)
+    match schedule.if_running:
+        case "skip":
+            return Verdict("skip", in_the_way(own[0], schedule), own[0])
+        case "defer":
+            return Verdict("hold", in_the_way(own[0], schedule), own[0])
+        case "replace":
+            return Verdict("run", cancel=tuple(entry.id for entry in own))
+    if sum(entry.status != "running" for entry in own) >= QUEUE_LIMIT:
+        return Verdict("skip", f"{QUEUE_LIMIT} runs are already waiting", open_entries[0])
+    return Verdict("run")
+
+
+def in_the_way(entry: Entry, schedule: Schedule) -> str:
+    """Word why an open entry keeps a run of the schedule from starting."""
+    whose = "" if entry.schedule_id == schedule.id else f" of {entry.name}"
+    return f"run {entry.id}{whose} is still {entry.status}"
+
 
 BACKLOG_LIMIT = 10_000
 
@@ -25,7 +60,7 @@ BACKLOG_LIMIT = 10_000
 @dataclass
 class Plan:
     cursor: Cursor
-    records: list[Record] = field(default_factory=list)
+    records: list[PlannedEntry] = field(default_factory=list)
     cancel: list[str] = field(default_factory=list)
     held_behind: Entry | None = None
     """The run whose end a deferred time waits for."""
@@ -34,7 +69,11 @@ class Plan:
 
 
 def plan(
-    schedule: Schedule, cursor: Cursor | None, going: Sequence[Entry], at: Moment, boot: str | None = None
+    schedule: Schedule,
+    cursor: Cursor | None,
+    open_entries: Sequence[Entry],
+    at: PlanInputs,
+    boot: str | None = None,
 ) -> Plan:
     """`boot` names the current boot in the daemon's first pass, and is None in later ones."""
     result = Plan(*adopt(schedule, cursor, at))
@@ -46,16 +85,16 @@ def plan(
     if result.cursor.paused:
         wakes.append(schedule.resumes_at(at.zone))
     elif not (result.cursor.halted or result.cursor.blocked or result.cursor.expired):
-        _fire(result, schedule, table, going, at)
+        _fire(result, schedule, table, open_entries, at)
         if boot and schedule.timing.on_start:
-            _fire_on_start(result, schedule, table, going, at, boot)
+            _fire_on_start(result, schedule, table, open_entries, at, boot)
         if not (result.held_behind or result.cursor.blocked):
             wakes.append(next_start(schedule, result.cursor, at))
     result.wake_at = min((wake for wake in wakes if wake is not None), default=None)
     return result
 
 
-def next_start(schedule: Schedule, cursor: Cursor, at: Moment) -> int | None:
+def next_start(schedule: Schedule, cursor: Cursor, at: PlanInputs) -> int | None:
     """When the first due time not yet dealt with starts, jitter included. It may be in the past."""
     table = cursor.timetable(at.zone)
     due = cursor.first_due(table, at.now)
@@ -74,14 +113,16 @@ def delayed(schedule: Schedule, table: Timetable, due: int) -> int:
     return due + zlib.crc32(f"{schedule.id} {due}".encode()) % max(room, 1)
 
 
-def _expire(result: Plan, until: int, at: Moment) -> None:
+def _expire(result: Plan, until: int, at: PlanInputs) -> None:
     if not result.cursor.expired:
         cursor, lost = abandon(result.cursor, at, "the schedule had ended before this time was seen")
         result.cursor = replace(cursor, expired=True, seen=max(cursor.seen, at.now))
-        result.records += [*lost, Record("expired", until, "its --until time has passed")]
+        result.records += [*lost, PlannedEntry("expired", until, "its --until time has passed")]
 
 
-def _fire(result: Plan, schedule: Schedule, table: Timetable, going: Sequence[Entry], at: Moment) -> None:
+def _fire(
+    result: Plan, schedule: Schedule, table: Timetable, open_entries: Sequence[Entry], at: PlanInputs
+) -> None:
     cursor = result.cursor
     first_start = next_start(schedule, cursor, at)
     if first_start is None or first_start > at.now:
@@ -94,7 +135,7 @@ def _fire(result: Plan, schedule: Schedule, table: Timetable, going: Sequence[En
     if schedule.if_missed == "all" and span.count > BACKLOG_LIMIT:
         result.cursor = replace(cursor, blocked=True, seen=seen)
         return
-    _decide(result, schedule, table, span, going, at)
+    _decide(result, schedule, table, span, open_entries, at)
     if not result.held_behind:
         regrid = schedule.timing.every and int(at.now - first_start) > schedule.grace
         anchor = int(at.now) if regrid else cursor.anchor
@@ -102,7 +143,12 @@ def _fire(result: Plan, schedule: Schedule, table: Timetable, going: Sequence[En
 
 
 def _decide(
-    result: Plan, schedule: Schedule, table: Timetable, span: Span, going: Sequence[Entry], at: Moment
+    result: Plan,
+    schedule: Schedule,
+    table: Timetable,
+    span: DueTimes,
+    open_entries: Sequence[Entry],
+    at: PlanInputs,
 ) -> None:
     """The missed rule first, the overlap rule second."""
 
@@ -114,34 +160,45 @@ def _decide(
 
     newest = span.newest[-1]
     if schedule.if_missed == "all":
-        behind = any(e.is_stalled_time or (e.trigger, e.status) == ("catch-up", "queued") for e in going)
-        if span.count > 1 or trigger(newest) == "catch-up" or (behind and len(going) < BACKLOG_LIMIT):
-            result.records += [Record("queued", due, None, trigger(due), serial=True) for due in span.newest]
+        behind = any(
+            e.is_stalled_time or (e.trigger, e.status) == ("catch-up", "queued") for e in open_entries
+        )
+        if span.count > 1 or trigger(newest) == "catch-up" or (behind and len(open_entries) < BACKLOG_LIMIT):
+            result.records += [
+                PlannedEntry("queued", due, None, trigger(due), serial=True) for due in span.newest
+            ]
             return
-    verdict = overlap(schedule, going)
+    verdict = overlap(schedule, open_entries)
     if verdict.action == "hold":
         result.held_behind = verdict.behind
         return
     result.records += missed(span, "a later time was also due when it was seen", at.missed_entries, spare=1)
     if schedule.if_missed == "skip" and trigger(newest) == "catch-up":
         late = f"seen {compact(lateness(newest), 2)} late, past the grace of {compact(schedule.grace)}"
-        result.records.append(Record("missed", newest, late))
+        result.records.append(PlannedEntry("missed", newest, late))
     else:
-        _start(result, schedule, going, newest, trigger(newest))
+        _start(result, schedule, open_entries, newest, trigger(newest))
 
 
-def _start(result: Plan, schedule: Schedule, going: Sequence[Entry], due: int, trigger: Trigger) -> bool:
-    verdict = overlap(schedule, going)
+def _start(
+    result: Plan, schedule: Schedule, open_entries: Sequence[Entry], due: int, trigger: Trigger
+) -> bool:
+    verdict = overlap(schedule, open_entries)
     if verdict.behind and verdict.action == "skip":
-        result.records.append(Record("skipped", due, verdict.reason, trigger, behind=verdict.behind.id))
+        result.records.append(PlannedEntry("skipped", due, verdict.reason, trigger, behind=verdict.behind.id))
         return False
     result.cancel += verdict.cancel
-    result.records.append(Record("queued", due, None, trigger, serial=schedule.if_running != "allow"))
+    result.records.append(PlannedEntry("queued", due, None, trigger, serial=schedule.if_running != "allow"))
     return True
 
 
 def _fire_on_start(
-    result: Plan, schedule: Schedule, table: Timetable, going: Sequence[Entry], at: Moment, boot: str
+    result: Plan,
+    schedule: Schedule,
+    table: Timetable,
+    open_entries: Sequence[Entry],
+    at: PlanInputs,
+    boot: str,
 ) -> None:
     cursor, timing = result.cursor, schedule.timing
     if timing.start and at.now < instant(timing.start, table.zone):
@@ -152,6 +209,8 @@ def _fire_on_start(
     elif cursor.started_at and max(at.now - cursor.started_at, 0) < timing.cooldown:
         return
     if any(record.status == "queued" for record in result.records):
-        result.records.append(Record("skipped", int(at.now), "a due time started a run as well", "start"))
-    elif _start(result, schedule, going, int(at.now), "start"):
+        result.records.append(
+            PlannedEntry("skipped", int(at.now), "a due time started a run as well", "start")
+        )
+    elif _start(result, schedule, open_entries, int(at.now), "start"):
         result.cursor = replace(cursor, started_at=at.now, started_boot=boot, seen=max(cursor.seen, at.now))

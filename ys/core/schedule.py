@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from ys.core.durations import MINUTE
-from ys.core.errors import BadValue
-from ys.core.fields import Duration, Filled, Span
+from ys.core.fields import Duration, Filled, PositiveDuration
 from ys.core.job import Job
-from ys.core.text import printable, quoted
+from ys.core.times.parse import instant
 from ys.core.times.timing import Timing
-from ys.core.times.typed import instant
+from ys.errors import BadValue
+from ys.text import printable, quoted
 
 NAME_LIMIT = 200
 
@@ -53,7 +53,7 @@ class Schedule(Job):
     grace: Duration = 5 * MINUTE
     if_running: Literal["skip", "defer", "queue", "replace", "allow"] = "skip"
     pause_after: Annotated[int, Field(ge=1)] | None = None
-    alert_after: Span | None = None
+    alert_after: PositiveDuration | None = None
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:

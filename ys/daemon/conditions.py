@@ -6,17 +6,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ys.core.durations import compact
-from ys.core.errors import Refused
 from ys.core.job import Job
 from ys.engine.claims import release
-from ys.engine.orders import base_environment, run_variables
+from ys.engine.context import Context
 from ys.engine.settle import finish
-from ys.engine.turn import Turn
+from ys.engine.specs import base_environment, run_variables
+from ys.errors import Refused
 from ys.store import entries
 from ys.store.config import Config
 from ys.system.boot import boot_id
 from ys.system.conditions import holds
-from ys.work.place import environment, folder_of, with_env_file
+from ys.workspace.environment import environment, folder_of, with_env_file
 
 PROBE_LEAST, PROBE_LIMIT = 5, 30
 """The seconds that a probe is given. Between them it has the run's --wait-limit."""
@@ -49,15 +49,15 @@ class Conditions:
         self._probed: set[str] = set()
         self._answers: dict[str, str | None] = {}
 
-    def probe(self, turn: Turn, again: bool) -> None:
+    def probe(self, ctx: Context, again: bool) -> None:
         """Ask after the entries that have just begun to wait, and with `again` after all."""
-        waiting = [entry for entry in entries.with_status(turn.db, "waiting") if not entry.awaits_approval]
-        for entry in (entry for entry in waiting if not turn.is_absent(entry)):
+        waiting = [entry for entry in entries.with_status(ctx.db, "waiting") if not entry.awaits_approval]
+        for entry in (entry for entry in waiting if not ctx.is_absent(entry)):
             now = time.monotonic()
             glance = now - self._probing.get((entry.id, False), now) >= GLANCE
             if (entry.id, glance) not in self._probing and (again or entry.id not in self._probed):
                 self._probing[entry.id, glance] = now
-                arguments = (entry.id, glance, turn.job_of(entry), turn.config, run_variables(turn, entry))
+                arguments = (entry.id, glance, ctx.job_of(entry), ctx.config, run_variables(ctx, entry))
                 threading.Thread(target=self._ask, args=arguments, daemon=True).start()
         self._probed = {entry.id for entry in waiting}
 
@@ -72,16 +72,16 @@ class Conditions:
             del self._probing[entry_id, glance]
             self._ring()
 
-    def apply(self, turn: Turn) -> set[str]:
+    def apply(self, ctx: Context) -> set[str]:
         """Act on the answers so far, and return the entries whose conditions hold."""
         cleared = set()
         for entry_id in list(self._answers):
-            unmet, entry = self._answers.pop(entry_id), entries.get(turn.db, entry_id)
-            if not entry or entry.status != "waiting" or entry.awaits_approval or turn.is_absent(entry):
+            unmet, entry = self._answers.pop(entry_id), entries.get(ctx.db, entry_id)
+            if not entry or entry.status != "waiting" or entry.awaits_approval or ctx.is_absent(entry):
                 continue
-            job = turn.job_of(entry)
+            job = ctx.job_of(entry)
             if not job or not unmet:
-                release(turn, entry)
+                release(ctx, entry)
                 cleared.add(entry_id)
                 continue
             # The monotonic clock stands still during sleep, and means nothing after a reboot.
@@ -94,8 +94,8 @@ class Conditions:
             if time.monotonic() - waiting.memo["waits_since"] >= job.wait_limit:
                 reason = f"{unmet} did not hold within {compact(job.wait_limit)}"
                 details = entry.details | {"unmet": unmet}
-                skipped = replace(entry, status="skipped", reason=reason, ended_at=turn.now, details=details)
-                finish(turn, skipped, gave_up=True, ping=True)
+                skipped = replace(entry, status="skipped", reason=reason, ended_at=ctx.now, details=details)
+                finish(ctx, skipped, gave_up=True, ping=True)
             elif waiting != entry:
-                entries.update(turn.db, waiting)
+                entries.update(ctx.db, waiting)
         return cleared

@@ -1,4 +1,4 @@
-"""The daemon's main loop. The timer, the watch and finished errands ring it; a heartbeat does the rest."""
+"""The daemon's main loop. The timer, the file watch and finished threads wake it; a heartbeat does the rest."""
 
 import gc
 import logging
@@ -7,17 +7,57 @@ import signal
 import sqlite3
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.date import DateTrigger
+
 from ys import __version__
-from ys.core.errors import Refused
-from ys.daemon.passes import Passes
-from ys.daemon.timer import Timer
+from ys.core.durations import DAY
+from ys.daemon.scheduler import Scheduler
+from ys.errors import Refused
 from ys.service import sd_notify
+from ys.store.daemon_lock import DaemonLock
 from ys.store.database import is_damage, replace_if_damaged
 from ys.store.home import Home
-from ys.store.presence import DaemonLock
+
+
+class Timer:
+    def __init__(self, ring: Callable[[], None]) -> None:
+        self._ring = ring
+        self._armed: float | None = None
+        # This executor calls the job on the scheduler's own thread, with no pool to wait in.
+        self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
+        self._scheduler.start()
+
+    def arm(self, moment: float | None, clock_moved: bool) -> None:
+        """APScheduler waits on the monotonic clock, so it must be armed again when the wall clock moves."""
+        if moment and moment > time.time() + DAY:  # a later pass arms it; a datetime may not even hold it
+            moment = None
+        if moment == self._armed and not clock_moved:
+            return
+        self._armed = moment
+        if moment is None:
+            with suppress(JobLookupError):
+                self._scheduler.remove_job("pass")
+            return
+        trigger = DateTrigger(datetime.fromtimestamp(moment, UTC), timezone=UTC)
+        self._scheduler.add_job(
+            self._fire, trigger, id="pass", replace_existing=True, misfire_grace_time=None
+        )
+
+    def _fire(self) -> None:
+        self._armed = None
+        self._ring()
+
+    def close(self) -> None:
+        self._scheduler.shutdown(wait=False)
+
 
 log = logging.getLogger("ys")
 
@@ -34,7 +74,7 @@ class Daemon:
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._stop)
-        self._passes = Passes(home, self._ring)
+        self._scheduler = Scheduler(home, self._ring)
         self._timer = Timer(self._ring)
         self._offset = time.time() - time.monotonic()
         self._trouble_since: float | None = None
@@ -61,16 +101,16 @@ class Daemon:
                 return
             worked = self._pass(beat)
             if beat:
-                sd_notify.tell("READY=1\nWATCHDOG=1")
+                sd_notify.send("READY=1\nWATCHDOG=1")
                 next_beat = time.monotonic() + (HEARTBEAT if worked else _RETRY)
-            self._timer.arm(self._passes.wake_at if worked else None, clock_moved)
+            self._timer.arm(self._scheduler.wake_at if worked else None, clock_moved)
             if not worked:
                 next_beat = min(next_beat, time.monotonic() + _RETRY)
-            self._wait(0 if worked and self._passes.unfinished else next_beat - time.monotonic())
-        sd_notify.tell("STOPPING=1")
+            self._wait(0 if worked and self._scheduler.unfinished else next_beat - time.monotonic())
+        sd_notify.send("STOPPING=1")
         self._timer.close()
         try:
-            self._passes.close()
+            self._scheduler.close()
         except sqlite3.Error as error:
             log.warning("the last deliveries could not be recorded, and may be repeated: %s", error)
         log.info("stopped; runs that are going go on")
@@ -88,7 +128,7 @@ class Daemon:
         if abs(moved) < 0.2:
             return False
         self._offset = offset
-        self._passes.clock_moved(backwards=moved < 0)
+        self._scheduler.clock_moved(backwards=moved < 0)
         return True
 
     def _keep_lock(self) -> bool:
@@ -96,7 +136,7 @@ class Daemon:
         try:
             if self._lock.renew():
                 log.warning("%s was changed, as by a restore, so all is read again", self._home.daemon_lock)
-                self._passes.close_database()
+                self._scheduler.close_database()
         except Refused as error:
             log.warning("%s So this daemon ends.", error)
             return False
@@ -106,7 +146,7 @@ class Daemon:
 
     def _pass(self, beat: bool) -> bool:
         try:
-            self._passes.run(beat)
+            self._scheduler.run(beat)
         except (sqlite3.Error, OSError, Refused) as error:
             self._trouble(error)
             return False
@@ -116,7 +156,7 @@ class Daemon:
             self._trouble(error)
             return False
         # A pass with nothing to write succeeds on a full disk too, and so proves nothing.
-        over = self._passes.wrote or time.monotonic() - self._failed_at > _TROUBLE_FORGOTTEN_AFTER
+        over = self._scheduler.wrote or time.monotonic() - self._failed_at > _TROUBLE_FORGOTTEN_AFTER
         if self._trouble_since is not None and over:
             log.info("runs can be recorded again")
             self._trouble_since, self._trouble_told = None, False
@@ -131,13 +171,13 @@ class Daemon:
         with suppress(sqlite3.Error, OSError, Refused):  # the next pass then fails too
             self._home.prepare()
             if is_damage(error):
-                self._passes.close_database()
+                self._scheduler.close_database()
                 replace_if_damaged(self._home)
         if not self._trouble_told and time.monotonic() - self._trouble_since >= _TROUBLE_TOLD_AFTER:
             self._trouble_told = True
             body = f"It cannot record them in {self._home.state}: {error}\nys doctor"
-            self._passes.courier.send_unrecorded(
-                self._passes.sources.loaded.config, "ys cannot start runs", body
+            self._scheduler.sender.send_unrecorded(
+                self._scheduler.sources.loaded.config, "ys cannot start runs", body
             )
 
 

@@ -1,5 +1,6 @@
 """Choosing which schedules to plan, and in what order."""
 
+import heapq
 import logging
 import sqlite3
 import time
@@ -8,14 +9,51 @@ from typing import NamedTuple
 
 from ys.core.durations import DAY, MINUTE
 from ys.core.plan import next_start
-from ys.daemon.agenda import Agenda
 from ys.engine.advance import advance, drop
-from ys.engine.telling import command, tell, tell_once
-from ys.engine.turn import Turn
-from ys.store import outbox, tracks
-from ys.store.book import Item
+from ys.engine.alerts import command, notify, notify_once
+from ys.engine.context import Context
+from ys.store import outbox, schedule_state
 from ys.store.outbox import Message
+from ys.store.schedule_file import StoredSchedule
 from ys.system.boot import boot_id
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self._when: dict[str, float] = {}
+        self._heap: list[tuple[float, str]] = []
+
+    def set(self, schedule_id: str, moment: float | None) -> None:
+        if moment is None:
+            self._when.pop(schedule_id, None)
+        elif self._when.get(schedule_id) != moment:
+            self._when[schedule_id] = moment
+            heapq.heappush(self._heap, (moment, schedule_id))
+        if len(self._heap) > 2 * len(self._when) + 64:  # edits leave stale pairs behind
+            self._heap = sorted((when, each) for each, when in self._when.items())
+
+    def earliest(self) -> float | None:
+        while self._heap and self._when.get(self._heap[0][1]) != self._heap[0][0]:
+            heapq.heappop(self._heap)
+        return self._heap[0][0] if self._heap else None
+
+    def count_at(self, moment: float) -> int:
+        """How many are due at the earliest moment. They are all at the top of the heap."""
+        count, places = 0, [0]
+        while places:
+            place = places.pop()
+            if place < len(self._heap) and self._heap[place][0] == moment:
+                count += 1
+                places += 2 * place + 1, 2 * place + 2
+        return count
+
+    def take_due(self, now: float) -> dict[str, float]:
+        due = {}
+        while (moment := self.earliest()) is not None and moment <= now:
+            schedule_id = heapq.heappop(self._heap)[1]
+            due[schedule_id] = self._when.pop(schedule_id)
+        return due
+
 
 log = logging.getLogger("ys")
 
@@ -42,36 +80,36 @@ class Planner:
         self._invalid: list[str] = []
         self._absent: dict[str, float] = {}
 
-    def look_at(self, turn: Turn, ids: Iterable[str], starting: bool = False) -> None:
+    def look_at(self, ctx: Context, ids: Iterable[str], starting: bool = False) -> None:
         for schedule_id in ids:
-            item, track = turn.book.items.get(schedule_id), tracks.load(turn.db, schedule_id)
+            item, saved = ctx.schedules.items.get(schedule_id), schedule_state.load(ctx.db, schedule_id)
             due = (
-                next_start(item.schedule, track.cursor, turn.at) if item and item.schedule and track else None
+                next_start(item.schedule, saved.cursor, ctx.at) if item and item.schedule and saved else None
             )
-            self.pending[schedule_id] = due or turn.now
+            self.pending[schedule_id] = due or ctx.now
             if item and item.problem:
                 self._invalid.append(schedule_id)
             if starting:
                 self._starting.add(schedule_id)
 
-    def plan_some(self, turn: Turn) -> dict[str, Planned]:
+    def plan_some(self, ctx: Context) -> dict[str, Planned]:
         """Times that are on time come first, so that a long gap holds up no other schedule."""
-        self.pending |= self.agenda.take_due(turn.now)
+        self.pending |= self.agenda.take_due(ctx.now)
 
         def rank(schedule_id: str) -> tuple[int, float]:
             due = self.pending[schedule_id]
-            return 2 if due > turn.now else int(due < turn.now - MINUTE), due
+            return 2 if due > ctx.now else int(due < ctx.now - MINUTE), due
 
-        items = (turn.book.items.get(schedule_id) for schedule_id in self._invalid)
-        _tell_of_invalid(turn, (item for item in items if item and item.problem))
+        items = (ctx.schedules.items.get(schedule_id) for schedule_id in self._invalid)
+        _notify_of_invalid(ctx, (item for item in items if item and item.problem))
         planned: dict[str, Planned] = {}
-        self._absent = tracks.absent(turn.db) if self.pending else {}
+        self._absent = schedule_state.absent(ctx.db) if self.pending else {}
         order = sorted(self.pending, key=rank)
         deadline = time.monotonic() + _BATCH
         for schedule_id in order:
             if planned and (time.monotonic() > deadline or rank(schedule_id)[0] != rank(order[0])[0]):
                 break
-            planned[schedule_id] = self._guarded(turn, schedule_id)
+            planned[schedule_id] = self._guarded(ctx, schedule_id)
         return planned
 
     def committed(self, planned: dict[str, Planned]) -> None:
@@ -82,59 +120,59 @@ class Planner:
             self.agenda.set(schedule_id, wake_at)
             (self.deferred.add if deferred else self.deferred.discard)(schedule_id)
 
-    def _guarded(self, turn: Turn, schedule_id: str) -> Planned:
+    def _guarded(self, ctx: Context, schedule_id: str) -> Planned:
         """A fault in one schedule stops no other."""
-        turn.db.execute("SAVEPOINT schedule")
+        ctx.db.execute("SAVEPOINT schedule")
         try:
-            planned = self._plan(turn, schedule_id)
+            planned = self._plan(ctx, schedule_id)
         except (sqlite3.Error, OSError):
             raise
         except Exception as error:
             log.exception("cannot plan schedule %s", schedule_id)
-            turn.db.execute("ROLLBACK TO schedule")
+            ctx.db.execute("ROLLBACK TO schedule")
             body = f"ys met a fault of its own: {error!r}\nys schedule show {schedule_id}"
-            tell_once(turn, "fault", Message(schedule_id, "A schedule cannot be planned", body))
-            planned = Planned(turn.now + MINUTE)
-        turn.db.execute("RELEASE schedule")
+            notify_once(ctx, "fault", Message(schedule_id, "A schedule cannot be planned", body))
+            planned = Planned(ctx.now + MINUTE)
+        ctx.db.execute("RELEASE schedule")
         return planned
 
-    def _plan(self, turn: Turn, schedule_id: str) -> Planned:
-        item = turn.book.items.get(schedule_id)
+    def _plan(self, ctx: Context, schedule_id: str) -> Planned:
+        item = ctx.schedules.items.get(schedule_id)
         if item is None:
-            return Planned() if turn.book.broken else self._keep_while_absent(turn, schedule_id)
+            return Planned() if ctx.schedules.broken else self._keep_while_absent(ctx, schedule_id)
         if schedule_id in self._absent:
-            tracks.mark_absent(turn.db, schedule_id, None)
+            schedule_state.mark_absent(ctx.db, schedule_id, None)
         if item.problem:
             return Planned()
-        if problem := tracks.problem(turn.db, schedule_id):
+        if problem := schedule_state.problem(ctx.db, schedule_id):
             body = f"{problem}\nUpgrade ys, or go on from now:\n{command('resume', item.name)}"
-            tell_once(turn, "invalid", Message(item.id, f"{item.name} cannot run", body), item.schedule)
-            return Planned(turn.now + _LOOK_AGAIN)
-        outbox.forget(turn.db, schedule_id, "invalid")
-        result = advance(turn, item, boot_id() if schedule_id in self._starting else None)
-        outbox.forget(turn.db, schedule_id, "fault")
+            notify_once(ctx, "invalid", Message(item.id, f"{item.name} cannot run", body), item.schedule)
+            return Planned(ctx.now + _LOOK_AGAIN)
+        outbox.forget(ctx.db, schedule_id, "invalid")
+        result = advance(ctx, item, boot_id() if schedule_id in self._starting else None)
+        outbox.forget(ctx.db, schedule_id, "fault")
         return Planned(result.wake_at, result.held_behind is not None)
 
-    def _keep_while_absent(self, turn: Turn, schedule_id: str) -> Planned:
+    def _keep_while_absent(self, ctx: Context, schedule_id: str) -> Planned:
         """A sync tool or `git stash` may take an entry away and bring it back."""
         since = self._absent.get(schedule_id)
-        if since is None and tracks.load(turn.db, schedule_id):
-            tracks.mark_absent(turn.db, schedule_id, since := turn.now)
-        if since is None or turn.now >= since + KEPT_WHILE_ABSENT:
-            drop(turn, schedule_id)
+        if since is None and schedule_state.load(ctx.db, schedule_id):
+            schedule_state.mark_absent(ctx.db, schedule_id, since := ctx.now)
+        if since is None or ctx.now >= since + KEPT_WHILE_ABSENT:
+            drop(ctx, schedule_id)
             return Planned()
         return Planned(since + KEPT_WHILE_ABSENT)
 
 
-def _tell_of_invalid(turn: Turn, items: Iterable[Item]) -> None:
+def _notify_of_invalid(ctx: Context, items: Iterable[StoredSchedule]) -> None:
     """Those found together share a message, as when a newer ys has written them all."""
-    by_route: dict[tuple[str, ...], list[Item]] = {}
+    by_route: dict[tuple[str, ...], list[StoredSchedule]] = {}
     for item in items:
         settings = item.raw if isinstance(item.raw, dict) else {}
-        if settings.get("notify") != "never" and outbox.first_time(turn.db, item.id, "invalid"):
+        if settings.get("notify") != "never" and outbox.first_time(ctx.db, item.id, "invalid"):
             chosen = settings.get("notify_to")
             by_route.setdefault(tuple(map(str, chosen)) if isinstance(chosen, list) else (), []).append(item)
     for route, found in by_route.items():
         who = found[0].name if len(found) == 1 else f"{len(found)} schedules"
         body = "".join(f"{item.name}: {item.problem}\n" for item in found[:5]) + "ys doctor"
-        tell(turn, Message(found[0].id, f"{who} cannot run", body), route)
+        notify(ctx, Message(found[0].id, f"{who} cannot run", body), route)

@@ -3,90 +3,131 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ys.core.cursor import Cursor, Record
+from ys.core.cursor import Cursor, PlannedEntry, adopt
+from ys.core.durations import DAY
 from ys.core.entry import Entry
+from ys.core.health import BLOCKED, Health
 from ys.core.plan import Plan, next_start, plan
 from ys.core.schedule import Schedule
-from ys.core.state import BLOCKED
-from ys.engine import hogs
-from ys.engine.enter import enter
+from ys.engine import alerts
+from ys.engine.alerts import command, notify_if_never_ran, notify_once
+from ys.engine.context import Context
+from ys.engine.requests import create_entry
 from ys.engine.settle import cancel, drop_waiting, finish, reconcile
-from ys.engine.telling import command, tell_if_never_ran, tell_once
-from ys.engine.tracking import cursor_of, standing_of
-from ys.engine.turn import Turn
-from ys.store import entries, outbox, tracks
-from ys.store.book import Item
+from ys.store import entries, outbox, schedule_state
 from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
-from ys.store.tracks import Track
+from ys.store.schedule_file import StoredSchedule
+from ys.store.schedule_state import ScheduleState
 
 
-def advance(turn: Turn, item: Item, boot: str | None = None) -> Plan:
+def adopted(
+    ctx: Context, item: StoredSchedule
+) -> tuple[ScheduleState | None, ScheduleState, list[PlannedEntry]]:
+    """The stored track; the track with the schedule's edits taken in; and the entries for that step."""
+    before = schedule_state.load(ctx.db, item.id)
+    cursor, records = adopt(item.usable(), cursor_of(ctx, item, before), ctx.at)
+    return before, ScheduleState(cursor, health_of(item, before, ctx.now)), records
+
+
+def health_of(item: StoredSchedule, before: ScheduleState | None, now: float) -> Health:
+    revision, digest = item.usable().revision, item.digest
+    if before is None:
+        return Health(since=now, revision=revision, digest=digest)
+    health = before.health
+    if health.digest != digest:
+        revision = max(revision, health.revision + 1)
+        health = replace(health, revision=revision, digest=digest, problem=None, reason=None)
+    return health if health.since <= now else replace(health, since=now)
+
+
+def cursor_of(ctx: Context, item: StoredSchedule, saved: ScheduleState | None) -> Cursor | None:
+    """The stored cursor, which knows of every run whose due time the clock has been set back past."""
+    if saved and saved.cursor.seen <= ctx.now:
+        return saved.cursor
+    cursor = saved.cursor if saved else adopt(item.usable(), None, ctx.at)[0]
+    spent = {*cursor.spent, *entries.claimed_after(ctx.db, item.id, ctx.now)}
+    if cursor.seen - ctx.now > DAY:
+        recorded = entries.first_due_after(ctx.db, item.id, ctx.now)
+        resumes = min(cursor.after, recorded - 1) if recorded else cursor.after
+        cursor = replace(cursor, high_water=max(cursor.high_water, resumes))
+    return replace(cursor, spent=tuple(sorted(spent)))
+
+
+def advance(ctx: Context, item: StoredSchedule, boot: str | None = None) -> Plan:
     """Deal with what is due."""
     schedule = item.usable()
-    if going := entries.going(turn.db, item.id, schedule.work):
-        reconcile(turn, going)  # a run that has just ended must not make a time be skipped
-        going = entries.going(turn.db, item.id, schedule.work)
-    before = tracks.load(turn.db, item.id)
-    cursor = cursor_of(turn, item, before)
-    if cursor and any(entry.is_stalled_time for entry in going):
-        going = _supersede_stalled(turn, schedule, cursor, going)
-    result = plan(schedule, cursor, going, turn.at, boot)
-    for entry in going:
+    if open_entries := entries.open_entries(ctx.db, item.id, schedule.work):
+        reconcile(ctx, open_entries)  # a run that has just ended must not make a time be skipped
+        open_entries = entries.open_entries(ctx.db, item.id, schedule.work)
+    before = schedule_state.load(ctx.db, item.id)
+    cursor = cursor_of(ctx, item, before)
+    if cursor and any(entry.is_stalled_time for entry in open_entries):
+        open_entries = _supersede_stalled(ctx, schedule, cursor, open_entries)
+    result = plan(schedule, cursor, open_entries, ctx.at, boot)
+    for entry in open_entries:
         if entry.id in result.cancel:
-            cancel(turn, entry, hogs.REPLACED)
-    track = Track(result.cursor, standing_of(item, before, turn.now))
-    lost = write(turn, item, before, track, result.records)
+            cancel(ctx, entry, alerts.REPLACED)
+    saved = ScheduleState(result.cursor, health_of(item, before, ctx.now))
+    lost = write(ctx, item, before, saved, result.records)
     if lost and schedule.timing.once and result.cursor.last_wall and not result.cursor.paused:
-        tell_if_never_ran(turn, lost[-1])
+        notify_if_never_ran(ctx, lost[-1])
     if result.cursor.blocked:
         body = f"{BLOCKED.capitalize()}. To go on from now:\n{command('resume', item.name)}"
-        tell_once(turn, "blocked", Message(item.id, f"{item.name} is blocked", body), schedule)
+        notify_once(ctx, "blocked", Message(item.id, f"{item.name} is blocked", body), schedule)
     if result.records and result.records[-1].behind:
-        hogs.tell_of_skips(turn, schedule, going)
+        alerts.notify_of_skips(ctx, schedule, open_entries)
     if result.cancel:
-        hogs.tell_of_replacements(turn, schedule)
+        alerts.notify_of_replacements(ctx, schedule)
     return result
 
 
-def _supersede_stalled(turn: Turn, schedule: Schedule, cursor: Cursor, going: list[Entry]) -> list[Entry]:
+def _supersede_stalled(
+    ctx: Context, schedule: Schedule, cursor: Cursor, open_entries: list[Entry]
+) -> list[Entry]:
     """Once a later time is due, one that could not be started is missed. Returns the entries still open."""
-    due = next_start(schedule, cursor, turn.at)
-    if schedule.if_missed == "all" or due is None or due > turn.now:
-        return going
-    stalled = [entry for entry in going if entry.is_stalled_time and entry.schedule_id == schedule.id]
+    due = next_start(schedule, cursor, ctx.at)
+    if schedule.if_missed == "all" or due is None or due > ctx.now:
+        return open_entries
+    stalled = [entry for entry in open_entries if entry.is_stalled_time and entry.schedule_id == schedule.id]
     for entry in stalled:
-        finish(turn, replace(entry, status="missed", reason=f"{entry.reason}, until a later time was due"))
-    return [entry for entry in going if entry not in stalled]
+        finish(ctx, replace(entry, status="missed", reason=f"{entry.reason}, until a later time was due"))
+    return [entry for entry in open_entries if entry not in stalled]
 
 
 def write(
-    turn: Turn, item: Item, before: Track | None, track: Track, records: Sequence[Record]
+    ctx: Context,
+    item: StoredSchedule,
+    before: ScheduleState | None,
+    saved: ScheduleState,
+    records: Sequence[PlannedEntry],
 ) -> list[Entry]:
     """Store a schedule's track with the entries for its move, and return the missed and skipped ones."""
     written = []
-    if track != before:
-        tracks.save(turn.db, item.id, track)
-    if before and track.cursor.expired and not before.cursor.expired:
-        written += drop_waiting(turn, item.id, "its --until time passed before it could start")
-    if before and track.cursor.paused and not before.cursor.paused:
-        drop_waiting(turn, item.id, "the schedule was paused before it could start")
-    if before and before.cursor.blocked and not track.cursor.blocked:
-        outbox.forget(turn.db, item.id, "blocked")
+    if saved != before:
+        schedule_state.save(ctx.db, item.id, saved)
+    if before and saved.cursor.expired and not before.cursor.expired:
+        written += drop_waiting(ctx, item.id, "its --until time passed before it could start")
+    if before and saved.cursor.paused and not before.cursor.paused:
+        drop_waiting(ctx, item.id, "the schedule was paused before it could start")
+    if before and before.cursor.blocked and not saved.cursor.blocked:
+        outbox.forget(ctx.db, item.id, "blocked")
     for record in records:
         facts = {name: getattr(record, name) for name in ("reason", "due_at", "count", "serial")}
         details = {"behind": record.behind} if record.behind else {}
         written.append(
-            enter(turn, item.usable(), item.name, record.trigger, record.status, details=details, **facts)
+            create_entry(
+                ctx, item.usable(), item.name, record.trigger, record.status, details=details, **facts
+            )
         )
     if any(record.status != "queued" for record in records):
-        prune_schedule(turn.db, item.id, turn.config.history)
+        prune_schedule(ctx.db, item.id, ctx.config.history)
     return [entry for entry in written if entry.status in ("missed", "skipped")]
 
 
-def drop(turn: Turn, schedule_id: str) -> None:
+def drop(ctx: Context, schedule_id: str) -> None:
     """Forget a schedule that was removed, or has long been absent. A run that is going goes on."""
-    drop_waiting(turn, schedule_id, "the schedule was removed before it could start", manual_too=True)
-    tracks.delete(turn.db, schedule_id)
-    outbox.forget(turn.db, schedule_id)
-    outbox.withdraw_held(turn.db, schedule_id, turn.now)
+    drop_waiting(ctx, schedule_id, "the schedule was removed before it could start", manual_too=True)
+    schedule_state.delete(ctx.db, schedule_id)
+    outbox.forget(ctx.db, schedule_id)
+    outbox.withdraw_held(ctx.db, schedule_id, ctx.now)

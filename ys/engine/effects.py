@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 
 from ys.core.entry import Entry
-from ys.engine.observe import sight, withdraw
-from ys.engine.orders import order_for
-from ys.engine.turn import Turn
-from ys.runner.attempt import CANCEL
-from ys.runner.starter import Starter
+from ys.engine.context import Context
+from ys.engine.inspection import inspect_run, withdraw
+from ys.engine.specs import spec_for
+from ys.keeper.attempt import CANCEL
+from ys.keeper.starter import Starter
 from ys.store.home import Home
 from ys.system import processes
 
@@ -23,12 +23,12 @@ _TAKING_TAKES = 1.0
 _stopping: set[str] = set()
 
 
-def carry_out(turn: Turn, starter: Starter) -> None:
-    for entry, job in turn.starts:
-        starter.send(order_for(turn, entry, job, starter.env))
-    for entry in turn.stops:
-        stop(turn.home, entry)
-    for url in turn.failed_pings:
+def apply_effects(ctx: Context, starter: Starter) -> None:
+    for entry, job in ctx.starts:
+        starter.send(spec_for(ctx, entry, job, starter.env))
+    for entry in ctx.stops:
+        stop(ctx.home, entry)
+    for url in ctx.failed_pings:
         threading.Thread(target=_ping_failure, args=(url,)).start()
 
 
@@ -36,7 +36,7 @@ def stop(home: Home, entry: Entry) -> None:
     """Begin to stop a claimed run. Doing so again does no harm."""
     deadline = time.monotonic() + _TAKING_TAKES
     while not withdraw(home, entry, "cancelled", "cancelled"):
-        seen = sight(home, entry)
+        seen = inspect_run(home, entry)
         if seen.runner:
             processes.send(seen.runner, CANCEL)
         elif seen.orphaned and entry.id not in _stopping:

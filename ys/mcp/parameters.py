@@ -7,8 +7,8 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
-from ys.core.errors import BadValue
-from ys.core.text import did_you_mean, quoted, shorten
+from ys.errors import BadValue
+from ys.text import did_you_mean, quoted, shorten
 
 Schema = dict[str, Any]
 

@@ -11,12 +11,12 @@ from mcp.server.lowlevel import Server
 
 from ys import __version__
 from ys.app.session import Session
-from ys.core.errors import BadValue
-from ys.core.text import did_you_mean, quoted
+from ys.errors import BadValue
 from ys.mcp.guidance import INSTRUCTIONS, WALKTHROUGH
 from ys.mcp.parameters import checked, in_own_words
 from ys.mcp.tools import TOOLS, Json, Tool
 from ys.store.home import Home
+from ys.text import did_you_mean, quoted
 
 Explain = Callable[[Exception], str]
 

@@ -5,22 +5,22 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ys.app import proposals, schedules, switching
-from ys.app.examples import with_example
-from ys.app.preview import preview_timing
-from ys.app.saving import check_revision
-from ys.app.schedules import Saved
+from ys.agents import EXAMPLES
+from ys.app.approvals import proposals
+from ys.app.schedules import add_edit, pause_resume
+from ys.app.schedules.add_edit import Saved, with_example
+from ys.app.schedules.preview import preview_timing
+from ys.app.schedules.save import check_revision
+from ys.app.schedules.views import View, all_views, entry_json, view_of
 from ys.app.session import Session
-from ys.app.views import View, all_views, entry_json, view_of
-from ys.core.errors import BadValue
-from ys.core.text import shorten
-from ys.core.times.typed import rfc3339
-from ys.engine.observe import current
+from ys.core.times.parse import rfc3339
+from ys.engine.inspection import current
+from ys.errors import BadValue
 from ys.mcp.parameters import SETTINGS, TARGETS, TIMING, Schema, clearable, text, typed
 from ys.store import entries
-from ys.store.presence import running_daemon, wake_daemon
+from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.proposals import Action, Proposal
-from ys.work.agents import EXAMPLES
+from ys.text import shorten
 
 Json = dict[str, Any]
 
@@ -40,7 +40,7 @@ def _create(session: Session, given: Json) -> Json:
     replace, enabled = given.pop("replace", False), not given.pop("paused", False)
     if "example" in given:
         given = with_example(session, given.pop("example"), given)
-    saved = schedules.add(session, given | {"enabled": enabled}, os.getcwd(), replace, dry_run=ask)
+    saved = add_edit.add(session, given | {"enabled": enabled}, os.getcwd(), replace, dry_run=ask)
     return _saved(session, saved, ask, named="name" in given)
 
 
@@ -52,7 +52,7 @@ def _update(session: Session, given: Json) -> Json:
     targets = [name for name in TARGETS if name in given]
     if targets and all(given[name] is None for name in targets):
         raise BadValue(f"{targets[0]}: a schedule must run something. Give another value instead of null.")
-    return _saved(session, schedules.edit(session, reference, given, os.getcwd(), revision, ask), ask)
+    return _saved(session, add_edit.edit(session, reference, given, os.getcwd(), revision, ask), ask)
 
 
 def _saved(session: Session, saved: Saved, ask: bool, named: bool = True) -> Json:
@@ -62,17 +62,17 @@ def _saved(session: Session, saved: Saved, ask: bool, named: bool = True) -> Jso
     if not ask:
         return _outcome(session, "created" if saved.new else "updated", view)
     action: Action = "create" if saved.new else "update"
-    item = session.book.items.get(view.item.id)
+    item = session.schedules.items.get(view.item.id)
     proposal = proposals.propose(session, action, item, view.item.usable(), named)
     return _proposed(session, proposal, proposals.proposed(session, proposal) or view)
 
 
 def _cancel(session: Session, given: Json) -> Json:
     ask = proposals.must_ask(session)
-    item, revision = session.book.find(given["schedule"]), given.get("if_revision")
+    item, revision = session.schedules.find(given["schedule"]), given.get("if_revision")
     action: Action = "remove" if given.get("permanent") else "resume" if given.get("enable") else "pause"
-    view = view_of(turn := session.reading(), item)
-    check_revision(turn, item, revision)
+    view = view_of(ctx := session.reading(), item)
+    check_revision(ctx, item, revision)
     if action != "remove":
         schedule = item.usable()
         off = not schedule.enabled and not schedule.paused_until
@@ -81,10 +81,10 @@ def _cancel(session: Session, given: Json) -> Json:
     if ask:
         return _proposed(session, proposals.propose(session, action, item), view)
     if action == "remove":
-        return _outcome(session, "removed", switching.remove(session, [item.id], revision)[0])
+        return _outcome(session, "removed", pause_resume.remove(session, [item.id], revision)[0])
     if action == "resume":
-        return _outcome(session, "resumed", switching.resume(session, [item.id], if_revision=revision)[0])
-    return _outcome(session, "paused", switching.pause(session, [item.id], if_revision=revision)[0])
+        return _outcome(session, "resumed", pause_resume.resume(session, [item.id], if_revision=revision)[0])
+    return _outcome(session, "paused", pause_resume.pause(session, [item.id], if_revision=revision)[0])
 
 
 def _outcome(session: Session, status: str, view: View) -> Json:
@@ -117,18 +117,18 @@ def _schedule(view: View, times: int) -> Json:
 
 
 def _list(session: Session, given: Json) -> Json:
-    turn = session.reading()
-    views = [view_of(turn, turn.book.find(given["schedule"]))] if "schedule" in given else all_views(turn)
+    ctx = session.reading()
+    views = [view_of(ctx, ctx.schedules.find(given["schedule"]))] if "schedule" in given else all_views(ctx)
     return {
-        "now": rfc3339(turn.now, turn.zone),
+        "now": rfc3339(ctx.now, ctx.zone),
         "daemon_running": running_daemon(session.home) is not None,
         "schedules": [_schedule(view, 1) for view in views],
-        "proposals": [_proposal(each) for each in proposals.pending(turn.db)],
+        "proposals": [_proposal(each) for each in proposals.pending(ctx.db)],
     }
 
 
 def _history(session: Session, given: Json) -> Json:
-    item, limit = session.book.find(given["schedule"]), given.get("limit", HISTORY)
+    item, limit = session.schedules.find(given["schedule"]), given.get("limit", HISTORY)
     if limit > LONGEST_HISTORY:
         session.warn(f"limit is at most {LONGEST_HISTORY}, so only that many entries are given.")
     zone = item.schedule.zone(session.zone) if item.schedule else session.zone

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping
 from typing import Literal
 
-from ys.core.text import printable, shorten
 from ys.notify.channel import Undelivered
 from ys.notify.child import run_bounded
 from ys.notify.fitting import cut, plain
+from ys.text import printable, shorten
 
 TITLE_LIMIT, BODY_LIMIT = 200, 1000
 

@@ -19,8 +19,8 @@ from urllib.parse import unquote
 import requests
 
 from ys.core.durations import DAY
-from ys.core.text import printable, shorten
 from ys.notify.channel import Undelivered
+from ys.text import printable, shorten
 
 _PASSING = {408, 425, 429}
 

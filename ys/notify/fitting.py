@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from ys.core.text import printable
+from ys.text import printable
 
 
 def plain(text: str) -> str:

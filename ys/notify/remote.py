@@ -8,10 +8,10 @@ import json
 import subprocess
 import sys
 
-from ys.core.text import printable
 from ys.notify.channel import Undelivered
 from ys.notify.child import run_bounded
 from ys.notify.fitting import plain
+from ys.text import printable
 
 
 class Remote:

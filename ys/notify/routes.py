@@ -3,10 +3,10 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from ys.core.text import quoted
 from ys.notify.channel import Channel, Undelivered
 from ys.store.config import Config
 from ys.store.home import Home
+from ys.text import quoted
 
 
 def route(chosen: Sequence[str], config: Config) -> tuple[list[str], str | None]:

@@ -12,10 +12,10 @@ from contextlib import redirect_stdout
 from apprise import Apprise, NotifyBase, NotifyFormat, NotifyType
 from apprise.conversion import convert_between
 
-from ys.core.text import shorten
 from ys.notify.channel import Undelivered
 from ys.notify.diagnosis import Witness
 from ys.notify.fitting import cut
+from ys.text import shorten
 
 TITLE_MARKUP = 20
 """Room for what Apprise puts around a title that it joins to the body."""

@@ -1,1 +1,1 @@
-"""The launcher, and the process that each run has to itself. Standard library only."""
+"""An entry point that a daemon of ys 0.1 still calls after an upgrade."""

@@ -4,8 +4,8 @@ import shlex
 import subprocess
 from collections.abc import Mapping
 
-from ys.core.errors import Refused
-from ys.core.text import printable, shorten
+from ys.errors import Refused
+from ys.text import printable, shorten
 
 TIMEOUT = 120
 """Longer than systemd waits for a service to start or stop."""

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ys.core.errors import Refused
-from ys.core.text import quoted
+from ys.errors import Refused
 from ys.store import mac_folders
+from ys.text import quoted
 
 _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_STATE_HOME": ".local/state"}
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")

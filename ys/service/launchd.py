@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 from xml.parsers.expat import ExpatError
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.control import QUESTION_TIMEOUT, attempt, demand
 from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice

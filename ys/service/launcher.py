@@ -4,8 +4,8 @@ import os
 import re
 import sys
 
-from ys.core.text import quoted
 from ys.service.definition import Advice
+from ys.text import quoted
 
 _CELLAR = re.compile(r"/Cellar/([^/]+)/[^/]+/")
 _CACHE = re.compile(r"/(\.cache|Caches)/(uv|pipx)/|/pipx/\.cache/")

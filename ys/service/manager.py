@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.definition import Advice, Definition, home_variables, same_home
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable
 
-from ys.core.text import quoted
+from ys.text import quoted
 
 _PROTECTED = {
     "~/Desktop": "in Desktop",

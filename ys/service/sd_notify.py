@@ -16,7 +16,7 @@ SERVICE_VARIABLES = frozenset(
 """Meant for the daemon alone. A job that saw them would take itself for the service."""
 
 
-def tell(state: str) -> None:
+def send(state: str) -> None:
     """Send systemd a state such as `READY=1` or `WATCHDOG=1`. Never fails, and waits a second at most."""
     address = os.environ.get("NOTIFY_SOCKET", "")
     if not address.startswith(("/", "@")):

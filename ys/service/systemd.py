@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.control import QUESTION_TIMEOUT, attempt, demand
 from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
 from ys.service.launcher import launcher_advice

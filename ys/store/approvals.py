@@ -1,4 +1,4 @@
-"""The contents of smoke tests that the user has read and approved, by project."""
+"""What the user has allowed in each project: approved smoke tests, and archived workspaces."""
 
 from hashlib import sha256
 
@@ -19,3 +19,16 @@ def last_approved(db: Db, project: str, test: str) -> bytes | None:
     query = "SELECT content FROM approvals WHERE project = ? AND test = ? ORDER BY rowid DESC LIMIT 1"
     row = db.execute(query, (project, test)).fetchone()
     return row[0] if row else None
+
+
+def archived(db: Db) -> set[str]:
+    return {path for (path,) in db.execute("SELECT workspace FROM archived")}
+
+
+def set_archived(db: Db, path: str, archive: bool) -> None:
+    db.execute(
+        "INSERT OR IGNORE INTO archived VALUES (?)"
+        if archive
+        else "DELETE FROM archived WHERE workspace = ?",
+        (path,),
+    )

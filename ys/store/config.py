@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_orig
 from pydantic import Field, model_validator
 
 from ys.core.durations import HOUR
-from ys.core.errors import BadValue
 from ys.core.fields import Duration, Filled, Listed, Model, validated
-from ys.core.text import did_you_mean, quoted
+from ys.errors import BadValue
 from ys.store.home import Home
 from ys.system.files import MIB, read_bounded
+from ys.text import did_you_mean, quoted
 
 _MOST_WARNINGS = 50
 # tomllib takes time and memory in the square of the number of a dotted key's parts.
@@ -27,7 +27,7 @@ class Notify(Model):
     repeat_after: Duration = HOUR
 
 
-class Channel(Model):
+class ChannelSettings(Model):
     url: str | None = Field(default=None, repr=False)
     url_env: str | None = None
 
@@ -56,7 +56,7 @@ class Project(Model):
     ask_every_time: bool = False
 
 
-class Host(Model):
+class HostSettings(Model):
     destination: Filled | None = None
     ys: Filled = "ys"
 
@@ -70,10 +70,10 @@ class Config(Model):
     desktop: Literal["auto", "plyer"] = "auto"
     notify: Notify = Field(default_factory=Notify)
     history: History = Field(default_factory=History)
-    channels: dict[str, Channel] = Field(default={})
+    channels: dict[str, ChannelSettings] = Field(default={})
     agents: dict[str, Agent] = Field(default={})
     projects: dict[str, Project] = Field(default={})
-    hosts: dict[str, Host] = Field(default={})
+    hosts: dict[str, HostSettings] = Field(default={})
 
     @model_validator(mode="after")
     def _desktop_is_built_in(self) -> Self:

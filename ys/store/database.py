@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.store.home import Home
 from ys.store.schema import MIGRATIONS
 

@@ -7,11 +7,11 @@ from dataclasses import fields
 from typing import Any
 
 from ys.core.entry import DID_NOT_RUN, Entry
-from ys.core.errors import Refused
 from ys.core.job import Job
 from ys.core.schedule import Schedule
-from ys.core.text import quoted
+from ys.errors import Refused
 from ys.store.database import Db
+from ys.text import quoted
 
 _PLAIN = [field.name for field in fields(Entry) if field.name not in ("details", "memo")]
 _COLUMNS = ", ".join([*_PLAIN, "details", "memo"])
@@ -108,7 +108,7 @@ def runs(db: Db, limit: int, statuses: tuple[str, ...] = (), **equal: str) -> li
     return list(_select(db, clause, *statuses, *equal.values(), limit or -1))
 
 
-def going(db: Db, schedule_id: str | None, work: str | None = None) -> list[Entry]:
+def open_entries(db: Db, schedule_id: str | None, work: str | None = None) -> list[Entry]:
     """A schedule's open entries and those that are at the same `work`, oldest first."""
     return list(
         _select(

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.store import mac_folders
 
 

@@ -1,1 +1,1 @@
-"""What a run does."""
+"""An entry point that a runner of ys 0.1 still calls after an upgrade."""

@@ -33,7 +33,7 @@ def _proc(pid, name):
 
 def _role(pid):
     """A runner is a fork of the launcher that has let go of the launcher's pipe."""
-    if "ys.runner.launcher" not in _proc(pid, "cmdline"):
+    if "ys.keeper.launcher" not in _proc(pid, "cmdline"):
         return None
     return "launcher" if open_files(pid).get(0, "").startswith("pipe:") else "runner"
 

@@ -10,8 +10,7 @@ from contextlib import closing, suppress
 from ys.app.channels import last_failure, secret_advice, uses_desktop
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
-from ys.core.errors import Refused
-from ys.core.text import quoted
+from ys.errors import Refused
 from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.remote import Remote
@@ -19,6 +18,7 @@ from ys.notify.routes import route, url_of
 from ys.store.config import Config, load_config
 from ys.store.database import open_for_reading
 from ys.store.home import Home
+from ys.text import quoted
 
 
 def check_channels(home: Home) -> Iterator[Finding]:

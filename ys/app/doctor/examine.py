@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 
-from ys.app.doctor import channels, files, restoring, schedules, surroundings
+from ys.app.doctor import channels, files, schedules, surroundings
 from ys.app.doctor.finding import Finding, problem
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.store.home import Home
 
 Check = Callable[[Home], Iterable[Finding]]
@@ -13,7 +13,7 @@ Check = Callable[[Home], Iterable[Finding]]
 _CHECKS: list[tuple[str, Check]] = [
     ("files", files.check_folders),
     ("files", files.check_modes),
-    ("files", files.check_book),
+    ("files", files.check_schedule_file),
     ("files", files.check_config),
     ("database", files.check_database),
     ("daemon", surroundings.check_daemon),
@@ -26,7 +26,7 @@ _CHECKS: list[tuple[str, Check]] = [
 
 
 def examine(home: Home, restore: bool = False) -> list[Finding]:
-    checks: list[tuple[str, Check]] = [("restore", restoring.restore)] if restore else []
+    checks: list[tuple[str, Check]] = [("restore", files.restore)] if restore else []
     return [found._replace(area=area) for area, check in checks + _CHECKS for found in _guarded(check, home)]
 
 

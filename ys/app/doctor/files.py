@@ -4,15 +4,19 @@ import os
 import shlex
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from ys.app.doctor.finding import Finding, ok, problem, warning
-from ys.core.text import plural
+from ys.app.session import refuse_agent
 from ys.store import database, mac_folders
-from ys.store.book_file import load_book
 from ys.store.config import load_config
+from ys.store.daemon_lock import wake_daemon
 from ys.store.home import Home
+from ys.store.schedule_file import load_schedules, schedules_lock
+from ys.system.files import write_atomically
+from ys.text import plural
 
 MIB = 1024 * 1024
 DISK_FULL, DISK_LOW = 5 * MIB, 100 * MIB
@@ -83,19 +87,21 @@ def _open_to_others(path: Path) -> bool:
     return os.path.exists(path) and bool(path.stat().st_mode & 0o077)
 
 
-def check_book(home: Home) -> Iterator[Finding]:
-    book = load_book(home)
-    if not book.broken:
-        held = plural(len(book.items), "schedule")
-        yield ok(f"{home.schedules} holds {held}." if book.content else f"There is no {home.schedules} yet.")
-    elif book.content:
+def check_schedule_file(home: Home) -> Iterator[Finding]:
+    schedules = load_schedules(home)
+    if not schedules.broken:
+        held = plural(len(schedules.items), "schedule")
+        yield ok(
+            f"{home.schedules} holds {held}." if schedules.content else f"There is no {home.schedules} yet."
+        )
+    elif schedules.content:
         yield problem(
-            f"{book.broken.partition(' Mend it')[0]} Meanwhile the last good schedules are in force.",
+            f"{schedules.broken.partition(' Mend it')[0]} Meanwhile the last good schedules are in force.",
             "Mend it, or put the last good one back: ys doctor --restore",
         )
     else:
         yield problem(
-            f"{book.broken.partition(' Mend it')[0]} There is no last good copy to stand in.",
+            f"{schedules.broken.partition(' Mend it')[0]} There is no last good copy to stand in.",
             'Mend it. To start again, move it away and write {"version": 1, "schedules": []} in its place.',
         )
 
@@ -125,3 +131,44 @@ def check_database(home: Home) -> Iterator[Finding]:
                 f"A damaged database was set aside as {aside}.",
                 f"Once you no longer want its history: rm {_word(aside)}*",
             )
+
+
+_NOT_BROKEN = ok("schedules.json is not broken, so nothing was restored.")
+
+
+def restore(home: Home) -> Iterator[Finding]:
+    refuse_agent()
+    if not load_schedules(home).broken:
+        yield _NOT_BROKEN
+        return
+    with schedules_lock(home):
+        schedules = load_schedules(home)
+        if not schedules.broken:
+            yield _NOT_BROKEN
+            return
+        if not schedules.content:
+            yield problem("There is no last good schedules.json, so nothing was changed.", "Mend it by hand.")
+            return
+        kept = _replace(home.schedules, schedules.content)
+    wake_daemon(home)
+    restored = f"The last good schedules.json is back, with {plural(len(schedules.items), 'schedule')}."
+    yield ok(restored + (f" The broken one is kept as {kept}." if kept else ""))
+
+
+def _replace(path: Path, content: bytes) -> Path | None:
+    """Write through any link, and return where the old file now is. It is moved, as it may be unreadable."""
+    real = Path(os.path.realpath(path))
+    if not os.path.lexists(real):
+        real.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(real, content)
+        return None
+    if not (real.is_file() or real.is_dir() or real.is_symlink()):
+        real = path  # a device is no place to write, so the link to it goes
+    kept = path.with_name(f"{path.name}.broken-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    shutil.move(real, kept)
+    try:
+        write_atomically(real, content)
+    except OSError:
+        shutil.move(kept, real)
+        raise
+    return kept

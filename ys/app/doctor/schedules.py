@@ -8,21 +8,20 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from zoneinfo import ZoneInfo
 
-from ys.app.checks import check_job
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, ok, problem, warning
+from ys.app.schedules.checks import check_job
+from ys.app.schedules.views import view_of
 from ys.app.session import Session
-from ys.app.views import view_of
-from ys.core.errors import Refused
+from ys.core.health import BLOCKED, State
 from ys.core.schedule import Schedule
-from ys.core.state import BLOCKED, State
-from ys.core.text import plural
-from ys.engine.turn import Turn
+from ys.engine.context import Context
+from ys.errors import Refused
 from ys.notify.routes import route
 from ys.store import database
-from ys.store.book import Item
-from ys.store.book_file import load_book
 from ys.store.home import Home
+from ys.store.schedule_file import StoredSchedule, load_schedules
+from ys.text import plural
 
 CHECK_LIMIT, TOTAL_LIMIT = 10, 60
 _MOST_THREADS = 16
@@ -35,18 +34,18 @@ _UNCHECKED = warning("Not checked, as the checks of others took too long.", "Men
 
 
 def check_schedules(home: Home) -> Iterator[Finding]:
-    book = load_book(home)
+    schedules = load_schedules(home)
     path = (daemon_environment(home) or {}).get("PATH")
-    checked = _check_all(home, [item.schedule for item in book.items.values() if item.schedule], path)
+    checked = _check_all(home, [item.schedule for item in schedules.items.values() if item.schedule], path)
     names: dict[Finding, list[str]] = {}
     with closing(_session(home)) as session:
-        turn = Turn(home, session.db, session.config, book, session.zone, time.time())
-        for item in book.items.values():
-            for finding in _weighed(turn, item, checked.get(item.id, [])):
+        ctx = Context(home, session.db, session.config, schedules, session.zone, time.time())
+        for item in schedules.items.values():
+            for finding in _weighed(ctx, item, checked.get(item.id, [])):
                 names.setdefault(finding, []).append(item.name)
     for finding, about in names.items():
         yield finding._replace(schedules=tuple(about))
-    if passed := len(book.items) - len({name for about in names.values() for name in about}):
+    if passed := len(schedules.items) - len({name for about in names.values() for name in about}):
         yield ok(f"No fault found in {plural(passed, 'other schedule' if names else 'schedule')}.")
 
 
@@ -64,18 +63,18 @@ def _session(home: Home) -> Session:
     return session
 
 
-def _weighed(turn: Turn, item: Item, found: list[Finding]) -> list[Finding]:
+def _weighed(ctx: Context, item: StoredSchedule, found: list[Finding]) -> list[Finding]:
     """What is wrong with a schedule matters less when it is off, and not at all when it is over."""
     schedule = item.schedule
     if schedule is None:
         return [
             problem(
-                f"It never fires, as {item.problem}", f"Mend or delete the entry in {turn.home.schedules}."
+                f"It never fires, as {item.problem}", f"Mend or delete the entry in {ctx.home.schedules}."
             )
         ]
     state = State("on" if schedule.enabled else "off")
     with suppress(sqlite3.Error):
-        state = view_of(turn, item).state
+        state = view_of(ctx, item).state
     if state.word in ("done", "missed", "expired"):
         return []
     if state.word == "off":

@@ -10,22 +10,22 @@ from zoneinfo import ZoneInfo
 
 from ys import __version__
 from ys.app import service
-from ys.app.changes import build_job
 from ys.app.channels import secret_advice
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
-from ys.app.following import follow
-from ys.app.runs import run_job
+from ys.app.runs.follow import follow
+from ys.app.runs.start import run_job
+from ys.app.schedules.changes import build_job
 from ys.app.session import Session
-from ys.core.errors import Refused
-from ys.core.text import quoted
+from ys.errors import Refused
 from ys.service.definition import Advice
 from ys.service.manager import installed_for
-from ys.store.book_file import load_book
 from ys.store.config import load_config
+from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.home import Home
-from ys.store.presence import running_daemon, wake_daemon
+from ys.store.schedule_file import load_schedules
 from ys.system.zone import local_zone, zone_name
+from ys.text import quoted
 
 ANSWER_WAIT = 10
 _RESTART = "To restart it, which leaves runs going: ys daemon stop; ys daemon start"
@@ -36,7 +36,7 @@ def check_daemon(home: Home) -> Iterator[Finding]:
     if not daemon:
         needed = any(
             item.schedule and (item.schedule.enabled or item.schedule.paused_until)
-            for item in load_book(home).items.values()
+            for item in load_schedules(home).items.values()
         )
         yield (problem if needed else warning)("No daemon is running, so nothing fires.", "ys daemon start")
         return

@@ -12,10 +12,10 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from ys.core.errors import BadValue
-from ys.core.text import did_you_mean, plural, quoted
-from ys.core.times.typed import MONTHS, WEEKDAYS, name_index, plain
+from ys.core.times.parse import MONTHS, WEEKDAYS, name_index, plain
 from ys.core.times.wall import Day
+from ys.errors import BadValue
+from ys.text import did_you_mean, plural, quoted
 
 ALIASES = {
     "@hourly": "0 * * * *",

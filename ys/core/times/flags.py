@@ -6,13 +6,13 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ys.core.durations import parse_duration, refuse_ambiguous
-from ys.core.errors import BadValue
-from ys.core.text import quoted
-from ys.core.times.reading import KEYS, KINDS, out_of_place, read_fields
+from ys.core.times.parse import instant, parse_moment, parse_zone, rfc3339, utc_iso
+from ys.core.times.settings import KEYS, KINDS, out_of_place, read_fields
 from ys.core.times.timetable import Timetable
 from ys.core.times.timing import Timing
-from ys.core.times.typed import instant, parse_moment, parse_zone, rfc3339, utc_iso
 from ys.core.times.wall import in_gap
+from ys.errors import BadValue
+from ys.text import quoted
 
 TIMING_FLAGS: frozenset[str] = frozenset({*KEYS, "in"})
 

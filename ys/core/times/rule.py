@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
-from ys.core.errors import BadValue
-from ys.core.text import did_you_mean, quoted
+from ys.errors import BadValue
+from ys.text import did_you_mean, quoted
 
 FREQUENCIES = ("YEARLY", "MONTHLY", "WEEKLY", "DAILY", "HOURLY", "MINUTELY")
 _DAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ys.core.durations import DAY
-from ys.core.times import typed
+from ys.core.times import parse
 from ys.core.times.cron import Cron
 from ys.core.times.recurrence import Recurrence, recurrence
 from ys.core.times.rule import parse_rule
@@ -19,7 +19,7 @@ from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, 
 COUNT_LIMIT = 100_000
 
 
-class Span(NamedTuple):
+class DueTimes(NamedTuple):
     """The due times in a stretch of time."""
 
     first: int | None
@@ -36,14 +36,14 @@ class Timetable:
     def __init__(self, timing: Timing, local: ZoneInfo, anchor: int) -> None:
         self._timing = timing
         self.zone = zone = timing.zone(local)
-        self.start = typed.instant(timing.start, zone) if timing.start else None
-        self.until = typed.instant(timing.until, zone) if timing.until else None
+        self.start = parse.instant(timing.start, zone) if timing.start else None
+        self.until = parse.instant(timing.until, zone) if timing.until else None
         self._first = EARLIEST if self.start is None else self.start
         self._last = LATEST if self.until is None else min(self.until, LATEST)
         self._calendar: Cron | Recurrence | None = timing.as_cron()
         self._grid = range(0)
         if timing.at:
-            at = typed.instant(timing.at, zone)
+            at = parse.instant(timing.at, zone)
             self._grid = range(at, min(at, self._last) + 1)
         elif timing.every:
             first = int(anchor) + timing.every if self.start is None else self.start
@@ -74,17 +74,19 @@ class Timetable:
     def next(self, instant: float) -> int | None:
         return next(self.after(instant), None)
 
-    def between(self, after: float, upto: float, keep: int) -> Span:
+    def between(self, after: float, upto: float, keep: int) -> DueTimes:
         """The times in (after, upto], of which the newest `keep` are listed."""
         times: Sequence[int]
         if self._calendar:
             times = list(islice(self._within(after, upto), COUNT_LIMIT + 2))
             if len(times) > COUNT_LIMIT + 1:
                 newest = self._newest(after, upto, keep)
-                return Span(times[0], max(COUNT_LIMIT + 1, len(newest)), False, newest)
+                return DueTimes(times[0], max(COUNT_LIMIT + 1, len(newest)), False, newest)
         else:
             times = self._grid[bisect_right(self._grid, after) : bisect_right(self._grid, upto)]
-        return Span(times[0] if times else None, len(times), True, list(times[max(len(times) - keep, 0) :]))
+        return DueTimes(
+            times[0] if times else None, len(times), True, list(times[max(len(times) - keep, 0) :])
+        )
 
     def _newest(self, after: float, upto: float, keep: int) -> list[int]:
         """Looks back from the end in growing steps, so that the length of the gap does not matter."""

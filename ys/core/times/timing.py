@@ -9,14 +9,14 @@ from zoneinfo import ZoneInfo
 
 from ys.core import durations
 from ys.core.durations import DAY, HOUR, compact
-from ys.core.errors import BadValue
-from ys.core.text import quoted
 from ys.core.times.cron import Cron, parse_cron
-from ys.core.times.reading import read_fields
+from ys.core.times.parse import MONTHS, WEEKDAYS, instant, parse_zone
 from ys.core.times.recurrence import recurrence
 from ys.core.times.rule import parse_rule
-from ys.core.times.typed import MONTHS, WEEKDAYS, instant, parse_zone
+from ys.core.times.settings import read_fields
 from ys.core.times.wall import HORIZON, LAST_DAY, local_time
+from ys.errors import BadValue
+from ys.text import quoted
 
 _DAY_GROUPS = {
     "mon,tue,wed,thu,fri,sat,sun": "Daily",

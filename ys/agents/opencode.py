@@ -1,0 +1,114 @@
+"""OpenCode. Left to itself it runs any command, so it gets an agent definition with ys's permissions."""
+
+import json
+import re
+from pathlib import Path
+
+from ys.agents.adapter import QUICK_RETRIES, Adapter, Launch, Report, Setting, option
+from ys.agents.events import at, items, number, parse, subject, table, text, total
+from ys.agents.failure import Failure, api_failure
+from ys.agents.task import Grants, Task, grants
+from ys.errors import BadValue, Refused
+from ys.text import quoted
+
+AGENT = "ys-task"
+CONFIG = "OPENCODE_CONFIG_CONTENT"
+WEB = ["webfetch", "websearch", "codesearch"]
+GUARDED = ["bash", "edit", *WEB, "*_*"]  # the last are MCP tools, and `external_directory`
+NATIVE = rf"bash|edit|{'|'.join(WEB)}|[a-z][\w-]*_[\w*-]+"
+
+# OpenCode has no limit to set on its retries, and prints nothing of them. This makes them events.
+PLUGIN = """export const Retries = async () => ({
+  event: async ({ event: { properties: { status, sessionID } = {} } }) => {
+    if (status?.type === "retry")
+      process.stdout.write(JSON.stringify({ ...status, sessionID, wait: status.next - Date.now() }) + "\\n")
+  },
+})
+"""
+_REFUSAL = re.compile(r"rejected permission|specified a rule which prevents|unavailable tool")
+
+
+def _permissions(may: Grants) -> dict[str, object]:
+    """Later rules win. With nobody to ask, `ask` refuses but leaves a tool in sight, so a need shows."""
+    rules: dict[str, object] = dict.fromkeys(GUARDED, "ask")
+    # A subagent would have permissions of its own.
+    rules |= dict.fromkeys(["task", "question", "plan_enter", "plan_exit"], "deny")
+    if may.commands:
+        rules["bash"] = {"*": "ask", **{f"{words} *": "allow" for words in may.commands}, "*>*": "ask"}
+    allowed = ["edit"] * may.write + ["bash"] * may.shell + WEB * may.web + list(may.native)
+    return rules | dict.fromkeys(allowed, "allow")
+
+
+def launch(task: Task, setting: Setting) -> Launch:
+    if task.model and "/" not in task.model:
+        raise BadValue(f"opencode takes a model as PROVIDER/MODEL, not {quoted(task.model)}.")
+    may = grants(task, NATIVE)
+    config = parse(setting.env.get(CONFIG) or "{}")
+    if config is None:
+        raise Refused(f"{CONFIG} is not a plain JSON object, so ys cannot add to it. Mend or unset it.")
+    briefing, plugin = f"{setting.scratch}/briefing.md", f"{setting.scratch}/retries.js"
+    config["agent"] = {**table(config, "agent"), AGENT: {"mode": "primary", "permission": _permissions(may)}}
+    config["experimental"] = {**table(config, "experimental"), "continue_loop_on_deny": True}
+    config["instructions"] = [*items(config, "instructions"), briefing]
+    config["plugin"] = [*items(config, "plugin"), Path(plugin).as_uri()]
+    arguments = [
+        *("run", "--format", "json", "--agent", AGENT),
+        *("--title", "ys task"),  # or it spends a call of the model on one
+        *option("--model", task.model),
+        *option("--variant", task.effort),
+    ]
+    return Launch(arguments, {CONFIG: json.dumps(config)}, {briefing: may.briefing(), plugin: PLUGIN})
+
+
+class OpenCodeReport(Report):
+    def event(self, event: object) -> None:
+        self.session = self.session or text(event, "sessionID")
+        part = at(event, "part")
+        match text(event, "type"):
+            case "step_start":
+                self.final, self.answer = False, ""
+            case "text":
+                self.answer = f"{self.answer}\n{text(part, 'text')}".strip()
+                self.say(text(part, "text"))
+            case "tool_use":
+                self._tool(text(part, "tool"), at(part, "state"))
+            case "step_finish":
+                self._step(part)
+            case "retry":
+                failure, wait = Failure("passing", text(event, "message")), round(total(event, "wait") / 1000)
+                self.retrying(failure, wait, enough=total(event, "attempt") > QUICK_RETRIES)
+            case "error":
+                name, words = text(event, "error.name"), text(event, "error.data.message")
+                status = 401 if name == "ProviderAuthError" else number(event, "error.data.statusCode")
+                self.final, self.failure = True, self.failure or api_failure(words or name, status)
+
+    def _tool(self, name: str, state: object) -> None:
+        error = text(state, "error")
+        if name == "invalid":  # it stands in for a tool that is out of sight
+            name, error = text(state, "input.tool"), text(state, "input.error")
+        self.tool(name, subject(at(state, "input")))
+        if _REFUSAL.search(error):
+            self.deny(name, subject(at(state, "input")))
+        elif error:
+            self.note("error", error)
+
+    def _step(self, part: object) -> None:
+        self.cost = (self.cost or 0) + (number(part, "cost") or 0)
+        self.count(
+            total(part, "tokens.input", "tokens.cache.read", "tokens.cache.write"),
+            total(part, "tokens.output", "tokens.reasoning"),
+        )
+        reason = text(part, "reason")
+        if reason in ("length", "content-filter", "error"):
+            self.failure = self.failure or Failure("other", f"The answer was cut off ({reason})")
+        self.final = reason == "stop" or bool(self.failure)
+
+    def stderr(self, line: str) -> None:
+        if "Falling back to default agent" in line:  # which may run anything
+            self.failure = Failure("other", f"It did not get its permissions, which ys passes in {CONFIG}")
+            self.abandoned = True
+        elif "auto-rejecting" not in line:  # the tool's own event says so too
+            self.remark(line)
+
+
+ADAPTER = Adapter(launch, OpenCodeReport, ("model", "effort", "tools"), ("--session",), "opencode auth login")

@@ -1,0 +1,178 @@
+"""An agent's changes to schedules, held for the user under `agent_changes = "ask"`.
+
+A proposal holds the whole schedule to save, so what is approved is what was shown, whenever and wherever.
+"""
+
+import os
+from typing import Any
+
+from ys.app.schedules import pause_resume
+from ys.app.schedules.add_edit import check_edit
+from ys.app.schedules.checks import check_job
+from ys.app.schedules.save import free_name, put, revision_of
+from ys.app.schedules.views import View, view_of
+from ys.app.session import Session, refuse_agent
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
+from ys.engine.alerts import notify
+from ys.engine.context import Context
+from ys.errors import Refused
+from ys.store import proposals
+from ys.store.outbox import Message
+from ys.store.proposals import Action, Proposal, pending
+from ys.store.schedule_file import StoredSchedule, folded
+from ys.text import quoted
+
+__all__ = ["apply", "discard", "matching", "must_ask", "pending", "propose", "proposed", "why_stale"]
+
+LIMIT = 50
+
+
+def must_ask(session: Session) -> bool:
+    """Whether an agent's change is only proposed. Raises Refused if it may not even be that."""
+    refuse_agent()
+    session.require_valid_config()  # the last good settings may allow more than the user now means to
+    if session.config.agent_changes == "deny":
+        raise Refused(
+            f'Agents may not change schedules: {session.home.settings} has agent_changes = "deny". '
+            "Tell the user what you would change, and leave it to them."
+        )
+    session.require_valid_schedules()
+    return session.config.agent_changes == "ask"
+
+
+def propose(
+    session: Session,
+    action: Action,
+    item: StoredSchedule | None,
+    draft: Schedule | None = None,
+    named: bool = True,
+) -> Proposal:
+    """`draft` is the checked schedule that `item` is to become. Unless `named`, its name was made up."""
+    subject = item or draft
+    assert subject
+    with session.writing() as ctx:
+        waiting = pending(ctx.db)
+        proposal = Proposal(
+            os.urandom(4).hex(),
+            ctx.now,
+            action,
+            item.raw if item else None,
+            draft.to_json() if draft else None,
+            subject.id,
+            subject.name,
+            revision_of(ctx, item) if item else None,
+        )
+        if same := next((each for each in waiting if _gist(each, named) == _gist(proposal, named)), None):
+            return same
+        if len(waiting) >= LIMIT:
+            raise Refused(
+                f"{LIMIT} proposals are waiting, which is the limit. Ask the user to run: ys approve"
+            )
+        if proposal.after and not named:
+            taken = [each.name for each in ctx.schedules.items.values()] + [each.name for each in waiting]
+            name = free_name(proposal.name, set(map(folded, taken)))
+            proposal = proposal._replace(name=name, after=proposal.after | {"name": name})
+        proposal = proposal._replace(told=_tell(ctx, proposal, waiting))
+        proposals.add(ctx.db, proposal)
+    return proposal
+
+
+def _gist(proposal: Proposal, named: bool) -> object:
+    """What makes a repeated request the same proposal."""
+    made_up = ("id",) if named else ("id", "name")
+    after = {key: value for key, value in (proposal.after or {}).items() if key not in made_up}
+    return proposal.action, proposal.before, proposal.revision, after
+
+
+def _tell(ctx: Context, proposal: Proposal, waiting: list[Proposal]) -> bool:
+    """One message stands for a burst of proposals, as `ys approve` shows them all."""
+    quiet = ctx.config.notify.repeat_after
+    if any(each.told and 0 <= ctx.now - each.created_at < quiet for each in waiting):
+        return False
+    others = f"{len(waiting) + 1} proposals are waiting. " if waiting else ""
+    title = f"An agent proposes to {proposal.action} the schedule {proposal.name}"
+    notify(ctx, Message("proposals", title, f"{others}Nothing changes until you run:\nys approve", False))
+    return True
+
+
+def matching(session: Session, reference: str | None) -> list[Proposal]:
+    """By their schedule's name or id, else by their own id or its start. None stands for all."""
+    waiting = pending(session.db)
+    if reference is None:
+        return waiting
+    wanted = folded(reference)
+    return [each for each in waiting if wanted in (folded(each.name), each.schedule_id)] or [
+        each for each in waiting if wanted and each.id.startswith(wanted)
+    ]
+
+
+def proposed(session: Session, proposal: Proposal) -> View | None:
+    """The schedule as it would be saved."""
+    if proposal.after is None:
+        return None
+    return view_of(session.reading(), StoredSchedule(proposal.after, proposal.schedule_id, proposal.name))
+
+
+def why_stale(ctx: Context, proposal: Proposal) -> str | None:
+    """Why it can no longer be applied as it was meant."""
+    item = ctx.schedules.items.get(proposal.schedule_id)
+    if proposal.action != "create" and item is None:
+        return "the schedule has been removed since"
+    if item and (item.raw, revision_of(ctx, item)) != (proposal.before, proposal.revision):
+        return "the schedule has changed since"
+    if proposal.after is None:
+        return None
+    if (other := ctx.schedules.named(proposal.after["name"])) and other is not item:
+        return f"another schedule has been named {quoted(other.name)} since"
+    flags: dict[str, Any] = dict.fromkeys(TIMING_FLAGS) | proposal.after["timing"]
+    try:
+        timing_from_flags(flags, ctx.now, ctx.zone, item.usable().timing if item else None)
+    except Refused:
+        return "its time has passed"
+    return None
+
+
+def apply(session: Session, proposal: Proposal) -> View:
+    """A proposal that fails a check stays, as the cause may be mended."""
+    if proposal.after is None:
+        return _switch(session, proposal)
+    session.require_valid_config()
+    _require_fresh(session.reading(), proposal)
+    draft, item = validated(Schedule, proposal.after), session.schedules.items.get(proposal.schedule_id)
+    findings = check_edit(session, item.usable(), draft) if item else check_job(session, draft)
+    with session.editing() as ctx:
+        _require_fresh(ctx, proposal)
+        proposals.delete(ctx.db, proposal.id)
+        view = view_of(ctx, put(ctx, draft, findings.problem))
+    for warning in findings.warnings:
+        session.warn(warning)
+    return view
+
+
+def _switch(session: Session, proposal: Proposal) -> View:
+    with session.editing() as ctx:
+        _require_fresh(ctx, proposal)
+    references, revision = [proposal.schedule_id], proposal.revision
+    if proposal.action == "pause":
+        (view,) = pause_resume.pause(session, references, if_revision=revision)
+    elif proposal.action == "resume":
+        (view,) = pause_resume.resume(session, references, if_revision=revision)
+    else:
+        (view,) = pause_resume.remove(session, references, revision)
+    discard(session, proposal)
+    return view
+
+
+def _require_fresh(ctx: Context, proposal: Proposal) -> None:
+    if all(each.id != proposal.id for each in pending(ctx.db)):
+        raise Refused(f"Proposal {proposal.id} has been dealt with meanwhile. Nothing was changed.")
+    if why := why_stale(ctx, proposal):
+        raise Refused(f"Proposal {proposal.id} is stale: {why}. Nothing was changed.")
+
+
+def discard(session: Session, proposal: Proposal) -> None:
+    refuse_agent()
+    with session.writing() as ctx:
+        proposals.delete(ctx.db, proposal.id)

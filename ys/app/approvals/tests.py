@@ -1,0 +1,149 @@
+"""The tests that wait to be read, and approving one."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ys.app.runs.start import claim_alone
+from ys.app.session import Session, refuse_agent
+from ys.core.entry import Entry
+from ys.core.job import Job, SmokeTarget
+from ys.core.schedule import Schedule
+from ys.engine.claims import release
+from ys.engine.inspection import current
+from ys.engine.settle import reconcile
+from ys.errors import Refused
+from ys.store import approvals, entries, schedule_state
+from ys.store.daemon_lock import running_daemon
+from ys.text import quoted
+from ys.worker.suite import SmokeFile, find_test
+from ys.workspace import checkouts
+from ys.workspace.checkouts import Workspace
+
+
+@dataclass
+class Request:
+    """One content of one project's test, with all that waits for it."""
+
+    workspace: Workspace
+    file: SmokeFile
+    approved: bool
+    """Whether this content has been approved before."""
+    last: bytes | None
+    """The content that was approved last."""
+    runs: list[Entry] = field(default_factory=list)
+    schedules: list[Schedule] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.workspace.project, self.file.sha256
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.file.id,
+            "kind": "test",
+            "project": self.workspace.project,
+            "workspace": self.workspace.path,
+            "file": self.file.source,
+            "sha256": self.file.sha256,
+            "runs": [entry.id for entry in self.runs],
+            "schedules": [schedule.name for schedule in self.schedules],
+        }
+
+
+def request_for(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
+    """With all else that waits for the same content."""
+    request = _request(session, workspace, file)
+    return next((each for each in waiting(session, file.id, quiet=True) if each.key == request.key), request)
+
+
+def _request(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
+    id = file.definition.id
+    if not file.definition.runnable:  # once approved, it would run unread after an upgrade
+        raise Refused(
+            f"The format of the test {quoted(id)} is version {file.definition.version}. "
+            "Showing its steps, and so approving it, takes a newer ys."
+        )
+    approved = approvals.is_approved(session.db, workspace.project, id, file.sha256)
+    return Request(workspace, file, approved, approvals.last_approved(session.db, workspace.project, id))
+
+
+def _of_job(session: Session, job: Job) -> Request:
+    workspace = checkouts.of_job(job, session.config)
+    commit = workspace.commit_of(job.worktree) if job.worktree else None
+    return _request(session, workspace, find_test(job.subject or "", workspace, commit))
+
+
+def waiting(session: Session, reference: str | None = None, quiet: bool = False) -> list[Request]:
+    """The tests as they are now. `reference` is a test's id, a schedule's name or the start of a run's id."""
+    ctx = session.reading()
+    read: dict[tuple[str | None, ...], Request] = {}
+    found: dict[tuple[str, str], Request] = {}
+
+    def of(job: Job) -> Request:
+        if (place := (job.workspace, job.cwd, job.worktree, job.subject)) not in read:
+            read[place] = _of_job(session, job)
+        return found.setdefault(read[place].key, read[place])
+
+    def meant(job: Job, name: str, id: str) -> bool:
+        named = reference in (None, job.subject, name) or (
+            len(reference or "") > 3 and id.startswith(reference or "")
+        )
+        return named and isinstance(job.target, SmokeTarget)
+
+    for stored in (*entries.with_status(ctx.db, "waiting"), *entries.with_status(ctx.db, "running")):
+        entry = current(session.home, stored)  # with no daemon, nobody has recorded that it waits
+        # Once released, it follows its schedule as that is by then.
+        jobs = (ctx.schedule_of(entry), ctx.job_of(entry)) if entry.awaits_approval else ()
+        job = next((each for each in jobs if each and isinstance(each.target, SmokeTarget)), None)
+        try:
+            if job and meant(job, entry.name, entry.id):
+                of(job).runs.append(entry)
+        except Refused as refusal:
+            if not quiet:
+                session.warn(
+                    f"Run {entry.id} of {quoted(entry.name)} waits for an unusable test. {refusal}\n"
+                    f"Mend that, or end the wait: ys run cancel {entry.id}"
+                )
+    for item in ctx.schedules.items.values():
+        if (schedule := item.schedule) and meant(schedule, item.name, item.id):
+            with suppress(Refused):  # its own state says why
+                request, saved = of(schedule), schedule_state.load(ctx.db, item.id)
+                if not request.approved or (saved and saved.health.problem == "needs-approval"):
+                    request.schedules.append(schedule)
+    return [request for request in found.values() if request.runs or request.schedules]
+
+
+def approve(session: Session, request: Request) -> list[Entry]:
+    """Approve the content that was shown, whatever the file holds by now. Returns the runs released."""
+    refuse_agent()
+    file = request.file
+    with session.writing() as ctx:
+        approvals.approve(ctx.db, request.workspace.project, file.id, file.content, time.time())
+        for schedule in request.schedules:
+            saved = schedule_state.load(ctx.db, schedule.id)
+            if saved and saved.health.problem == "needs-approval":
+                cleared = replace(saved.health, problem=None, reason=None)
+                schedule_state.save(ctx.db, schedule.id, saved._replace(health=cleared))
+    released = []
+    for run in request.runs:
+        try:
+            released += _release(session, run.id, file.sha256)
+        except Refused as refusal:
+            session.warn(f"Run {run.id} still waits; approve it again later. {refusal}")
+    return released
+
+
+def _release(session: Session, run_id: str, sha256: str) -> list[Entry]:
+    alone = not running_daemon(session.home)
+    with session.writing() as ctx:
+        reconcile(ctx, entries.with_status(ctx.db, "running"))
+    with session.writing() as ctx:
+        entry = entries.get(ctx.db, run_id)
+        if not entry or not entry.awaits_approval:
+            return []
+        release(ctx, entry, sha256)
+        if alone:
+            claim_alone(ctx, entry)
+    return [entry]

@@ -1,0 +1,1 @@
+"""Starting, following and looking at runs."""

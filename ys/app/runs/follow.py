@@ -1,0 +1,100 @@
+"""Staying with a run until it is over."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ys.app.session import Session
+from ys.core.admission import admit
+from ys.core.entry import Entry
+from ys.engine.inspection import current
+from ys.engine.settle import reconcile
+from ys.errors import Refused
+from ys.keeper.output import Reader
+from ys.store import entries, schedule_state
+from ys.store.config import Config
+from ys.store.daemon_lock import running_daemon
+from ys.store.database import Db
+from ys.text import quoted
+
+_POLL = 0.05
+
+
+def look_up(session: Session, reference: str) -> Entry:
+    return current(session.home, entries.find(session.db, reference))
+
+
+def refuse_deadlock(db: Db, config: Config, entry: Entry) -> None:
+    """Refuse to wait, from inside a run, for one that cannot start or end before that run has ended."""
+    callers: dict[str, Entry] = {}
+    run_id = os.environ.get("YS_RUN_ID")
+    while run_id and run_id not in callers and (run := entries.get(db, run_id)) and run.status == "running":
+        callers[run.id], run_id = run, run.memo.get("awaited_by")
+    if entry.id in callers:
+        raise Refused(f"Run {entry.id} cannot wait for itself.")
+    if not callers or entry.status not in ("queued", "waiting"):
+        return
+    queued = replace(entry, status="queued")
+    [(_, hold)] = admit([*callers.values(), queued], config.max_running, config.max_agents, lambda _: True)
+    if entry.serial and (same := [run for run in callers.values() if run.schedule_id == entry.schedule_id]):
+        hold = f"waits behind run {same[0].id}"
+    if hold:
+        raise Refused(
+            f"Waiting for {quoted(entry.name)} would never end: it {hold}, which this command is part of. "
+            "Start it without waiting, or do its work in this job."
+        )
+
+
+def follow(
+    session: Session,
+    run_id: str,
+    write: Callable[[bytes], object] | None = None,
+    watch: Callable[[Entry], object] | None = None,
+    settle: bool = True,
+) -> Entry:
+    """Give `write` the output as it comes and `watch` the entry at each look. Return it as it ended.
+
+    With `settle`, the end and all that follows from it are in the store by then, daemon or no daemon.
+    """
+    reader = Reader(f"{session.home.runs}/{run_id}")
+    while True:
+        stored = entries.get(session.db, run_id)
+        if stored is None:
+            raise Refused(f"Run {run_id} was removed before it started.")
+        entry = current(session.home, stored)
+        if write and entry.status not in ("queued", "waiting"):
+            for chunk in reader.fresh():
+                write(chunk)
+        if settle and stored.status == "running" != entry.status:
+            with session.writing(wait_for_daemon=False) as ctx:
+                reconcile(ctx, filter(None, [entries.get(ctx.db, run_id)]))
+            continue  # the stored end may differ, if the run was stopped since `stored` was read
+        if not entry.is_open:
+            return entry
+        if "YS_RUN_ID" in os.environ and "stop" not in entry.memo:
+            refuse_deadlock(session.db, session.config, entry)
+        if entry.status != "running":
+            reader = Reader(f"{session.home.runs}/{run_id}")  # its output starts afresh once it is released
+        if watch:
+            watch(entry)
+        time.sleep(_POLL)
+
+
+def first_run(session: Session, schedule_id: str, known: set[str]) -> Entry:
+    """Wait for a schedule's first entry that is not among `known`, a run rather than a missed time."""
+    absent = 0.0
+    while True:
+        recent = entries.of_schedule(session.db, schedule_id, 1)
+        if recent and recent[0].id not in known:
+            fresh = [
+                entry for entry in entries.of_schedule(session.db, schedule_id, 20) if entry.id not in known
+            ]
+            return next((entry for entry in reversed(fresh) if entry.status != "missed"), fresh[0])
+        saved = schedule_state.load(session.db, schedule_id)
+        if saved is None or schedule_id in schedule_state.absent(session.db):
+            raise Refused("The schedule was removed before its first run.")
+        absent = 0 if running_daemon(session.home) else absent + _POLL
+        if absent > 30:  # longer than a restart takes
+            raise Refused("The daemon has stopped, so the run will not come. Start it: ys daemon start")
+        time.sleep(_POLL)

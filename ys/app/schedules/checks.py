@@ -1,0 +1,174 @@
+"""The checks made before a job is saved. Its runner makes them again at each time."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ys.app.schedules.changes import Changes, located, names_target, workflow_reference
+from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings, unknown_first_word
+from ys.app.schedules.workspace import placed
+from ys.app.session import Session
+from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
+from ys.core.masking import looks_secret
+from ys.errors import Refused
+from ys.store.approvals import archived
+from ys.system.programs import CannotStart, check_folder, check_script, locate
+from ys.text import did_you_mean, quoted
+from ys.workspace import checkouts
+from ys.workspace.checkouts import Blocked, Workspace
+from ys.workspace.environment import environment, folder_of, with_env_file
+from ys.workspace.git import git
+
+if TYPE_CHECKING:
+    from ys.worker.suite import SmokeFile
+
+
+class Unread(NamedTuple):
+    """A test that a person has to approve before it runs."""
+
+    workspace: Workspace
+    file: SmokeFile
+    reason: str
+
+
+class Findings(NamedTuple):
+    """What does not stop a job from being saved."""
+
+    warnings: list[str]
+    problem: tuple[str, str] | None = None
+    """The state and reason that its schedule starts with, if that needs attention."""
+    unread: Unread | None = None
+
+
+def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> dict[str, Any]:
+    """Fill in what depends on where and when the request is made: paths, the workspace, pins, the agent."""
+    resolved = located(changes, here)
+    if names_target(changes):
+        resolved.setdefault("path", os.environ.get("PATH"))
+    resolved |= placed(changes, resolved, base, here, session.config)
+    reference = workflow_reference(changes.get("workflow") or "")
+    if "version" in reference and not changes.get("pins"):
+        from ys.worker.library import pins_for
+
+        pins = pins_for(session.home, reference["workflow"], reference["version"])
+        resolved["pins"] = {id: pin.to_json() for id, pin in pins.items()}
+    if changes.keys() & {"prompt", "prompt_file", "agent"}:
+        from ys.worker.prompting import resolve_agent
+
+        path = resolved.get("path") or (base and base.path) or os.environ.get("PATH", os.defpath)
+        resolved = resolve_agent(
+            resolved, base, session.config, (changes.get("env") or {}).get("PATH") or path
+        )
+    return resolved
+
+
+def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
+    """Raise Refused for whatever would stop a run. `attended`: a person stays to answer questions."""
+    _check_channels(session, job)
+    folder = folder_of(job, session.config)
+    try:
+        findings = _check_runnable(session, job, folder, attended)
+    except (CannotStart, Refused) as error:
+        if not any(condition.startswith("path:") for condition in job.wait_for):
+            raise (Blocked if isinstance(error, Blocked) else Refused)(_sentence(error)) from None
+        findings = Findings(
+            [f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."]
+        )
+    findings.warnings.extend(job_warnings(job, folder) + env_file_warnings(job.env_file))
+    return findings
+
+
+def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> Findings:
+    try:
+        check_folder(folder)
+    except CannotStart as error:
+        raise Refused(f"{error}. Make it, or give another with --cwd") from None
+    env, target = with_env_file(job, environment(job, os.environ, folder)), job.target
+    in_commit = None
+    if job.workspace or job.worktree or job.subject:
+        workspace = checkouts.of_job(job, session.config)
+        if workspace.path in archived(session.db):
+            restore = f"ys workspace restore {shlex.quote(workspace.path)}"
+            raise Refused(f"the workspace {quoted(workspace.path)} is archived. `{restore}` brings it back")
+        commit = workspace.commit_of(job.worktree) if job.worktree else None
+        if job.subject:
+            return _check_steps(session, job, workspace, commit, env, attended)
+        if commit:
+            in_commit = partial(_require_committed, job, workspace, commit)
+            in_commit(folder)
+    if isinstance(target, PromptTarget):
+        from ys.worker.prompting import check_prompt
+
+        check_prompt(target, session.config, env)
+        return Findings([])
+    assert isinstance(target, CommandTarget)
+    program = target.words()[0]
+    if in_commit and "/" in program and not program.startswith(("/", "../")):
+        in_commit(os.path.join(folder, program))
+        return Findings([])
+    try:
+        file = locate(program, folder, env["PATH"])
+    except CannotStart as error:
+        line = " " in program and not target.shell
+        fix = "For a shell line, use --command" if line else "Check the name, or give its full path"
+        raise Refused(f"{error}. {fix}") from None
+    check_script(os.path.normpath(file), folder, env["PATH"])
+    warnings = [unknown_first_word(target, folder, env), *script_warnings(target, folder, env["PATH"])]
+    return Findings(list(filter(None, warnings)))
+
+
+def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -> None:
+    if (within := workspace.subfolder(path)) in (None, "."):
+        return
+    if not git(workspace.path, "--literal-pathspecs", "ls-tree", commit, "--", within or ""):
+        raise Refused(
+            f"{quoted(within)} is not committed in {quoted(job.worktree)}, so --worktree would lack it"
+        )
+
+
+def _check_steps(
+    session: Session, job: Job, workspace: Workspace, commit: str | None, env: dict[str, str], attended: bool
+) -> Findings:
+    from ys.steps.checks import check
+    from ys.worker.site import Site
+
+    site, target = Site(session.home, session.config, job, workspace, commit, env, attended), job.target
+    env_file = workspace.settings(session.config).env_file
+    warnings = env_file_warnings(env_file and os.path.join(workspace.project, os.path.expanduser(env_file)))
+    if isinstance(target, WorkflowTarget):
+        check(site.workflow(target.workflow), target.inputs, site)
+        return Findings(warnings)
+    assert isinstance(target, SmokeTarget)
+    file = site.file(target.test)
+    check(file.definition, target.inputs, site)
+    if not (reason := site.why_it_waits(file)):
+        return Findings(warnings)
+    problem = ("needs-approval", reason) if site.unapproved(file) else None
+    return Findings([f"A run will wait: {reason}.", *warnings], problem, Unread(workspace, file, reason))
+
+
+def _check_channels(session: Session, job: Job) -> None:
+    known = session.config.channel_names
+    for name in job.notify_to:
+        if name not in known:
+            shown = "A URL" if "://" in name else quoted(name)
+            hint = did_you_mean(name, known) or f" Name it under [channels] in {session.home.settings}."
+            raise Refused(f"--notify-to: {shown} is not a configured channel.{hint}")
+
+
+def secret_warnings(names: Iterable[str]) -> list[str]:
+    return [
+        f"{name} looks like a secret, and is stored in schedules.json. --env-file keeps it out."
+        for name in names
+        if looks_secret(name)
+    ]
+
+
+def _sentence(error: Exception) -> str:
+    text = str(error)
+    text = text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
+    return text + ("" if text.endswith((".", "?")) else ".")

@@ -1,0 +1,115 @@
+"""Pausing, resuming and removing schedules."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ys.app.schedules.save import check_revision, put, sync_state
+from ys.app.schedules.views import View, view_of
+from ys.app.session import Session
+from ys.core.cursor import PlannedEntry, abandon, resumed
+from ys.core.schedule import Schedule
+from ys.core.times.parse import instant, parse_moment
+from ys.engine.advance import adopted, drop, write
+from ys.engine.context import Context
+from ys.errors import BadValue
+from ys.store import entries
+from ys.store.retention import delete_output
+from ys.store.schedule_file import ScheduleFile, StoredSchedule
+from ys.store.schedule_state import ScheduleState
+from ys.text import quoted
+
+
+def chosen(schedules: ScheduleFile, references: Sequence[str] | None) -> list[StoredSchedule]:
+    """None stands for all the valid ones."""
+    if references is None:
+        return [item for item in schedules.items.values() if item.schedule]
+    return list({item.id: item for item in map(schedules.find, references)}.values())
+
+
+def pause(
+    session: Session,
+    references: Sequence[str] | None,
+    until: str | None = None,
+    if_revision: int | None = None,
+) -> list[View]:
+    with session.editing() as ctx:
+        views = []
+        for item in chosen(ctx.schedules, references):
+            check_revision(ctx, item, if_revision)
+            schedule = item.usable()
+            halted = sync_state(ctx, item).cursor.halted
+            # `pause --all --until` must not later switch on what was off for good.
+            for_good = halted or not (schedule.enabled or schedule.paused_until)
+            if not (references is None and until and for_good):
+                resumes = None if until is None else _resume_time(ctx, schedule, until)
+                if halted and resumes:
+                    _restart(ctx, item, catch_up=False)
+                item = _switch(ctx, item, False, resumes, force=halted and bool(resumes))
+            views.append(view_of(ctx, item))
+        left = [item.name for item in ctx.schedules.items.values() if references is None and item.problem]
+        if left:
+            session.warn(
+                f"Not paused, as their entries are invalid: {', '.join(left)}. They fire once mended."
+            )
+        return views
+
+
+def resume(
+    session: Session, references: Sequence[str] | None, catch_up: bool = False, if_revision: int | None = None
+) -> list[View]:
+    with session.editing() as ctx:
+        views = []
+        for item in chosen(ctx.schedules, references):
+            check_revision(ctx, item, if_revision)
+            stopped = _restart(ctx, item, catch_up)
+            views.append(view_of(ctx, _switch(ctx, item, True, None, force=stopped)))
+        return views
+
+
+def remove(session: Session, references: Sequence[str], if_revision: int | None = None) -> list[View]:
+    with session.editing() as ctx:
+        views = []
+        for item in chosen(ctx.schedules, references):
+            check_revision(ctx, item, if_revision)
+            views.append(view_of(ctx, item))
+            del ctx.schedules.items[item.id]
+        unrun = [entry_id for view in views for entry_id in entries.delete_unrun(ctx.db, view.item.id)]
+        for view in views:
+            drop(ctx, view.item.id)
+    delete_output(session.home, unrun)
+    return views
+
+
+def _resume_time(ctx: Context, schedule: Schedule, typed: str) -> str:
+    zone = schedule.zone(ctx.zone)
+    moment = parse_moment(typed, ctx.now, zone)
+    if instant(moment, zone) <= ctx.now:
+        raise BadValue(f"--until {quoted(typed)} is in the past. Give a later time.")
+    return moment
+
+
+def _switch(
+    ctx: Context, item: StoredSchedule, enabled: bool, until: str | None, force: bool = False
+) -> StoredSchedule:
+    schedule = item.usable()
+    if (schedule.enabled, schedule.paused_until) == (enabled, until) and not force:
+        return item
+    health = adopted(ctx, item)[1].health
+    problem = (health.problem, health.reason or "") if health.problem else None
+    return put(ctx, schedule.model_copy(update={"enabled": enabled, "paused_until": until}), problem)
+
+
+def _restart(ctx: Context, item: StoredSchedule, catch_up: bool) -> bool:
+    """Set the cursor going, and say whether anything had stopped it."""
+    before = sync_state(ctx, item)
+    cursor = before.cursor
+    records: list[PlannedEntry] = []
+    if not (cursor.paused or cursor.halted or cursor.blocked):
+        return False
+    if cursor.blocked:
+        cursor, records = abandon(cursor, ctx.at, "too many times were overdue to run them all")
+    if before.cursor.blocked or not catch_up:
+        cursor = resumed(cursor, ctx.now, ctx.zone)
+    health = replace(before.health, failures=0)
+    write(ctx, item, before, ScheduleState(replace(cursor, paused=False, halted=False), health), records)
+    return True

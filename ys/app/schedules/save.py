@@ -1,0 +1,75 @@
+"""Putting a schedule in the book, with its revision raised and its cursor moved."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from ys.core.schedule import Schedule
+from ys.engine.advance import adopted, write
+from ys.engine.claims import release
+from ys.engine.context import Context
+from ys.errors import Refused
+from ys.store import entries
+from ys.store.schedule_file import ScheduleFile, StoredSchedule, folded
+from ys.store.schedule_state import ScheduleState
+from ys.text import quoted
+
+
+def new_id(schedules: ScheduleFile) -> str:
+    while (candidate := os.urandom(4).hex()) in schedules.items:
+        pass
+    return candidate
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """`taken` holds folded names."""
+    name, number = wanted, 1
+    while folded(name) in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
+
+
+def sync_state(
+    ctx: Context, item: StoredSchedule, adjust: Callable[[ScheduleState], ScheduleState] = lambda saved: saved
+) -> ScheduleState:
+    """Store the track of an entry as it is now written, which may be before any daemon has seen it."""
+    before, saved, records = adopted(ctx, item)
+    saved = adjust(saved)
+    write(ctx, item, before, saved, records)
+    return saved
+
+
+def revision_of(ctx: Context, item: StoredSchedule) -> int:
+    if item.schedule:
+        return adopted(ctx, item)[1].health.revision
+    written = item.raw.get("revision") if isinstance(item.raw, dict) else None
+    return written if isinstance(written, int) else 1
+
+
+def check_revision(ctx: Context, item: StoredSchedule, expected: int | None) -> None:
+    if expected is not None and (revision := revision_of(ctx, item)) != expected:
+        raise Refused(
+            f"{quoted(item.name)} is at revision {revision}, not {expected}, so nothing was changed. "
+            f"To see it as it is now: ys schedule show {item.id}"
+        )
+
+
+def put(ctx: Context, schedule: Schedule, problem: tuple[str, str] | None = None) -> StoredSchedule:
+    """`problem` is the state and reason that need attention from now on, if any."""
+    old = ctx.schedules.items.get(schedule.id)
+    revision = revision_of(ctx, old) + 1 if old else 1
+    item = ctx.schedules.items[schedule.id] = StoredSchedule.of(
+        schedule.model_copy(update={"revision": revision})
+    )
+    recheck = not problem and old and old.schedule and old.schedule.snapshot() != schedule.snapshot()
+    state, reason = problem or (None, None)
+    sync_state(
+        ctx,
+        item,
+        lambda saved: ScheduleState(saved.cursor, replace(saved.health, problem=state, reason=reason)),
+    )
+    for entry in entries.open_entries(ctx.db, item.id) if recheck else ():
+        if entry.awaits_approval:  # its worker checks again, as the schedule may now run something else
+            release(ctx, entry)
+    return item

@@ -1,0 +1,179 @@
+"""Schedules and entries as they stand now, and as the JSON that scripts rely on."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ys.core.cursor import Cursor, resumed_at
+from ys.core.entry import Entry
+from ys.core.health import Health, State, state_of
+from ys.core.job import CommandTarget, WorkflowTarget
+from ys.core.plan import delayed
+from ys.core.times.parse import rfc3339
+from ys.engine.advance import adopted
+from ys.engine.context import Context
+from ys.engine.inspection import current
+from ys.store import entries, schedule_state, timeline
+from ys.store.database import snapshot
+from ys.store.home import Home
+from ys.store.schedule_file import StoredSchedule
+from ys.system.zone import zone_name
+from ys.workspace.checkouts import Blocked
+from ys.workspace.environment import full_path
+
+RECENT = 5
+
+
+@dataclass(frozen=True)
+class View:
+    item: StoredSchedule
+    state: State
+    zone: ZoneInfo
+    recent: list[Entry]
+    """Newest first. In a listing, an idle schedule has only its newest."""
+    outcomes: list[str]
+    """The statuses of the last few entries, newest first."""
+    cursor: Cursor | None = None
+    health: Health | None = None
+    """Both are None for an entry that is invalid, or whose state cannot be read."""
+    now: float = 0
+
+    @property
+    def when(self) -> str | None:
+        return self.cursor.timing.in_words(self.zone) if self.cursor else None
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.cursor and not self.cursor.paused and not self.cursor.halted)
+
+    def upcoming(self, count: int) -> list[int]:
+        """The next due times. One that is overdue is listed only if no other is to come."""
+        schedule, cursor = self.item.schedule, self.cursor
+        if not schedule or not cursor or cursor.halted or cursor.blocked or cursor.expired:
+            return []
+        if cursor.paused:
+            resumes = schedule.resumes_at(self.zone)
+            if resumes is None:
+                return []
+            cursor = resumed_at(cursor, resumes, self.zone)
+        table = cursor.timetable(self.zone)
+        first = cursor.first_due(table, self.now)
+        if first is None:
+            return []
+        if delayed(schedule, table, first) > self.now:
+            return [first, *islice(cursor.upcoming(table, first), count - 1)]
+        later = list(islice(cursor.upcoming(table, self.now), count))
+        return later or ([] if self.state.word == "expired" else [first])
+
+    @cached_property
+    def next_at(self) -> int | None:
+        return next(iter(self.upcoming(1)), None)
+
+    def to_json(self, count: int = 1) -> dict[str, Any]:
+        coming = self.upcoming(count) if count > 1 else filter(None, [self.next_at])
+        schedule, times = self.item.schedule, [rfc3339(due, self.zone) for due in coming]
+        document: dict[str, Any] = {
+            "id": self.item.id,
+            "name": self.item.name,
+            "revision": self.health.revision if self.health else None,
+            "enabled": self.enabled,
+            "state": self.state.word,
+            "reason": self.state.reason,
+            "attention": self.state.attention,
+            "when": self.when,
+            "timezone": zone_name(self.zone),
+            "next_at": times[0] if times else None,
+            **({"next": times} if count > 1 else {}),
+            "target": None,
+            "cwd": None,
+            "last": entry_json(self.recent[0], self.zone) if self.recent else None,
+        }
+        if schedule:
+            document |= schedule.model_dump(mode="json", exclude={"id", "name", "revision", "enabled"})
+            resumes = schedule.resumes_at(self.zone)
+            document["paused_until"] = rfc3339(resumes, self.zone) if resumes and not self.enabled else None
+            if isinstance(schedule.target, CommandTarget):
+                document["target"] |= {"command": schedule.target.summary(), "argv": schedule.target.words()}
+        return document
+
+
+def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
+    """`idle` says that the schedule is known to have no open entry."""
+    if idle:
+        recent, outcomes = entries.last_of(ctx.db, item.id, RECENT)
+    else:
+        recent = [current(ctx.home, entry) for entry in entries.of_schedule(ctx.db, item.id, RECENT)]
+        outcomes = [entry.status for entry in recent]
+    schedule = item.schedule
+    if schedule is None:
+        return View(item, State("refused", item.problem, True), ctx.zone, recent, outcomes)
+    before, (cursor, health), _ = adopted(ctx, item)
+    if not before and (problem := schedule_state.problem(ctx.db, item.id)):
+        return View(item, State("refused", problem, True), ctx.zone, recent, outcomes)
+    stored = [] if idle else entries.open_entries(ctx.db, item.id)
+    open_entries = [now for entry in stored if (now := current(ctx.home, entry)).is_open]
+    state = state_of(schedule, cursor, health, open_entries, recent, ctx.at)
+    if state.word in ("on", "refused") and schedule.workspace and not schedule.wait_for:
+        state = _of_workspace(full_path(schedule.workspace)) or state
+    if state.word in ("on", "refused") and isinstance(schedule.target, WorkflowTarget):
+        state = _of_pins(ctx.home, schedule.target) or state
+    return View(item, state, schedule.zone(ctx.zone), recent, outcomes, cursor, health, ctx.now)
+
+
+def _of_workspace(path: str) -> State | None:
+    return (
+        None
+        if os.path.isdir(path)
+        else State("no-workspace", f"the workspace '{path}' has been deleted", True)
+    )
+
+
+def _of_pins(home: Home, target: WorkflowTarget) -> State | None:
+    if target.version:
+        from ys.worker.library import pinned
+
+        try:
+            pinned(home, target)
+        except Blocked as refusal:
+            return State("blocked", str(refusal), True)
+    return None
+
+
+def all_views(ctx: Context) -> list[View]:
+    """Soonest first."""
+    for item in ctx.schedules.items.values():
+        _ = item.schedule  # quicker in a loop of its own, and outside the database's lock
+    with snapshot(ctx.db):
+        busy = timeline.open_counts(ctx.db)
+        views = (view_of(ctx, item, idle=item.id not in busy) for item in ctx.schedules.items.values())
+        pairs = [(view.next_at or float("inf"), view) for view in views]
+    return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]
+
+
+def entry_json(entry: Entry, zone: ZoneInfo, whole: bool = False) -> dict[str, Any]:
+    """`whole` adds what the run has to say of itself, such as `steps`, `result` and `answer`."""
+
+    def moment(at: float | None) -> str | None:
+        return None if at is None else rfc3339(at, zone)
+
+    document = {
+        "id": entry.id,
+        "schedule": entry.name if entry.schedule_id else None,
+        "schedule_id": entry.schedule_id,
+        "name": entry.name,
+        "trigger": entry.trigger,
+        "status": entry.status,
+        "reason": entry.reason,
+        "due_at": moment(entry.due_at),
+        "count": entry.count,
+        "started_at": moment(entry.started_at),
+        "ended_at": moment(entry.ended_at),
+        "exit_code": entry.exit_code,
+        "attempts": entry.attempts,
+        "kind": entry.kind,
+        "key": entry.key,
+    }
+    return document | {key: value for key, value in entry.details.items() if whole and key not in document}

@@ -1,0 +1,1 @@
+"""What `ys status` shows."""

@@ -1,0 +1,85 @@
+"""Each schedule's last and next 24 hours, as cells of equal length that meet at now."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ys.app.schedules.views import View
+from ys.core.durations import DAY
+from ys.core.entry import FAILURES, Entry
+from ys.core.plan import delayed
+from ys.engine.context import Context
+from ys.store import timeline
+
+WORST_FIRST = (
+    *FAILURES,
+    *("refused", "missed", "overdue", "skipped", "cancelled", "expired"),
+    *("running", "waiting", "queued", "succeeded"),
+)
+"""An entry's statuses, and `overdue` for a time that has passed and has no entry yet."""
+
+
+class Row(NamedTuple):
+    view: View
+    next_at: int | None
+    past: list[str | None]
+    """The worst outcome in each cell, oldest first."""
+    ahead: list[bool]
+    """Whether a time is due in each cell."""
+
+    def mark(self, cell: int, outcome: str) -> None:
+        cell = min(max(cell, 0), len(self.past) - 1)
+        self.past[cell] = min(outcome, self.past[cell] or outcome, key=WORST_FIRST.index)
+
+
+def rows_of(ctx: Context, views: Sequence[View], live: Sequence[Entry], step: int) -> list[Row]:
+    """`live` holds the entries that state.db takes to be open, as they really stand."""
+    cells, now = DAY // step, int(ctx.now)
+    since = now - DAY
+    rows = {view.item.id: Row(view, view.next_at, [None] * cells, [False] * cells) for view in views}
+    for schedule_id, cell, outcome in timeline.worst_outcomes(ctx.db, since, step, WORST_FIRST):
+        if row := rows.get(schedule_id):
+            row.mark(cell, outcome)
+    for schedule_id, gap_start, gap_end in timeline.folded_gaps(ctx.db, since):
+        if row := rows.get(schedule_id):
+            for cell in _due_cells(row.view, gap_start, min(gap_end, now), since, step):
+                row.mark(cell, "missed")
+    for entry in live:
+        if (row := rows.get(entry.schedule_id or "")) and (entry.ended_at or now) >= since:
+            began = now if entry.is_open else entry.started_at or entry.created_at
+            row.mark(int(began - since) // step, entry.status)
+    ahead: dict[object, list[int]] = {}  # the look-ups are most of the work, and many share a timing
+    for row in rows.values():
+        if first := _first_overdue(row.view):
+            for cell in _due_cells(row.view, first, now, since, step):
+                row.mark(cell, "overdue")
+        if row.next_at and (cursor := row.view.cursor):
+            times = (cursor.timing, cursor.timing.rrule and cursor.anchor, row.view.zone, row.next_at)
+            if times not in ahead:
+                ahead[times] = list(_due_cells(row.view, row.next_at, now + 1 + DAY, now + 1, step))
+            for cell in ahead[times]:
+                row.ahead[cell] = True
+    return list(rows.values())
+
+
+def _first_overdue(view: View) -> int | None:
+    schedule, cursor = view.item.schedule, view.cursor
+    if not (schedule and cursor and view.enabled) or cursor.expired:
+        return None
+    table = cursor.timetable(view.zone)
+    due = cursor.first_due(table, view.now)
+    return due if due and delayed(schedule, table, due) + schedule.grace < view.now else None
+
+
+def _due_cells(view: View, first: int, before: int, origin: int, step: int) -> Iterator[int]:
+    """The cells, counted from `origin`, that hold a due time from `first` on. One look-up for each."""
+    if not (cursor := view.cursor):
+        return
+    if cursor.timing.every:  # a pause or a late start moves an interval's grid
+        cursor = replace(cursor, anchor=first - cursor.timing.every)
+    table = cursor.timetable(view.zone)
+    due = first if first >= origin else table.next(origin - 1)
+    while due is not None and due < before:
+        cell = (due - origin) // step
+        yield cell
+        due = table.next(origin + (cell + 1) * step - 1)

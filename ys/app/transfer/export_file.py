@@ -1,0 +1,88 @@
+"""Exporting schedules, and importing an export or a schedules.json."""
+
+from dataclasses import replace
+from datetime import datetime, time
+
+from ys.app.schedules.save import new_id
+from ys.app.session import Session
+from ys.app.transfer.importer import Arrival, importing, refuse_all, switched
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.engine.advance import adopted
+from ys.engine.context import Context
+from ys.errors import BadValue, Refused
+from ys.store.schedule_file import ScheduleFile, StoredSchedule, folded, parse_schedules, spell_key
+from ys.text import printable, quoted
+
+_MOST_ERRORS = 100
+
+
+def export(session: Session) -> bytes:
+    """A schedules.json that needs nothing from state.db."""
+    ctx, items = session.reading(), {}
+    for item in ctx.schedules.items.values():
+        if not item.schedule:
+            session.warn(f"{quoted(item.name)} is exported as it is written, though {item.problem}")
+        items[item.id] = StoredSchedule.of(_portable(ctx, item)) if item.schedule else item
+    return ScheduleFile(items).render()
+
+
+def _portable(ctx: Context, item: StoredSchedule) -> Schedule:
+    schedule, cursor = item.usable(), adopted(ctx, item)[1].cursor
+    if cursor.halted:
+        schedule = switched(schedule, False)
+    if schedule.timing.rrule and not schedule.timing.start:
+        day = datetime.fromtimestamp(cursor.anchor, schedule.zone(ctx.zone)).date()
+        timing = replace(schedule.timing, start=datetime.combine(day, time()).isoformat())
+        if not timing.until or str(day) < timing.until[:10]:  # an end before the start would be invalid
+            schedule = schedule.model_copy(update={"timing": timing})
+    return schedule
+
+
+def import_schedules(session: Session, content: bytes, source: str, dry_run: bool = False) -> list[Arrival]:
+    """Add each entry, or let it replace the schedule of its name. `source` names the file in errors."""
+    entries = _entries(content, source)
+    with importing(session, dry_run) as intake:
+        ctx = intake.ctx
+        by_name = {folded(item.name): item for item in reversed(ctx.schedules.items.values())}
+        errors, names = [], set()
+        for number, entry in enumerate(entries, 1):
+            old = by_name.get(folded(entry.name))
+            try:
+                if folded(entry.name) in names:
+                    raise BadValue("An earlier entry has the same name.")
+                names.add(folded(entry.name))
+                if old and old.raw == entry.raw:
+                    intake.keep(old)
+                else:
+                    intake.receive(_wanted(ctx, entry, old))
+            except BadValue as error:
+                errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
+            if len(errors) == _MOST_ERRORS:
+                break
+        refuse_all(source, errors, complete=len(errors) < _MOST_ERRORS)
+    return intake.arrivals
+
+
+def _entries(content: bytes, source: str) -> list[StoredSchedule]:
+    try:
+        return list(parse_schedules(content, printable(source)).items.values())
+    except Refused as error:
+        is_json = content.decode("utf-8-sig", "replace").lstrip().startswith(("{", "["))
+        raise BadValue(f"{error}{'' if is_json else ' For a crontab, give --crontab.'}") from None
+
+
+def _wanted(ctx: Context, entry: StoredSchedule, old: StoredSchedule | None) -> Schedule:
+    """An entry keeps its own id where that is free, as a job imported from cron is known by it."""
+    identity = old.id if old else new_id(ctx.schedules) if entry.id in ctx.schedules.items else entry.id
+    settings = entry.raw | {"id": identity} if isinstance(entry.raw, dict) else entry.raw
+    schedule = validated(Schedule, settings, spell_key)
+    if not old or not old.schedule:
+        return schedule
+    schedule = schedule.model_copy(update={"revision": old.schedule.revision})
+    exported = _portable(ctx, old)
+    if schedule == exported:
+        return old.schedule
+    if schedule.timing == exported.timing:
+        return schedule.model_copy(update={"timing": old.schedule.timing})
+    return schedule

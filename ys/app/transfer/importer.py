@@ -1,0 +1,182 @@
+"""What every import does with a schedule: check it quickly, save it if it is new, and tell of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from ys.app.schedules.checks import check_job, secret_warnings
+from ys.app.schedules.save import put
+from ys.app.schedules.views import View, view_of
+from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings
+from ys.app.session import Session
+from ys.core.schedule import Schedule
+from ys.core.times.timetable import Timetable
+from ys.engine.alerts import command
+from ys.engine.context import Context
+from ys.errors import BadValue, Refused
+from ys.store.schedule_file import ScheduleFile, StoredSchedule
+from ys.text import printable, quoted
+from ys.workspace import checkouts
+from ys.workspace.environment import environment, folder_of, full_path, read_env_file
+
+_ERRORS_SHOWN, _NAMES_SHOWN = 20, 10
+
+
+class Arrival(NamedTuple):
+    view: View
+    outcome: Literal["added", "changed", "unchanged"]
+    obstacle: str | None = None
+    """Why it cannot run here."""
+
+
+def switched(schedule: Schedule, enabled: bool) -> Schedule:
+    return schedule.model_copy(update={"enabled": enabled, "paused_until": None})
+
+
+def refuse_all(source: str, errors: list[str], complete: bool = True) -> None:
+    """Refuse the import if there are errors. Unless `complete`, the search for them stopped early."""
+    if errors:
+        hidden = len(errors) - _ERRORS_SHOWN
+        more = [f"and {'' if complete else 'at least '}{hidden:,} more."] if hidden > 0 else []
+        raise BadValue(
+            "\n  ".join([f"{printable(source)} cannot be imported:", *errors[:_ERRORS_SHOWN], *more])
+        )
+
+
+class Intake:
+    def __init__(self, session: Session, ctx: Context, dry_run: bool) -> None:
+        self.session, self.ctx, self.dry_run = session, ctx, dry_run
+        self.arrivals: list[Arrival] = []
+        self.notes: list[str] = []
+        """Shown once all is saved."""
+        self.check_variables = True
+        """Off where the source has notes of its own on their spelling."""
+        self._checked: dict[object, str | None] = {}
+        self._env_files: set[str | None] = set()
+        self._warned: dict[str, list[str]] = {}
+
+    def keep(self, item: StoredSchedule) -> None:
+        self.arrivals.append(Arrival(view_of(self.ctx, item), "unchanged"))
+
+    def receive(self, schedule: Schedule) -> None:
+        """Save it under its id: switched off if it cannot run here, and not at all if nothing is new."""
+        items, obstacle = self.ctx.schedules.items, None
+        old = items.get(schedule.id)
+        if not (old and old.schedule == schedule) and (obstacle := self._obstacle(schedule)):
+            schedule = switched(schedule, False)
+            self.notes.append(f"{quoted(schedule.name)} is off, as it cannot run here. {obstacle}")
+        same = old and old.schedule == schedule
+        if not same:
+            items[schedule.id] = StoredSchedule.of(schedule) if self.dry_run else put(self.ctx, schedule)
+            self._note_warnings(schedule)
+        view = view_of(self.ctx, items[schedule.id])
+        if view.cursor and view.cursor.halted:
+            resume = command("resume", schedule.name)
+            self.notes.append(f"{quoted(schedule.name)} stays {view.state.reason}. To go on: {resume}")
+        self.arrivals.append(Arrival(view, "unchanged" if same else "changed" if old else "added", obstacle))
+
+    def _note_warnings(self, schedule: Schedule) -> None:
+        self.notes += secret_warnings(schedule.env)
+        if schedule.env_file not in self._env_files:
+            self._env_files.add(schedule.env_file)
+            self.notes += env_file_warnings(schedule.env_file)
+        folder = folder_of(schedule, self.ctx.config)
+        warnings = job_warnings(schedule, folder, self.check_variables)
+        if schedule.target.kind == "command" and not schedule.env_file:  # whose PATH may be another
+            warnings += script_warnings(
+                schedule.target, folder, environment(schedule, os.environ, folder)["PATH"]
+            )
+        for warning in warnings:
+            self._warned.setdefault(warning, []).append(schedule.name)
+
+    def warnings(self) -> Iterator[str]:
+        """Yield each note once, and each warning with the schedules that it is about."""
+        yield from dict.fromkeys(self.notes)
+        for warning, names in self._warned.items():
+            more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            yield f"{', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}: {warning}"
+
+    def _obstacle(self, schedule: Schedule) -> str | None:
+        """Only quick checks, as there may be thousands of entries. Each run makes all of them."""
+        timing, target, now = schedule.timing, schedule.target, self.ctx.now
+        if timing.once or timing.until or timing.rrule:
+            table = Timetable(timing, self.ctx.zone, int(now))
+            starts = timing.on_start and (table.until is None or table.until > now)
+            if not starts and table.next(now) is None:
+                return "Its time has passed." if timing.once else "It has no time to come."
+        if target.kind != "command" or schedule.workspace or schedule.worktree:
+            return self._missing(schedule)
+        place = (schedule.cwd, schedule.path, schedule.env.get("PATH"), schedule.env_file)
+        needs = (target.words()[0], place, schedule.notify_to, schedule.wait_for)
+        if needs not in self._checked:
+            self._checked[needs] = self._refusal(schedule)
+        return self._checked[needs]
+
+    def _refusal(self, schedule: Schedule) -> str | None:
+        """The check's warnings are left out: they are about one shell line, and its answer serves many."""
+        try:
+            check_job(self.session, schedule)
+        except Refused as error:
+            return str(error)
+        return None
+
+    def _missing(self, schedule: Schedule) -> str | None:
+        for channel in schedule.notify_to:
+            if channel not in self.ctx.config.channel_names:
+                return f"{'A URL' if '://' in channel else quoted(channel)} is not a configured channel."
+        if any(condition.startswith("path:") for condition in schedule.wait_for):
+            return None
+        folder, target = folder_of(schedule, self.ctx.config), schedule.target
+        for path in (folder, *map(full_path, filter(None, (schedule.workspace, schedule.env_file)))):
+            if not os.path.exists(path):
+                return f"{quoted(path)} does not exist."
+        try:
+            if schedule.env_file:
+                read_env_file(full_path(schedule.env_file))
+            if target.kind == "workflow":
+                from ys.worker import library
+
+                library.load(self.ctx.home, target.workflow, target.version)
+            elif target.kind == "test":
+                return self._missing_test(schedule, target.test)
+            elif target.kind == "prompt":
+                from ys.worker.prompting import check_prompt
+
+                check_prompt(target, self.ctx.config, environment(schedule, os.environ, folder))
+        except Refused as error:
+            return str(error)
+        return None
+
+    def _missing_test(self, schedule: Schedule, test: str) -> str | None:
+        from ys.worker.suite import find_test
+
+        needs = (test, schedule.workspace, schedule.cwd, schedule.worktree)
+        if needs not in self._checked:
+            try:
+                workspace = checkouts.of_job(schedule, self.ctx.config)
+                commit = workspace.commit_of(schedule.worktree) if schedule.worktree else None
+                _ = find_test(test, workspace, commit).definition
+                self._checked[needs] = None
+            except Refused as error:
+                self._checked[needs] = str(error)
+        return self._checked[needs]
+
+
+@contextmanager
+def importing(session: Session, dry_run: bool) -> Iterator[Intake]:
+    """One write for all of an import. A dry run changes a copy of the book."""
+    session.require_valid_config()
+    session.require_valid_schedules()
+    if dry_run:
+        intake = Intake(
+            session, replace(session.reading(), schedules=ScheduleFile(dict(session.schedules.items))), True
+        )
+        yield intake
+        intake.ctx.schedules.render()  # refuses what would pass a limit
+    else:
+        with session.editing() as ctx:
+            yield (intake := Intake(session, ctx, False))
+    for note in intake.warnings():
+        session.warn(note)

@@ -1,0 +1,30 @@
+"""`ys schedule`."""
+
+import click
+
+from ys.cli.lazy import LazyGroup
+
+COMMANDS = {
+    "add": ("schedule_save:add", "Check a schedule, save it, and show its next times."),
+    "edit": ("schedule_save:edit", "Change only the settings given."),
+    "list": ("schedule_read:list_", "List schedules, soonest first."),
+    "show": ("schedule_read:show_", "Show a schedule's settings, next times and history."),
+    "preview": ("schedule_read:preview", "Show a timing's next times, and save nothing."),
+    "pause": ("schedule_change:pause", "Stop future times."),
+    "resume": ("schedule_change:resume", "Switch a paused or blocked schedule on."),
+    "run": ("schedule_change:run", "Start a run now."),
+    "runs": ("schedule_read:runs", "Show what became of each due time."),
+    "logs": ("schedule_read:logs", "Print the output of the newest run."),
+    "remove": ("schedule_change:remove", "Delete schedules."),
+    "import": ("schedule_transfer:import_", "Read schedules from an export or a crontab."),
+    "export": ("schedule_transfer:export", "Print the schedules as JSON."),
+    "examples": ("schedule_read:examples", "List ready-made agent tasks."),
+}
+
+
+@click.group("schedule", cls=LazyGroup, table=COMMANDS)
+def group() -> None:
+    """Add, change and look at schedules.
+
+    SCHEDULE is a name in any letter case, an id, or the start of an id.
+    """

@@ -1,0 +1,57 @@
+"""Results go to stdout and all else to stderr. Colour is for terminals, and honours NO_COLOR."""
+
+import json
+import os
+import sys
+from typing import TextIO
+
+import click
+
+from ys.errors import Refused
+from ys.text import printable
+
+
+def paint(text: str, style: str | None, stream: TextIO | None = None) -> str:
+    """`style` is a colour, `bold` or `dim`."""
+    if not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    if not (stream or sys.stdout).isatty():
+        return text
+    if style in ("bold", "dim"):
+        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return click.style(text, fg=style)
+
+
+def _clean(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def show(text: str = "", style: str | None = None) -> None:
+    click.echo(paint(_clean(text), style))
+
+
+def say(text: str, style: str | None = None) -> None:
+    click.echo(paint(_clean(text), style, sys.stderr), err=True)
+
+
+def warn(text: str | None) -> None:
+    if text:
+        say(text, "yellow")
+
+
+def show_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+
+
+def write_bytes(data: bytes, stream: TextIO | None = None) -> None:
+    buffer = (stream or sys.stdout).buffer
+    buffer.write(data)
+    buffer.flush()
+
+
+def confirm(question: str, flag: str = "--yes") -> None:
+    """Raise Refused unless the person at the terminal agrees."""
+    if not sys.stdin.isatty():
+        raise Refused(f"{question} There is no terminal to ask on, so nothing was changed. Give {flag}.")
+    if not click.confirm(_clean(question), err=True):
+        raise Refused("Nothing was changed.")

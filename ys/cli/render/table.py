@@ -1,0 +1,121 @@
+"""Tables: aligned and fitted to the width on a terminal, tab-separated and whole when piped."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple, TextIO
+
+import click
+
+from ys.cli.render.output import paint
+from ys.text import printable
+
+GAP = "  "
+_PASTED = ("resume", "runs")
+"""Commands, which a line break would spoil."""
+
+
+class Part(NamedTuple):
+    text: str
+    style: str | None = None
+
+
+Cell = str | Part | list[Part]
+
+
+class Column(NamedTuple):
+    title: str
+    least: int = 0
+    """The width down to which it may be cut. With 0 it is never cut."""
+
+
+def on_terminal() -> bool:
+    return _is_terminal(sys.stdout)
+
+
+@lru_cache(maxsize=1)
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty()
+
+
+def terminal_width() -> int:
+    return shutil.get_terminal_size().columns
+
+
+def _parts(cell: Cell) -> list[Part]:
+    parts = [Part(cell)] if isinstance(cell, str) else [cell] if isinstance(cell, Part) else cell
+    return [Part(printable(part.text), part.style) for part in parts]
+
+
+def _text(cell: Cell) -> str:
+    return (
+        cell if isinstance(cell, str) else cell.text if isinstance(cell, Part) else "".join(map(_text, cell))
+    )
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def fit(cell: Cell, width: int) -> str:
+    """The cell in colour, cut or padded to exactly this many columns."""
+    from rich.cells import set_cell_size
+
+    parts = _parts(cell)
+    room = width - (sum(width_of(part.text) for part in parts) > width)
+    line, cut = "", room < width
+    for text, style in parts:
+        shown = set_cell_size(text, room) if width_of(text) > room else text
+        line += paint(shown, style)
+        room -= width_of(shown)
+    return line + ("…" if cut and width > 0 else "") + " " * max(room, 0)
+
+
+def render(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int) -> list[str]:
+    lines = [[Part(column.title, "dim") for column in columns], *rows]
+    widths = [
+        max(sum(width_of(part.text) for part in _parts(line[place])) for line in lines)
+        for place in range(len(columns))
+    ]
+    while sum(widths) + len(GAP) * (len(columns) - 1) > width:
+        slack = [
+            size - column.least if column.least else 0 for size, column in zip(widths, columns, strict=True)
+        ]
+        if max(slack) <= 0:
+            break
+        widths[slack.index(max(slack))] -= max(1, max(slack) - width)
+    return [GAP.join(map(fit, line, widths)).rstrip() for line in lines]
+
+
+def show_table(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> None:
+    if not rows:
+        return
+    if on_terminal():
+        lines = render(columns, rows, terminal_width())
+    else:
+        lines = ["\t".join([printable(_text(cell)) for cell in row]) for row in rows]
+    click.echo("\n".join(lines))
+
+
+def show_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
+    """Labelled values, wrapped and never cut. Those that are None are left out."""
+    rows = [(label, _parts(cell)) for label, cell in fields if cell is not None]
+    indent = max(len(label) for label, _ in rows) + len(GAP)
+    for label, parts in rows:
+        text = "".join(part.text for part in parts)
+        if not on_terminal():
+            click.echo(f"{label}\t{text}")
+            continue
+        room = max(terminal_width() - indent, 20)
+        if width_of(text) <= room or label in _PASTED:
+            value = "".join(paint(*part) for part in parts)
+        else:
+            lines = textwrap.wrap(text, room, break_long_words=label == "path", break_on_hyphens=False)
+            value = ("\n" + " " * indent).join(lines)
+        click.echo(paint(label.ljust(indent), "dim") + value)

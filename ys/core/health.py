@@ -1,0 +1,169 @@
+"""How a schedule is doing: its failure streak, when that is notified, and the one word for its state."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from ys.core.cursor import Cursor, PlanInputs
+from ys.core.durations import HOUR, compact
+from ys.core.entry import Entry
+from ys.core.plan import BACKLOG_LIMIT, next_start
+from ys.core.schedule import Schedule
+from ys.core.times.parse import rfc3339
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    since: float
+    """The last success, or else when the schedule was first seen."""
+    revision: int = 1
+    digest: str = ""
+    """Of the entry in schedules.json at that revision, so that an edit by hand raises it too."""
+    problem: str | None = None
+    """The state that needs attention, until a run gets past its checks or the schedule is edited."""
+    reason: str | None = None
+    failures: int = 0
+    """Failed runs in a row."""
+    streak: int = 0
+    """The same, with the times whose conditions never held."""
+    told_at: float | None = None
+    """When a failure was last told. In the future while that message is held back."""
+    told_failing: bool = False
+    held: bool = False
+    """Whether the message of `told_at` was held back, as a clock set back also puts that in the future."""
+
+
+class Notice(NamedTuple):
+    what: Literal["failure", "recovery"] | None
+    not_before: float = 0
+
+
+def after_failure(health: Health, now: float, repeat_after: int) -> tuple[Health, Notice]:
+    """A streak is told at once, then once per `repeat_after`.
+
+    A failure soon after a recovery is held to the end of that period: it must not be lost if no other run
+    follows, and a flapping job must be no louder than a failing one.
+    """
+    health = replace(health, streak=health.streak + 1)
+    told_at = health.told_at
+    if told_at is None or not -repeat_after <= now - told_at < repeat_after:
+        return replace(health, told_at=now, told_failing=True, held=False), Notice("failure")
+    if health.held and now < told_at:
+        return health, Notice("failure", told_at)
+    if health.told_failing:
+        return health, Notice(None)
+    later = told_at + repeat_after
+    return replace(health, told_at=later, told_failing=True, held=True), Notice("failure", later)
+
+
+def after_success(health: Health, now: float, repeat_after: int, held: bool) -> tuple[Health, Notice]:
+    """`held` says that the streak's only message was still held back, and has been withdrawn."""
+    mended = replace(health, since=now, failures=0, streak=0, told_failing=False, held=False)
+    if held and health.told_at:
+        return replace(mended, told_at=health.told_at - repeat_after), Notice(None)
+    return mended, Notice("recovery" if health.told_failing else None)
+
+
+LONG_DELAY = HOUR
+IN_A_ROW = 3
+BLOCKED = f"more than {BACKLOG_LIMIT:,} times are overdue, too many to run them all"
+
+
+class State(NamedTuple):
+    word: str
+    reason: str | None = None
+    attention: bool = False
+
+
+def state_of(
+    schedule: Schedule,
+    cursor: Cursor,
+    health: Health,
+    open_entries: Sequence[Entry],
+    recent: Sequence[Entry],
+    at: PlanInputs,
+) -> State:
+    """`open_entries` holds its open entries, oldest first; `recent` its last few, newest first."""
+    state = _state(schedule, cursor, health, open_entries, recent, at)
+    if state.attention or state.word == "done":
+        return state
+    if trouble := delayed_too_long(schedule, cursor, open_entries, at) or silence(schedule, health, at.now):
+        return State(state.word, trouble, True)
+    if (run := long_run(open_entries, recent)) and (age := at.now - (run.started_at or at.now)) >= LONG_DELAY:
+        return State(
+            state.word, f"run {run.id} has been going for {compact(age, 2)}, and times are skipped", True
+        )
+    return state
+
+
+def long_run(open_entries: Sequence[Entry], recent: Sequence[Entry]) -> Entry | None:
+    """The running run that has made the last few times be skipped."""
+    behind = [entry.details.get("behind") for entry in recent[:IN_A_ROW]]
+    return next(
+        (run for run in open_entries if run.status == "running" and behind.count(run.id) == IN_A_ROW), None
+    )
+
+
+def delayed_too_long(
+    schedule: Schedule, cursor: Cursor, open_entries: Sequence[Entry], at: PlanInputs
+) -> str | None:
+    for entry in open_entries:
+        # A backlog of catch-ups is not held while it moves.
+        moved = (
+            open_entries[0].started_at
+            if any(each.trigger == "catch-up" for each in (open_entries[0], entry))
+            else None
+        )
+        if entry.status == "queued" and at.now - max(entry.created_at, moved or 0) >= LONG_DELAY:
+            why = entry.reason or f"waits behind run {open_entries[0].id}"
+            return f"run {entry.id} has been held for {compact(at.now - entry.created_at, 2)}: it {why}"
+    if open_entries and schedule.if_running == "defer" and not (cursor.paused or cursor.halted):
+        due = next_start(schedule, cursor, at)
+        if due and at.now - due >= LONG_DELAY:
+            return f"a time has been held for {compact(at.now - due, 2)}: it waits behind run {open_entries[0].id}"
+    return None
+
+
+def silence(schedule: Schedule, health: Health, now: float) -> str | None:
+    if schedule.alert_after and now - health.since >= schedule.alert_after:
+        return f"no success for {compact(now - health.since, 2)}"
+    return None
+
+
+def _state(
+    schedule: Schedule,
+    cursor: Cursor,
+    health: Health,
+    open_entries: Sequence[Entry],
+    recent: Sequence[Entry],
+    at: PlanInputs,
+) -> State:
+    if unread := next((entry for entry in open_entries if entry.awaits_approval), None):
+        return State("needs-approval", unread.reason, True)
+    if cursor.halted:
+        return State("off", "switched off by --pause-after, as it kept failing", True)
+    if cursor.blocked:
+        return State("blocked", BLOCKED, True)
+    if cursor.paused and not cursor.expired:
+        resumes = schedule.resumes_at(at.zone)
+        return State(
+            "off", "paused" + (f" until {rfc3339(resumes, schedule.zone(at.zone))}" if resumes else "")
+        )
+    if open_entries:
+        return State("running", open_entries[0].reason)
+    until = cursor.timetable(at.zone).until
+    if cursor.expired or (until is not None and int(at.now) > until):
+        return State("expired", "its --until time has passed")
+    if health.problem:
+        return State(health.problem, health.reason, True)
+    if schedule.timing.on_start or next_start(schedule, cursor, at) is not None:
+        return State("on")
+    if not schedule.timing.once:
+        return State("done", "it has had all its times")
+    if not (cursor.last_wall or cursor.spent):
+        return State("missed", "its time passed while it was off, or before it was saved")
+    if recent and recent[0].status == "refused":
+        return State("refused", recent[0].reason, True)
+    if recent and recent[0].status in ("missed", "skipped"):
+        return State("missed", recent[0].reason)
+    return State("done", "it has had its time")

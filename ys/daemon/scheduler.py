@@ -1,0 +1,193 @@
+"""The scheduling pass: one transaction, and then the starts and stops that it decided.
+
+Nothing slow happens here. Jobs, conditions and messages have their own processes and threads.
+"""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ys.core.durations import HOUR
+from ys.daemon.conditions import Conditions
+from ys.daemon.planner import Planner
+from ys.daemon.recovery import recover_runs, sweep
+from ys.daemon.sender import NotificationSender
+from ys.daemon.settings import Settings
+from ys.daemon.watch import Watch
+from ys.engine import alerts, work_queue
+from ys.engine.claims import claim_admitted
+from ys.engine.context import Context
+from ys.engine.effects import apply_effects
+from ys.engine.settle import reconcile
+from ys.engine.specs import base_environment
+from ys.keeper.starter import Starter
+from ys.store import entries, schedule_state
+from ys.store.database import Db, open_for_writing, transaction
+from ys.store.home import Home
+from ys.store.retention import empty_trash, prune_rest
+from ys.system.files import stamp
+
+log = logging.getLogger("ys")
+
+_DATABASE_WAIT = 5.0
+_NOTICE = 10
+_MOST_SPARES = 1000
+
+
+class Scheduler:
+    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
+        self._home, self._ring = home, ring
+        self.sources = Settings(home)
+        self.sender = NotificationSender(home, ring)
+        self._conditions = Conditions(ring)
+        self._planner = Planner()
+        self._watch = Watch(home, ring)
+        self._starter = Starter(base_environment())
+        self._starter.revive()
+        self._db: Db | None = None
+        self._db_inode: int | None = None
+        self._changed: set[str] = set()
+        self._starting = self._look_at_all = self._recover = True
+        self.wrote = False
+        """Whether the last pass changed the database."""
+        self._pruned_at = self._announced = 0.0
+        self._queue_wake: float | None = None
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self._planner.pending)
+
+    @property
+    def wake_at(self) -> float | None:
+        return min(filter(None, (self._planner.agenda.earliest(), self._queue_wake)), default=None)
+
+    def clock_moved(self, backwards: bool) -> None:
+        self._look_at_all |= backwards
+        self.sender.try_again_soon()
+
+    def run(self, beat: bool) -> None:
+        """A `beat` also checks every record against reality."""
+        # While many are due, starting them comes before hearing of ends and requests.
+        was_unfinished = self.unfinished
+        requests = [] if was_unfinished and not beat else os.listdir(self._home.wake)
+        if beat:
+            self._look_at_all |= self.sources.reload_zone()
+            self._watch.follow_links()
+        db = self._database()
+        changes = db.total_changes
+        with transaction(db):
+            ctx = self._begin(db)
+            delivered = self.sender.record(ctx)
+            self._settle(ctx, requests, beat)
+            cleared = self._conditions.apply(ctx)
+            planned = self._planner.plan_some(ctx)
+            self._queue_wake = work_queue.feed(ctx)
+            claim_admitted(ctx, cleared, refresh=beat)
+            if beat:
+                self._check_for_alerts(ctx)
+        self.wrote, self._recover = db.total_changes > changes, False
+        self._planner.committed(planned)
+        self.sender.recorded(delivered)
+        if ctx.launcher_stalled:
+            log.warning("the launcher starts no runs, so it is replaced")
+            self._starter.restart()
+        apply_effects(ctx, self._starter)
+        if beat:
+            self._starter.revive()
+        for entry, _ in ctx.starts:
+            log.debug("started %s, run %s", entry.name, entry.id)
+        self._conditions.probe(ctx, again=beat)
+        self.sender.dispatch(db, ctx.config, ctx.now)
+        if not self.unfinished:
+            empty_trash(db, self._home)
+            self._announce(ctx)
+        if was_unfinished and not self.unfinished:
+            self._ring()
+        for name in requests:
+            if not (self.unfinished and name.startswith("request-")):
+                with suppress(FileNotFoundError):
+                    os.unlink(self._home.wake / name)
+
+    def _announce(self, ctx: Context) -> None:
+        """Tell the launcher of the runs that are about to come."""
+        agenda = self._planner.agenda
+        moment = agenda.earliest()
+        if moment and moment != self._announced and moment - ctx.now <= _NOTICE:
+            self._announced = moment
+            self._starter.expect(
+                min(agenda.count_at(moment), ctx.config.max_running or _MOST_SPARES, _MOST_SPARES)
+            )
+
+    def _database(self) -> Db:
+        """The open connection, unless its file has been set aside or deleted."""
+        found = stamp(self._home.database)
+        if self._db is None or not found or found[0] != self._db_inode:
+            self.close_database()
+            self._db = open_for_writing(self._home, _DATABASE_WAIT)
+            self._db_inode = self._home.database.stat().st_ino
+            self._look_at_all = self._recover = True
+        return self._db
+
+    def _begin(self, db: Db) -> Context:
+        # Inside the transaction: the command line holds one while it replaces schedules.json.
+        new_config, changed = self.sources.reload_config(), self.sources.reload_schedules()
+        self._changed |= changed or set()
+        if new_config:
+            self.sender.try_again_soon()
+        if new_config or changed is not None:
+            self._watch.follow_links()
+        sources = self.sources
+        ctx = Context(self._home, db, sources.loaded.config, sources.schedules, sources.zone, time.time())
+        if self._recover:
+            recover_runs(ctx)
+        if self._look_at_all:
+            self._changed |= ctx.schedules.items.keys() | schedule_state.known(db)
+        self._planner.look_at(ctx, self._changed, self._starting)
+        self._changed.clear()
+        self._starting = self._look_at_all = False
+        return ctx
+
+    def _settle(self, ctx: Context, requests: list[str], beat: bool) -> None:
+        if beat:
+            reconcile(ctx, entries.with_status(ctx.db, "running"))
+        else:
+            reconcile(ctx, filter(None, (entries.get(ctx.db, name) for name in requests)))
+        if (beat or requests) and not self.unfinished:
+            self._planner.look_at(ctx, self._planner.deferred)
+
+    def _check_for_alerts(self, ctx: Context) -> None:
+        self.sources.notify_of_problems(ctx)
+        alerts.notify_of_delays(ctx, self._planner.deferred)
+        alerts.notify_of_silence(ctx, self.sources.watched)
+        if abs(ctx.now - self._pruned_at) >= HOUR and not (
+            self.unfinished or ctx.schedules.broken or ctx.starts
+        ):
+            prune_rest(ctx.db, ctx.now, ctx.config.history)
+            sweep(ctx)
+            self._pruned_at = ctx.now
+
+    def close_database(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+    def close(self) -> None:
+        self._watch.close()
+        self._starter.close()
+        self.sender.wait(3)
+        if self._db:
+            with transaction(self._db):  # or a message that has just arrived would be sent again
+                sources = self.sources
+                self.sender.record(
+                    Context(
+                        self._home,
+                        self._db,
+                        sources.loaded.config,
+                        sources.schedules,
+                        sources.zone,
+                        time.time(),
+                    )
+                )
+        self.close_database()

@@ -1,0 +1,104 @@
+"""The daemon's view of the user's files and the computer's zone, and what it says when they go wrong."""
+
+import logging
+import os
+import time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from ys.core.schedule import Schedule
+from ys.engine.alerts import notify_once
+from ys.engine.context import Context
+from ys.errors import Refused
+from ys.store import outbox
+from ys.store.config import Config, Loaded, load_config
+from ys.store.home import Home
+from ys.store.outbox import Message
+from ys.store.schedule_file import ScheduleFile, keep_good, load_schedules
+from ys.system.files import Stamp, stamp
+from ys.system.zone import local_zone, zone_mark
+
+log = logging.getLogger("ys")
+
+_SAVING_TAKES = 1.0
+"""How long a file may be missing or half written while an editor saves it."""
+
+
+class Settings:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._stamps: dict[str, Stamp] = {}
+        self._troubles: dict[str, tuple[str, float]] = {}
+        self.schedules = ScheduleFile()
+        self.loaded = Loaded(Config())
+        self.zone: ZoneInfo = local_zone()
+        self.watched: list[Schedule] = []
+        """The schedules that have --alert-after."""
+
+    def _changed(self, name: str, now: Stamp) -> bool:
+        changed = name not in self._stamps or self._stamps[name] != now
+        self._stamps[name] = now
+        return changed
+
+    def _note(self, name: str, trouble: str | None) -> None:
+        if not trouble:
+            self._troubles.pop(name, None)
+        elif self._troubles.get(name, ("", 0))[0] != trouble:
+            log.warning("%s", trouble)
+            self._troubles[name] = (trouble, time.monotonic())
+
+    def reload_config(self) -> bool:
+        if not self._changed("config.toml", stamp(self._home.settings)):
+            return False
+        self.loaded = load_config(self._home)
+        if not self.loaded.broken and (self.loaded.content or self._home.good_settings.exists()):
+            keep_good(self._home.good_settings, self.loaded.content)
+        self._note("config.toml", self.loaded.broken or " ".join(self.loaded.warnings))
+        return True
+
+    def reload_schedules(self) -> set[str] | None:
+        """The ids that were added, changed or removed, or None if the file is as it was."""
+        if not self._changed("schedules.json", stamp(self._home.schedules)):
+            return None
+        old, new = self.schedules.items, load_schedules(self._home)
+        self._note("schedules.json", new.broken)
+        if new.broken and not new.content:
+            new.items = old
+        elif new.content and not new.broken:
+            keep_good(self._home.good_schedules, new.content)
+        changed = old.keys() - new.items.keys()
+        for item in new.items.values():
+            if item.id in old and (old[item.id].raw, old[item.id].clash) == (item.raw, item.clash):
+                new.items[item.id] = old[item.id]  # already validated
+            else:
+                changed.add(item.id)
+        new.content = b""
+        self.schedules = new
+        self.watched = [
+            item.schedule for item in new.items.values() if item.schedule and item.schedule.alert_after
+        ]
+        return changed
+
+    def reload_zone(self) -> bool:
+        try:
+            zone = local_zone()
+        except Refused as error:
+            self._note("The time zone", str(error))
+            return False
+        self._note("The time zone", None)
+        file = stamp(Path(os.environ.get("TZ", "").lstrip(":") or "/etc/localtime"))
+        # A zone read from a file is a new object each time, and comparing rules is slow.
+        same = not self._changed("zone", file) and zone.key == self.zone.key
+        if same or (zone.key == self.zone.key and zone_mark(zone) == zone_mark(self.zone)):
+            return False
+        log.info("the time zone is now %s", zone.key)
+        self.zone = zone
+        return True
+
+    def notify_of_problems(self, ctx: Context) -> None:
+        for name in outbox.told(ctx.db, "broken") - self._troubles.keys():
+            outbox.forget(ctx.db, name, "broken")
+        for name, (trouble, since) in self._troubles.items():
+            if time.monotonic() - since >= _SAVING_TAKES:
+                body = f"{trouble}\nMeanwhile ys goes on with what it could last read.\nys doctor"
+                notify_once(ctx, "broken", Message(name, f"{name} needs mending", body))

@@ -1,0 +1,161 @@
+"""Deciding what the user is notified of, wording it, and putting it in the outbox."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from ys.core.entry import FAILURES, Entry
+from ys.core.health import IN_A_ROW, LONG_DELAY, delayed_too_long, long_run, silence
+from ys.core.job import Job
+from ys.core.masking import SHORTEST_IN_MESSAGES, Masker, looks_secret
+from ys.core.plan import next_start
+from ys.core.schedule import Schedule
+from ys.engine.context import Context
+from ys.keeper.output import last_lines
+from ys.notify.routes import route
+from ys.store import entries, outbox, schedule_state
+from ys.store.outbox import Message
+from ys.text import printable, shorten
+
+_VERBS = {
+    "timed_out": "timed out",
+    "interrupted": "was interrupted",
+    "cancelled": "was cancelled",
+    "denied": "was denied a tool",
+    "skipped": "was skipped",
+    "missed": "was missed",
+    "refused": "cannot run",
+    "waiting": "needs approval",
+}
+
+
+def notify(ctx: Context, message: Message, to: Sequence[str] = ()) -> None:
+    channels, warning = route(to, ctx.config)
+    lines = [printable(line) for line in [*([warning] if warning else []), *message.body.split("\n")]]
+    clean = message._replace(title=printable(message.title), body="\n".join(lines))
+    outbox.post(ctx.db, clean, channels, ctx.now)
+
+
+def notify_once(
+    ctx: Context, kind: str, message: Message, job: Job | None = None, cause: str = "", most: int = 3
+) -> None:
+    """Tell of a lasting trouble when it begins. `outbox.forget` marks its end.
+
+    One that comes and goes is told at `most` so many times in each `repeat_after`.
+    """
+    if job and job.notify == "never":
+        return
+    recently = outbox.times_posted(ctx.db, message, ctx.now - ctx.config.notify.repeat_after, ctx.now)
+    if recently < most and outbox.first_time(ctx.db, message.topic, kind, cause):
+        notify(ctx, message, job.notify_to if job else ())
+
+
+def notify_if_never_ran(ctx: Context, entry: Entry) -> None:
+    """Notify when a one-time schedule loses its time, as no later run makes up for it."""
+    schedule = ctx.schedule_of(entry)
+    lost = entry.status in ("missed", "skipped") and entry.trigger != "manual"
+    if lost and schedule and schedule.timing.once and schedule.notify != "never":
+        message = about_run(ctx, entry, "That was its only time.")
+        notify(ctx, message._replace(urgent=True), schedule.notify_to)
+
+
+def command(verb: str, name: str) -> str:
+    return f"ys schedule {verb} {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
+
+
+def about_run(ctx: Context, entry: Entry, remark: str | None = None, verb: str | None = None) -> Message:
+    """The name, the outcome, the last lines of output, and the command that shows the rest."""
+    title = f"{entry.name} {verb or _VERBS.get(entry.status, entry.status)}"
+    if entry.details.get("failure") == "login":
+        title = f"{entry.name} failed: its agent is not logged in"
+    lines = [shorten(text, 1000) for text in (entry.reason, remark) if text]
+    if entry.status == "waiting":
+        lines.append("ys approve")
+    elif entry.started_at:
+        lines += [*_last_lines(ctx, entry), f"ys run logs {entry.id}"]
+    else:
+        lines.append(f"ys run show {entry.id}")
+    urgent = entry.status in (*FAILURES, "refused", "skipped")
+    return Message(entry.schedule_id or entry.id, title, "\n".join(lines), urgent, entry.id)
+
+
+def _last_lines(ctx: Context, entry: Entry) -> list[str]:
+    """Only the runner knew the values of an --env-file, so without its masked lines none are sent."""
+    job = ctx.job_of(entry)
+    if not job:
+        return []
+    secrets = [job.ping or "", *(value for name, value in job.env.items() if looks_secret(name))]
+    masker = Masker(secret for secret in secrets if len(secret) >= SHORTEST_IN_MESSAGES)
+    if job.env_file:
+        return [masker.text(line) for line in entry.memo.get("last_lines") or ()]
+    return last_lines(f"{ctx.home.runs}/{entry.id}", masker)
+
+
+REPLACED = "replaced by a newer run"
+
+
+def notify_of_skips(ctx: Context, schedule: Schedule, open_entries: Sequence[Entry]) -> None:
+    if run := long_run(open_entries, entries.of_schedule(ctx.db, schedule.id, IN_A_ROW)):
+        body = f"Run {run.id} has made {IN_A_ROW} times in a row be skipped. If it hangs:\n"
+        body += f"ys run cancel {run.id}"
+        message = Message(schedule.id, f"{schedule.name} is still running", body, entry_id=run.id)
+        notify_once(ctx, "long-run", message, schedule, run.id, most=1)
+
+
+def notify_of_replacements(ctx: Context, schedule: Schedule) -> None:
+    """The newest entry is the run that replaces, and the one before it is being stopped."""
+    earlier = entries.of_schedule(ctx.db, schedule.id, IN_A_ROW + 1)[2:]
+    if sum(entry.reason == REPLACED for entry in earlier) == IN_A_ROW - 1:
+        body = f"{IN_A_ROW} runs in a row were replaced before they ended.\n{command('runs', schedule.name)}"
+        notify_once(ctx, "replaced", Message(schedule.id, f"{schedule.name} does not finish", body), schedule)
+
+
+_LISTED = 10
+
+
+def notify_of_delays(ctx: Context, deferred: Iterable[str]) -> None:
+    """Those that pass the hour together share a message, as they mostly share a cause."""
+    suspects: dict[str, Entry | None] = dict.fromkeys(deferred)
+    for entry in entries.foremost(ctx.db, depth=2):
+        if entry.status == "queued" and ctx.now - entry.created_at >= LONG_DELAY:
+            suspects[entry.schedule_id or entry.id] = entry
+    told = outbox.told(ctx.db, "held")
+    for topic in told - suspects.keys():
+        if not entries.open_entries(ctx.db, topic):
+            outbox.forget(ctx.db, topic, "held")
+    lines: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+    for topic in [topic for topic in suspects if topic not in told]:
+        suspect = suspects[topic]
+        item = ctx.schedules.items.get(topic)
+        job = ctx.job_of(suspect) if suspect else item and item.schedule
+        saved = schedule_state.load(ctx.db, topic)
+        if isinstance(job, Schedule) and saved:
+            name, trouble = (
+                job.name,
+                delayed_too_long(job, saved.cursor, entries.open_entries(ctx.db, topic, job.work), ctx.at),
+            )
+        else:
+            name, trouble = (suspect.name, f"run {suspect.id} {suspect.reason}") if suspect else ("", None)
+        if job and trouble and job.notify != "never" and outbox.first_time(ctx.db, topic, "held"):
+            lines.setdefault(job.notify_to, []).append((name, trouble))
+    for channels, held in lines.items():
+        who = f"{held[0][0]} has" if len(held) == 1 else f"{len(held)} runs have"
+        body = "".join(f"{name}: {trouble}\n" for name, trouble in held[:_LISTED]) + "ys status"
+        notify(ctx, Message("held", f"{who} been waiting for an hour", body), channels)
+
+
+def notify_of_silence(ctx: Context, watched: Iterable[Schedule]) -> None:
+    """--alert-after was asked for by name, so it is told even under --notify never."""
+    told = outbox.told(ctx.db, "silence")
+    for schedule in watched:
+        saved = None if schedule.id in told else schedule_state.load(ctx.db, schedule.id)
+        if not saved or not (trouble := silence(schedule, saved.health, ctx.now)):
+            continue
+        if schedule.timing.once and next_start(schedule, saved.cursor, ctx.at) is None:
+            last = entries.newest_run(ctx.db, schedule.id)
+            if last and last.status == "succeeded":
+                continue
+        outbox.first_time(ctx.db, schedule.id, "silence")
+        body = f"It has had {trouble}.\n{command('show', schedule.name)}"
+        notify(
+            ctx, Message(schedule.id, f"{schedule.name} has not succeeded lately", body), schedule.notify_to
+        )

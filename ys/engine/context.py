@@ -1,0 +1,58 @@
+"""What one transaction sees, and what is to be done once it has been committed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from ys.core.cursor import PlanInputs
+from ys.core.entry import Entry
+from ys.core.fields import validated
+from ys.core.job import Job
+from ys.core.schedule import Schedule
+from ys.errors import BadValue
+from ys.store.config import Config
+from ys.store.database import Db
+from ys.store.home import Home
+from ys.store.schedule_file import ScheduleFile
+
+
+@dataclass
+class Context:
+    home: Home
+    db: Db
+    config: Config
+    schedules: ScheduleFile
+    zone: ZoneInfo
+    now: float
+    starts: list[tuple[Entry, Job]] = field(default_factory=list)
+    """Claimed. A runner may hear of them only after the commit."""
+    stops: list[Entry] = field(default_factory=list)
+    failed_pings: list[str] = field(default_factory=list)
+    """The --ping URLs of times that failed before they had a runner."""
+    launcher_stalled: bool = False
+
+    @cached_property
+    def at(self) -> PlanInputs:
+        return PlanInputs(self.now, self.zone, self.config.history.missed)
+
+    def schedule_of(self, entry: Entry) -> Schedule | None:
+        item = self.schedules.items.get(entry.schedule_id or "")
+        return item.schedule if item else None
+
+    def job_of(self, entry: Entry) -> Job | None:
+        """Return what the entry runs, or None if that cannot be read.
+
+        A run keeps the job that it was claimed with. Until then it follows its schedule.
+        """
+        if "job" not in entry.memo:
+            return self.schedule_of(entry)
+        try:
+            return validated(Job, entry.memo["job"])
+        except BadValue:  # stored by a newer ys
+            return None
+
+    def is_absent(self, entry: Entry) -> bool:
+        """Say whether the entry needs a schedule that schedules.json lacks, perhaps only for a moment."""
+        return bool(
+            entry.schedule_id and "job" not in entry.memo and entry.schedule_id not in self.schedules.items
+        )

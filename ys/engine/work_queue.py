@@ -1,0 +1,64 @@
+"""The work queue: one item at a time, oldest first, each attempt a run of its own."""
+
+from ys.core.durations import LONGEST_RETRY_DELAY, retry_wait
+from ys.core.entry import Entry
+from ys.core.fields import validated
+from ys.core.job import Job
+from ys.engine.alerts import notify
+from ys.engine.context import Context
+from ys.engine.requests import create_entry
+from ys.errors import BadValue
+from ys.store import queue
+from ys.store.outbox import Message
+from ys.store.queue import QueueItem
+
+
+def feed(ctx: Context) -> float | None:
+    """Make a run of the next item if the queue is idle, and return when to look again."""
+    if queue.busy(ctx.db):
+        return None
+    item = queue.next_eligible(ctx.db, ctx.now, LONGEST_RETRY_DELAY)
+    if item is None:
+        return queue.earliest(ctx.db)
+    try:
+        job, attempt = validated(Job, item.job), item.attempts + 1
+    except BadValue as error:  # stored by a newer ys
+        reason = f"its job in state.db cannot be used: {error}"
+        queue.update(ctx.db, item._replace(state="dead", reason=reason))
+        notify(ctx, Message(item.id, f"{item.name} cannot run", f"{reason}\nys queue list --all"))
+        return ctx.now
+    memo = {"job": item.job, "attempt": attempt}
+    entry = create_entry(ctx, job, item.name, "queue", memo=memo, details={"item": item.id})
+    queue.update(ctx.db, item._replace(state="running", attempts=attempt, entry_id=entry.id, reason=None))
+    # An archived workspace refuses the run in this very pass, and then no runner's end wakes the daemon.
+    return ctx.now if job.workspace else None
+
+
+def run_ended(ctx: Context, entry: Entry) -> bool:
+    """Move the run's item on, and say whether it will be tried again."""
+    item = next((item for item in queue.items(ctx.db, "running") if item.entry_id == entry.id), None)
+    if item is None or entry.is_open:
+        return False
+    item = after_run(item, entry, ctx.now)
+    queue.update(ctx.db, item)
+    return item.state == "pending"
+
+
+def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
+    """What becomes of an item whose run has ended as `entry`."""
+    item = item._replace(reason=entry.reason)
+    try:
+        job = validated(Job, item.job)
+    except BadValue:
+        job = None
+    if (
+        not job
+        or item.attempts >= job.attempts
+        or not (entry.status == "interrupted" or entry.memo.get("retry"))
+    ):
+        return item._replace(state="completed" if entry.status == "succeeded" else "dead")
+    wait = retry_wait(job.retry_delay, item.attempts if item.backoff == "exponential" else 1)
+    ended_at = min(entry.ended_at or now, now)
+    return item._replace(
+        state="pending", eligible_at=ended_at + max(wait, entry.memo.get("retry_after") or 0)
+    )

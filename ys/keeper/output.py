@@ -1,0 +1,98 @@
+"""A run's output on disk: whole up to 10 MiB, and beyond that its start and its end.
+
+The bytes are kept in parts of 1 MiB, `output.0`, `output.1` and so on. The first five stay, and so do the
+newest five.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ys.core.masking import Masker
+from ys.text import printable
+
+PART = 1024 * 1024
+KEPT = 5
+_TAIL, _LAST_LINES, _LONGEST_LINE = 65536, 8, 200
+
+
+class Writer:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._size = 0
+        self._file: int | None = None
+        self.lost = 0
+        """Bytes that the disk had no room for."""
+
+    def write(self, data: bytes) -> None:
+        try:
+            while data:
+                number, used = divmod(self._size, PART)
+                if self._file is None:
+                    self._file = self._begin(number)
+                written = os.write(self._file, data[: PART - used])
+                self._size += written
+                data = data[written:]
+                if used + written == PART:
+                    os.close(self._file)
+                    self._file = None
+        except OSError:
+            self.lost += len(data)
+
+    def _begin(self, number: int) -> int:
+        if number >= 2 * KEPT:
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self._folder}/output.{number - KEPT}")
+        return os.open(f"{self._folder}/output.{number}", os.O_WRONLY | os.O_CREAT, 0o600)
+
+
+def _parts(folder: str) -> list[int]:
+    try:
+        names = os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(int(name[7:]) for name in names if name.startswith("output.") and name[7:].isdigit())
+
+
+class Reader:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._position = 0
+
+    def fresh(self) -> Iterator[bytes]:
+        """What has been written since the last call."""
+        for number in _parts(self._folder):
+            start = number * PART
+            if start + PART <= self._position:
+                continue
+            try:
+                with open(f"{self._folder}/output.{number}", "rb") as part:
+                    part.seek(max(self._position - start, 0))
+                    data = part.read()
+            except FileNotFoundError:
+                continue
+            if start > self._position:
+                yield f"\n[ys: {start - self._position:,} bytes of output are left out here]\n".encode()
+            self._position = max(self._position, start) + len(data)
+            yield data
+
+
+def tail(folder: str, size: int) -> bytes:
+    data = b""
+    for number in _parts(folder)[-2:]:
+        with suppress(FileNotFoundError), open(f"{folder}/output.{number}", "rb") as part:
+            part.seek(max(os.fstat(part.fileno()).st_size - size, 0))
+            data += part.read(size)
+    return data[-size:]
+
+
+def last_lines(folder: str, masker: Masker) -> list[str]:
+    """Return the last lines of output as a terminal would have left them, short and with secrets masked."""
+    data = tail(folder, _TAIL + masker.longest)
+    text = masker.text(data.decode(errors="replace"))
+    if len(data) > _TAIL:  # it may begin in the middle of a secret
+        text = text[masker.longest :]
+    # A progress meter redraws its line after a carriage return. Colours can split a secret.
+    states = ([printable(state).rstrip() for state in line.split("\r")] for line in text.split("\n"))
+    lines = [masker.text(shown[-1]) for line in states if (shown := list(filter(None, line)))][-_LAST_LINES:]
+    return [line if len(line) <= _LONGEST_LINE else "…" + line[1 - _LONGEST_LINE :] for line in lines]

@@ -1,0 +1,44 @@
+"""What a runner is told, as one line of JSON, and what it says of the end."""
+
+from __future__ import annotations
+
+from typing import Any, NotRequired, TypedDict
+
+
+class RunSpec(TypedDict):
+    id: str
+    name: str
+    folder: str
+    wake: str
+    """The file to create at the end, which wakes the daemon."""
+    owners: NotRequired[str]
+    """The home's runs.lock. A daemon of ys 0.1 does not give it."""
+    entry: dict[str, Any]
+    """Enough to record the run again, should state.db be lost while it is going."""
+    argv: list[str]
+    """The job, unless the `worker` runs it."""
+    stdin: str | None
+    worker: dict[str, Any] | None
+    cwd: str
+    workspace: str | None
+    env: dict[str, str]
+    timeout: int | None
+    attempts: list[int]
+    """The numbers of the attempts that it may make."""
+    retry_delay: int
+    retry_on: list[int]
+    keep_awake: bool
+    ping: str | None
+    until: int | None
+    python: str
+
+
+class RunResult(TypedDict):
+    status: str
+    reason: str | None
+    exit_code: NotRequired[int | None]
+    retry: NotRequired[bool]
+    retry_after: NotRequired[float | None]
+    details: NotRequired[dict[str, Any]]
+    last_lines: NotRequired[list[str]]
+    """The end of the output, with the values of the --env-file masked."""

@@ -1,0 +1,270 @@
+"""Reading and writing schedules.json, and the last good copy that stands in while it is broken.
+
+Each entry is kept as it was written, so one that this ys cannot read survives a save unchanged.
+"""
+
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ys.core.fields import validated
+from ys.core.schedule import Schedule
+from ys.errors import BadValue, Refused
+from ys.store.home import Home
+from ys.system.files import read_bounded, write_atomically
+from ys.text import did_you_mean, printable, quoted
+
+VERSION = 1
+SCHEDULE_LIMIT = 20_000
+SIZE_LIMIT = 64 * 1024 * 1024
+VALUE_LIMIT = 2_500_000
+"""Of JSON values in the file. A value of three bytes can take a hundred in memory."""
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+@dataclass
+class StoredSchedule:
+    """One entry of the file, valid or not."""
+
+    raw: Any
+    id: str
+    name: str
+    clash: str | None = None
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> "StoredSchedule":
+        return cls(schedule.to_json(), schedule.id, schedule.name)
+
+    @cached_property
+    def _parsed(self) -> Schedule | str:
+        try:
+            settings = {"id": self.id} | self.raw if isinstance(self.raw, dict) else self.raw
+            return self.clash or validated(Schedule, settings, spell_key)
+        except BadValue as error:
+            return str(error)
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return None if isinstance(self._parsed, str) else self._parsed
+
+    @property
+    def problem(self) -> str | None:
+        return f"its entry in schedules.json is invalid: {self._parsed}" if self.schedule is None else None
+
+    def usable(self) -> Schedule:
+        if self.schedule is None:
+            raise Refused(
+                f"{quoted(self.name)} cannot be used, as {self.problem} Mend it there, or remove it."
+            )
+        return self.schedule
+
+    @property
+    def digest(self) -> str:
+        return _hash(_canonical(self.raw))
+
+
+def spell_key(path: list[str]) -> str:
+    """A place in an entry, without the target's kind, which pydantic puts in the path."""
+    return ".".join(path[:1] + path[2:] if path[:1] == ["target"] else path)
+
+
+@dataclass
+class ScheduleFile:
+    items: dict[str, StoredSchedule] = field(default_factory=dict)
+    """By id, in the order of the file."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """Top-level keys that ys does not use."""
+    content: bytes = b""
+    broken: str | None = None
+    """Why the file cannot be used. The items are then the last good ones."""
+
+    def named(self, name: str) -> StoredSchedule | None:
+        wanted = folded(name)
+        return next((item for item in self.items.values() if folded(item.name) == wanted), None)
+
+    def find(self, reference: str) -> StoredSchedule:
+        """By name in any letter case, by id, or by a unique start of an id."""
+        if found := self.named(reference) or self.items.get(reference):
+            return found
+        matches = [
+            item for item in self.items.values() if reference and item.id.startswith(reference.lower())
+        ]
+        if len(matches) > 1:
+            names = ", ".join(f"{item.id} ({item.name})" for item in matches[:5])
+            raise Refused(f"{quoted(reference)} is the start of several ids: {names}. Type more of it.")
+        if not matches:
+            hint = did_you_mean(reference, [item.name for item in self.items.values()])
+            raise Refused(f"There is no schedule {quoted(reference)}.{hint or ' See: ys schedule list'}")
+        return matches[0]
+
+    def require_room(self, more: int) -> None:
+        if len(self.items) + more > SCHEDULE_LIMIT:
+            raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules. Remove some first.")
+
+    def render(self) -> bytes:
+        self.require_room(0)
+        document = {
+            "version": VERSION,
+            **self.extras,
+            "schedules": [item.raw for item in self.items.values()],
+        }
+        content = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(
+            errors="backslashreplace"
+        )
+        if len(content) > SIZE_LIMIT:
+            raise Refused("That would take schedules.json past the limit of 64 MiB.")
+        if _too_many_values(content):
+            raise Refused(f"That would take schedules.json past the limit of {VALUE_LIMIT:,} values.")
+        return content
+
+
+def parse_schedules(content: bytes, source: str) -> ScheduleFile:
+    document = _document(content, source)
+    schedules = ScheduleFile(content=content)
+    schedules.extras = {key: value for key, value in document.items() if key not in ("version", "schedules")}
+    names: set[str] = set()
+    for number, raw in enumerate(document["schedules"], 1):
+        keys = raw if isinstance(raw, dict) else {}
+        name = printable(str(keys.get("name") or f"entry {number}")).strip()
+        item = StoredSchedule(raw, printable(str(keys.get("id") or _hash(folded(name))[:8])), name)
+        if folded(name) in names:
+            item.clash = "An earlier entry has the same name."
+        elif item.id in schedules.items:
+            item.clash = f"{quoted(schedules.items[item.id].name)} has the same id. Delete this entry's id."
+        if item.id in schedules.items:
+            item.id = _hash(f"{item.id} {number}")
+        names.add(folded(name))
+        schedules.items[item.id] = item
+    return schedules
+
+
+def _too_many_values(content: bytes) -> bool:
+    """Count, without parsing, the commas and opening brackets outside strings: one precedes each value."""
+    if sum(map(content.count, b",[{")) <= VALUE_LIMIT:
+        return False
+    text = content.decode(json.detect_encoding(content), "replace")
+    marks = re.finditer(r"""(?:[^",[{]++|"(?:[^"\\]++|\\.)*+"?)*+(?:[,[{]|\Z)""", text, re.DOTALL)
+    return any(islice(marks, VALUE_LIMIT, None))
+
+
+def _document(content: bytes, source: str) -> dict[str, Any]:
+    if len(content) > SIZE_LIMIT:
+        raise Refused(f"{source} is larger than the limit of 64 MiB.")
+    if _too_many_values(content):
+        raise Refused(
+            f"{source} holds more than the limit of {SCHEDULE_LIMIT:,} schedules or {VALUE_LIMIT:,} values."
+        )
+    try:
+        document = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise Refused(
+            f"{source} is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"{source} is not valid JSON: {error}.") from None
+    version = document.get("version", VERSION) if isinstance(document, dict) else VERSION
+    if str(version) != str(VERSION):
+        raise Refused(
+            f"{source} has version {quoted(version)}, and this ys reads version {VERSION}. Upgrade ys."
+        )
+    if not isinstance(document, dict) or not isinstance(document.get("schedules"), list):
+        raise Refused(f'{source} must have the form {{"version": {VERSION}, "schedules": […]}}.')
+    if len(document["schedules"]) > SCHEDULE_LIMIT:
+        raise Refused(f"{source} has more than the limit of {SCHEDULE_LIMIT:,} schedules.")
+    return document
+
+
+LOCK_WAIT = 10
+
+
+def load_schedules(home: Home) -> ScheduleFile:
+    # In this order, because the first save writes the file and then the copy.
+    has_copy = home.good_schedules.exists()
+    if not (has_copy or home.schedules.exists() or home.schedules.is_symlink()):
+        return ScheduleFile()
+    try:
+        return _read(home.schedules)
+    except Refused as error:
+        broken = f"{error} Mend it" + (
+            ", or put the last good one back: ys doctor --restore" if has_copy else "."
+        )
+    try:
+        schedules = _read(home.good_schedules)
+    except Refused:
+        schedules = ScheduleFile()
+    schedules.broken = broken
+    return schedules
+
+
+def _read(path: Path) -> ScheduleFile:
+    try:
+        return parse_schedules(read_bounded(path, SIZE_LIMIT), str(path))
+    except FileNotFoundError:
+        gone = f"links to {path.readlink()}, which does not exist" if path.is_symlink() else "has vanished"
+        raise Refused(f"{path} {gone}.") from None
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def save_schedules(home: Home, schedules: ScheduleFile) -> None:
+    content = schedules.render()
+    write_atomically(home.schedules, content)
+    keep_good(home.good_schedules, content)
+
+
+def put_back(home: Home, content: bytes) -> None:
+    """Undo a save. No content means that there was no file."""
+    try:
+        for path in (home.schedules, home.good_schedules):
+            write_atomically(path, content or ScheduleFile().render())
+    except OSError as error:
+        raise Refused(
+            f"The change could be neither finished nor undone: {error.strerror}. "
+            "Make room on the disk, then see how it stands: ys schedule list"
+        ) from None
+
+
+def keep_good(copy: Path, content: bytes) -> None:
+    """Bring a last good copy up to date, inside a database transaction. A full disk leaves the older one."""
+    with suppress(OSError):
+        if read_bounded(copy, len(content)) == content:
+            return
+    with suppress(OSError):
+        if copy.is_symlink() and not copy.is_file():  # the write would replace the device that it links to
+            copy.unlink()
+        write_atomically(copy, content)
+
+
+@contextmanager
+def schedules_lock(home: Home) -> Iterator[None]:
+    import filelock
+
+    home.prepare()
+    lock = filelock.FileLock(home.schedules_lock, mode=0o600)
+    try:
+        lock.acquire(timeout=LOCK_WAIT, poll_interval=0.01)
+    except filelock.Timeout:
+        raise Refused(
+            f"Another process has held {home.schedules_lock} for {LOCK_WAIT} seconds. "
+            "Nothing was changed. End the ys command that is stuck, or try again."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

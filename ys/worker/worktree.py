@@ -1,0 +1,65 @@
+"""A fresh worktree for one run, removed afterwards unless there is work in it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from filelock import FileLock
+
+from ys.errors import Refused
+from ys.text import quoted
+from ys.worker.assignment import Assignment
+from ys.worker.progress import Progress, write
+from ys.workspace.checkouts import Workspace
+from ys.workspace.git import git, unbound
+
+
+@contextmanager
+def in_worktree(
+    task: Assignment, workspace: Workspace, commit: str, progress: Progress
+) -> Iterator[tuple[Assignment, str]]:
+    """The assignment as moved into the worktree, and the worktree's root."""
+    folder = task.home.state.resolve() / "worktrees"
+    folder.mkdir(exist_ok=True)
+    path = str(folder / f"{os.path.basename(workspace.project)}-{task.id}")
+    lock = FileLock(task.home.state / "worktrees.lock")  # git trips over a worktree that is half made
+    whole = os.path.isdir(path)  # an earlier attempt may have left work there
+    try:
+        if not whole:
+            with lock:
+                git(workspace.path, "worktree", "add", "--quiet", "--detach", path, commit)
+            whole = True
+        progress.update(commit=commit, worktree=path)
+        subfolder = workspace.subfolder(task.cwd) or "."
+        cwd = os.path.normpath(os.path.join(path, subfolder))
+        if not os.path.isdir(cwd):
+            raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(task.job.worktree)}")
+        yield replace(task, cwd=cwd, env=unbound(task.env) | {"PWD": cwd}), path
+    finally:
+        unwanted, problem = not whole, None
+        for _ in range(2):  # the one TERM of a cancel may land here. In doubt, the worktree is kept
+            try:
+                if unwanted := unwanted or not os.path.isdir(path) or _is_untouched(path, commit):
+                    shutil.rmtree(path, ignore_errors=True)  # git removes the rest, or says why it cannot
+                    with lock:
+                        git(workspace.project, "worktree", "remove", "--force", "--force", path)
+                problem = None
+                break
+            except (Refused, KeyboardInterrupt) as error:
+                problem = str(error) or "it was interrupted"
+        kept = os.path.isdir(path)
+        progress.update(worktree=path if kept else None)
+        if problem and (whole or kept):
+            write(os.fsencode(f"[ys: the worktree {path} could not be cleaned up: {problem}]\n"))
+        elif kept:
+            write(os.fsencode(f"[ys: the worktree has changes or new commits, and is kept: {path}]\n"))
+
+
+def _is_untouched(path: str, commit: str) -> bool:
+    """The reflog knows of commits that were made and then left for another checkout."""
+    if git(path, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"):
+        return False
+    moves = git(path, "reflog", "--format=%gs", "HEAD").splitlines()
+    return git(path, "rev-parse", "HEAD") == commit and not any(move.startswith("commit") for move in moves)

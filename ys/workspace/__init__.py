@@ -1,0 +1,1 @@
+"""Where a job runs: its folder, its variables and its git checkout."""
