@@ -1,13 +1,41 @@
-"""Errors meant for the user. Each message names the cause and, where there is one, the fix."""
+"""The errors that ys raises. Each says what is wrong and, where there is one, the fix."""
 
 
-class Refused(Exception):
+class Error(Exception):
+    """Any failure of ys. `str(error)` gives the message and the fix as one text."""
+
+    code = "failed"
+    """A stable word for the kind of failure."""
+    exit_code = 1
+
+    def __init__(self, message: str, fix: str | None = None, *, option: str | None = None) -> None:
+        """A `fix` that begins with a newline stands on a line of its own."""
+        super().__init__(message + ("" if not fix or fix[0] == "\n" else " ") + (fix or ""))
+        self.message, self.fix = message, fix and fix.strip()
+        self.option = option
+        """The option at fault, spelled with `_`, as in `retry_delay`."""
+
+
+class Refused(Error):
     """What was asked cannot be done as things stand."""
 
-    exit_code = 1
+    code = "refused"
+
+
+class NotFound(Refused):
+    """No schedule, run or other thing answers to the name."""
+
+    code = "not_found"
+
+
+class Conflict(Refused):
+    """Something else is in the way: a schedule of that name, a newer revision, or a run."""
+
+    code = "conflict"
 
 
 class BadValue(Refused, ValueError):
     """A value is wrong in itself. As a ValueError, it can be raised in a pydantic validator."""
 
+    code = "invalid"
     exit_code = 2

@@ -3,7 +3,6 @@
 Its argument is JSON: the fields of a Task, and `custom`. TERM sets `stop`.
 """
 
-import dataclasses
 import json
 import os
 import signal
@@ -19,4 +18,4 @@ signal.signal(signal.SIGTERM, lambda *_: stop.set())
 signal.signal(signal.SIGINT, signal.default_int_handler)
 task = agents.Task(**fields, tools=tools)
 outcome = agents.run(task, custom, ".", os.environ, lambda line: os.write(2, line), stop)
-print(json.dumps(dataclasses.asdict(outcome)))
+print(json.dumps(outcome._asdict()))

@@ -12,7 +12,7 @@ import pytest
 
 from tests.agents import stand_in
 from tests.support.waiting import need
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 
 AGENTS = ("claude", "codex", "gemini", "opencode")
 PROGRAMS = Path(__file__).parent / "node_modules" / ".bin"
@@ -118,7 +118,7 @@ class Island:
         self.log = done.stderr
         print(self.log)
         assert done.returncode == 0
-        return Outcome(**json.loads(done.stdout))
+        return RunResult(**json.loads(done.stdout))
 
     def processes(self):
         """The command lines of all that lives in the namespace, the stand-in aside."""

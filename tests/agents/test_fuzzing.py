@@ -1,7 +1,6 @@
 """Whatever an agent prints, its reader does not crash, and does not invent a success."""
 
 import json
-from dataclasses import asdict
 
 import pytest
 from hypothesis import given
@@ -52,7 +51,7 @@ def test_events_with_wrong_values_give_an_outcome_fit_to_store_and_a_log_fit_to_
                 spots[index][0][spots[index][1]] = value
             line[1] = json.dumps(event)
     outcome, log = read(agent, lines, data.draw(st.sampled_from([0, 1, -9, None])))
-    json.dumps(asdict(outcome), allow_nan=False, ensure_ascii=False).encode()
+    json.dumps(outcome._asdict(), allow_nan=False, ensure_ascii=False).encode()
     assert not {"\x1b", "\r", "\n", "\0"} & set("".join(log))
     assert outcome.retry <= (outcome.details["failure"] == "passing")
 

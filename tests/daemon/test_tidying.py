@@ -84,7 +84,7 @@ def test_a_claim_whose_prepared_folder_is_deleted_never_starts(clocked):
     assert (ys.statuses("job"), ys.lines("started")) == (["interrupted"], [])
 
 
-@pytest.mark.parametrize("name", ["runs", "wake", "daemon.lock", "runs.lock"])
+@pytest.mark.parametrize("name", ["runs", "wake", "daemon.lock", "owners.lock"])
 def test_what_is_deleted_under_an_idle_daemon_is_made_again(clocked, name):
     ys = clocked
     ys.add("job", "--hourly", "30", "--", "true")
@@ -198,6 +198,33 @@ def test_a_copy_of_a_home_leaves_the_originals_run_alone(clocked, tmp_path, runn
     shutil.copytree(ys.home, tmp_path / "copy")
     said = ys("--home", tmp_path / "copy", "run", "cancel", run, code=1).stderr
     assert "already over: interrupted" in said and ys.statuses("job") == ["running"]
+
+
+def test_two_homes_that_both_start_a_copied_run_each_stop_only_their_own(ys, tmp_path):
+    ys.add("job", "--every", "1h", "--wait-for", "path:disk", "--command", HELD)
+    ys.start()
+    run = ys.json("schedule", "run", "job")["id"]
+    ys.stop()
+    copy = shutil.copytree(ys.home, tmp_path / "copy")
+    (ys.work / "disk").mkdir()
+    ys.start(), ys("--home", copy, "daemon", "start")
+    eventually(lambda: len(ys.lines("started")) == 2)
+    ys("--home", copy, "run", "cancel", run)
+    (ys.work / "go").touch()
+    assert ys.settled("job")[0]["status"] == "succeeded"
+
+
+def test_a_database_restored_in_place_under_the_daemon_repeats_nothing(ys):
+    ys("queue", "add", "--command", "echo >> started")
+    with closing(sqlite3.connect(ys.home / "state.db")) as db, closing(sqlite3.connect(":memory:")) as backup:
+        db.backup(backup)
+        ys.start()
+        eventually(lambda: not ys.json("queue", "list"))
+        ys.sync()
+        backup.backup(db)
+    ys.sync()
+    eventually(lambda: not ys.json("queue", "list"))
+    assert len(ys.lines("started")) == len(ys.json("run", "list")) == 1
 
 
 @pytest.mark.parametrize("how", ["in place", "by rename", "from another home"])

@@ -61,6 +61,17 @@ def test_a_job_is_refused_a_wait_that_could_never_end(ys, line, config, reason):
     assert reason in ys("schedule", "run", "job", "--wait", code=1).stdout
 
 
+def test_crossed_locks_do_not_deadlock(ys):
+    for own, other in ("ab", "ba"):
+        ys.add(f"inner-{other}", "--daily", "02:00", "--lock", other, "--", "true")
+        both = f"touch {own}; until [ -e {other} ]; do sleep 0.05; done"
+        line = f"{both}; {shlex.join(ys.program)} schedule run inner-{other} --wait"
+        ys.add(own, "--daily", "02:00", "--lock", own, "--command", line)
+    ys.start()
+    ys("schedule", "run", "a"), ys("schedule", "run", "b")
+    assert sorted(ys.settled(name)[0]["status"] for name in "ab") == ["failed", "succeeded"]
+
+
 def test_a_job_may_wait_for_a_run_that_it_does_not_hold_up(ys):
     ys.add("free", "--daily", "02:00", "--lock", "b", "--", "true")
     ys.add("job", "--daily", "02:00", "--lock", "a", "--", *ys.program, "schedule", "run", "free", "--wait")

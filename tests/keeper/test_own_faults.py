@@ -56,7 +56,7 @@ def test_a_run_whose_worker_stays_away_is_refused_with_the_cause(ys, installed):
 
 @pytest.mark.parametrize(
     ("module", "function", "status"),
-    [("system/programs.py", "check_folder", "refused"), ("core/durations.py", "retry_wait", "interrupted")],
+    [("system/programs.py", "check_folder", "refused"), ("core/result.py", "retry_wait", "interrupted")],
 )
 def test_an_error_in_a_runner_reaches_the_entry_and_the_log(ys, installed, module, function, status):
     ys.add("job", "--every", "1h", "--attempts", "2", "--", "false")

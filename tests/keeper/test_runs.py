@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.waiting import eventually
-from ys.core.durations import retry_wait
+from ys.core.result import retry_wait
 from ys.keeper import journal
 from ys.system import processes
 

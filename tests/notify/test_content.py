@@ -31,8 +31,11 @@ def test_values_of_an_env_file_are_masked_even_if_the_file_has_changed_since(ys,
 
 
 def test_a_secret_looking_variable_is_masked_too(ys, told):
-    flags = ["--env", "API_TOKEN=abcdef123", "--env", "REGION=north-east"]
-    assert body_of_failure(ys, told, "echo $API_TOKEN $REGION", *flags)[1] == "*** north-east"
+    pairs = ["API_TOKEN=abcdef123", "MYSQL_PWD=ghijkl456", "DB=pg://me:mnopqr789@nas/db", "REGION=north-east"]
+    lines = body_of_failure(
+        ys, told, "echo $API_TOKEN $MYSQL_PWD $DB $REGION", *(f"--env={each}" for each in pairs)
+    )
+    assert lines[1] == "*** *** pg://me:***@nas/db north-east"
 
 
 def test_no_output_is_sent_when_the_runner_that_knew_the_secrets_was_killed(ys, told):

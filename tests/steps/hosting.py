@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ys.agents.slots import AgentSlot
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.engine import run
 from ys.steps.host import Answer, Facts, PullRequest, RunFacts
@@ -120,7 +120,7 @@ class KeepingHost:
         if choice.agent == "slow":
             self.agent_stopped = stop.wait(60)
         if choice.agent == "denied":
-            return Outcome("denied", "it was denied the tool Bash")
-        return Outcome(
+            return RunResult("denied", "it was denied the tool Bash")
+        return RunResult(
             "succeeded", details={"answer": f"I read {len(prompt.splitlines())} lines", "cost": 0.25}
         )

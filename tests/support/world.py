@@ -1,24 +1,26 @@
-"""The real app layer, planner and store in this process, under a clock that stands still until it is moved.
+"""The real app layer, scheduling pass and store in this process, under a clock that stands still until it is moved.
 
 No job runs: a claimed run goes on until the test ends it.
 """
 
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
+from types import SimpleNamespace
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
+import pytest
 import time_machine
 
 from ys.app.schedules import add_edit, pause_resume
 from ys.app.schedules.views import view_of
 from ys.app.session import Session
-from ys.daemon.planner import Planner
-from ys.engine import alerts
-from ys.engine.claims import claim_admitted
+from ys.core.enums import Status
+from ys.core.result import RunResult
+from ys.daemon.scheduler import Scheduler
 from ys.engine.context import Context
-from ys.engine.settle import finish
-from ys.store import entries, outbox, schedule_state
+from ys.keeper import journal
+from ys.store import entries, outbox
 from ys.store.config import load_config
 from ys.store.database import open_for_writing, transaction
 from ys.store.home import Home
@@ -35,19 +37,54 @@ class Crash(Exception):
     pass
 
 
+@contextmanager
+def dying(db):
+    with transaction(db):
+        yield
+        raise Crash
+
+
+class Keeper:
+    """Stands in for the launcher: it takes each run as a keeper does, and holds it until told how it ends."""
+
+    def __init__(self):
+        self.env, self.journals, self.started = {}, {}, []
+
+    def send(self, spec):
+        if taken := journal.take(spec["folder"], {}):
+            taken.note({"runner": "1:never", "attempts": 1})
+            self.journals[spec["id"]] = taken
+            self.started.append(SimpleNamespace(id=spec["id"], **spec["entry"]))
+
+    def expect(self, count):
+        """There is nothing to make ready."""
+
+    def revive(self):
+        """Nor anything to start."""
+
+
 class World:
     def __init__(self, folder, start="2027-01-04 12:00"):
         self.home = Home(str(folder))
         self.zone = ZoneInfo("UTC")
         self.now = at(start)
-        self.started = []
-        """Each run that was claimed."""
+        self._patches = ExitStack()
+        self._patches.enter_context(
+            patch("ys.store.database._SETTINGS", ["synchronous = OFF", "foreign_keys = ON"])
+        )
+        self._patches.enter_context(patch("ys.daemon.settings.local_zone", lambda: self.zone))
+        self._keeper, self._scheduler = Keeper(), None
+        self.started = self._keeper.started
+        """Each run that a keeper took."""
         self.db = open_for_writing(self.home)
-        self.db.execute("PRAGMA synchronous = OFF")
         self.restart()
 
     def close(self):
+        for taken in self._keeper.journals.values():
+            taken.close()
+        self._scheduler.close_database()
         self.db.close()
+        self._patches.close()
 
     def configure(self, toml):
         self.home.settings.write_text(toml)
@@ -86,8 +123,10 @@ class World:
 
     def restart(self):
         """The daemon forgets all that it had in memory."""
-        self._planner, self._seen, self._starting = Planner(), {}, True
-        self._last = (self.now, self.zone)
+        if self._scheduler:
+            self._scheduler.close_database()
+        self._scheduler = Scheduler(self.home, self._keeper, lambda: None)
+        self._last = self.now
 
     def go(self, moment):
         """Sleep or step to a time, or by a number of seconds, and make a pass."""
@@ -97,7 +136,7 @@ class World:
     def live(self, until):
         """Stay awake, making a pass whenever the daemon would, with runs that end at once."""
         self.tick()
-        while (wake := self._planner.agenda.earliest()) and wake <= at(until):
+        while (wake := self._scheduler.wake_at) and wake <= at(until):
             self.now = wake
             self.tick()
             while self.running():
@@ -106,29 +145,18 @@ class World:
 
     def tick(self, crash=False):
         """Passes, until nothing is due. With `crash` the daemon dies just before its commit."""
-        ctx, planner = self.ctx(), self._planner
-        raws = {item.id: item.raw for item in ctx.schedules.items.values()}
-        changed = {key for key in raws.keys() | self._seen.keys() if raws.get(key) != self._seen.get(key)}
-        if self._starting or self.now < self._last[0] or self.zone != self._last[1]:
-            changed |= raws.keys() | schedule_state.known(self.db)
-        planner.look_at(ctx, changed | planner.deferred, self._starting)
-        self._seen, self._starting, self._last = raws, False, (self.now, self.zone)
-        while True:
-            ctx = replace(ctx, starts=[], stops=[])
-            try:
-                with transaction(self.db):
-                    planned = planner.plan_some(ctx)
-                    claim_admitted(ctx, refresh=True)
-                    alerts.notify_of_delays(ctx, planner.deferred)
-                    if crash:
-                        raise Crash
-            except Crash:
+        if self.now != self._last:
+            self._scheduler.clock_moved(backwards=self.now < self._last)
+        self._last = self.now
+        with time_machine.travel(self.now, tick=False):
+            if crash:
+                with patch("ys.daemon.scheduler.transaction", dying), pytest.raises(Crash):
+                    self._scheduler.run(beat=True)
                 self.restart()
                 return
-            planner.committed(planned)
-            self.started += [entry for entry, _ in ctx.starts]
-            if not planner.pending:
-                return
+            self._scheduler.run(beat=True)
+            while self._scheduler.unfinished:
+                self._scheduler.run(beat=True)
 
     def running(self, name=None):
         return [entry for entry in entries.with_status(self.db, "running") if name in (None, entry.name)]
@@ -136,9 +164,9 @@ class World:
     def end(self, name=None, status="succeeded"):
         """End the oldest running run, and make a pass."""
         entry = self.running(name)[0]
-        status, reason = entry.memo.get("stop") or (status, None)
-        with transaction(self.db):
-            finish(self.ctx(), replace(entry, status=status, reason=reason, ended_at=self.now))
+        result = RunResult(Status.CANCELLED if entry.memo.stop else Status(status))
+        with closing(self._keeper.journals.pop(entry.id)) as taken:
+            taken.conclude({"end": result._asdict(), "ended_at": self.now})
         self.tick()
 
     def history(self, name="job"):

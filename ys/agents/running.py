@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from ys.agents import catalog, origin, watching
@@ -14,7 +13,7 @@ from ys.agents.adapter import Report, Setting
 from ys.agents.catalog import Custom
 from ys.agents.task import Task
 from ys.agents.verdict import judge
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.text import printable, quoted
 
@@ -28,7 +27,7 @@ def run(
     env: Mapping[str, str],
     write: Callable[[bytes], None],
     stop: threading.Event,
-) -> Outcome:
+) -> RunResult:
     """Run the agent with `env` as its environment, giving `write` a log for people, a line at a time.
 
     Raises `Refused` if it cannot be started. However this ends, none of the agent's processes is left.
@@ -46,7 +45,7 @@ def run(
         resume = (
             f"cd {shlex.quote(folder)} && {shlex.join([*command, *agent.resume, printable(report.session)])}"
         )
-    return replace(outcome, details={**outcome.details, "resume": resume})
+    return outcome._replace(details={**outcome.details, "resume": resume})
 
 
 def _attend(

@@ -3,13 +3,14 @@
 from ys.agents.adapter import Report
 from ys.agents.failure import LONGEST_RETRY_AFTER, Failure
 from ys.core.durations import compact
-from ys.core.outcome import Outcome
+from ys.core.enums import Status
+from ys.core.result import RunResult
 from ys.text import printable, shorten
 
 LONGEST_ANSWER = 256 * 1024
 
 
-def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -> Outcome:
+def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -> RunResult:
     name = report.task.agent
     failure = _failure(report, exit_code, stopped)
     details = {
@@ -22,10 +23,10 @@ def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -
     }
     if not failure:
         if not report.denied:
-            return Outcome("succeeded", exit_code=exit_code, details=details)
+            return RunResult(Status.SUCCEEDED, exit_code=exit_code, details=details)
         more = f" and {len(report.denied) - 1} more" if report.denied[1:] else ""
         reason = f"{name} was refused a tool: {report.denied[0]}{more}. Allow it with --allow-tool."
-        return Outcome("denied", reason, exit_code=exit_code, details=details)
+        return RunResult(Status.DENIED, reason, exit_code=exit_code, details=details)
 
     words = shorten(printable(failure.message[:2000]).strip().rstrip("."), 300) or "It gave no reason"
     reason, retry = f"{name} failed: {words}.", failure.kind == "passing"
@@ -34,7 +35,7 @@ def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -
     elif failure.wait:
         reason += f" The API asks for a wait of {compact(failure.wait, 2)}."
         retry = retry and failure.wait < LONGEST_RETRY_AFTER
-    return Outcome("failed", reason, retry, failure.wait if retry else None, exit_code, details)
+    return RunResult(Status.FAILED, reason, retry, failure.wait if retry else None, exit_code, details)
 
 
 def _failure(report: Report, exit_code: int | None, stopped: bool) -> Failure | None:

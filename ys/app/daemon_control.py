@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from ys.core.enums import Status
 from ys.engine.inspection import inspect_run
 from ys.errors import Refused
 from ys.service.manager import Manager, installed_for
@@ -131,7 +132,9 @@ _LIMIT = 2 * processes.KILL_AFTER + 5
 def stop_runs(home: Home) -> list[str]:
     """Send TERM to the runner of each running entry, wait for their ends, and return the entries' ids."""
     with closing(open_for_reading(home)) as db:
-        running = [entry for entry in entries.with_status(db, "running") if inspect_run(home, entry).runner]
+        running = [
+            entry for entry in entries.with_status(db, Status.RUNNING) if inspect_run(home, entry).runner
+        ]
     for runner in filter(None, {inspect_run(home, entry).runner for entry in running}):
         processes.send(runner, signal.SIGTERM)
     deadline = time.monotonic() + _LIMIT

@@ -11,6 +11,7 @@ from ys.app.schedules.changes import Changes, build_job, name_from_target
 from ys.app.schedules.checks import check_job, resolve
 from ys.app.session import Session, refuse_agent
 from ys.core.entry import Entry
+from ys.core.enums import ReasonCode, Status
 from ys.core.fields import validated
 from ys.core.job import CommandTarget, Job
 from ys.core.schedule import NAME_LIMIT
@@ -128,8 +129,8 @@ def _changing(session: Session) -> Iterator[Context]:
 
 def _delete(ctx: Context, item: QueueItem) -> None:
     run = entries.get(ctx.db, item.entry_id or "")
-    if run and run.status in ("queued", "waiting"):
-        cancel(ctx, run, "its item was removed from the queue before it could start")
+    if run and run.status in (Status.QUEUED, Status.WAITING):
+        cancel(ctx, run, ReasonCode.REMOVED, "its item was removed from the queue before it could start")
     queue.delete(ctx.db, item.id)
 
 

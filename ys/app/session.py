@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from ys.core.enums import Status
 from ys.engine.context import Context
 from ys.errors import Refused
 from ys.store import database
@@ -174,4 +175,4 @@ def _apply_effects(ctx: Context) -> None:
     for entry, _ in ctx.starts:
         while is_prepared(f"{ctx.home.runs}/{entry.id}") and time.monotonic() < deadline:
             time.sleep(0.002)
-        withdraw(ctx.home, entry, "refused", NOT_TAKEN)
+        withdraw(ctx.home, entry, Status.REFUSED, NOT_TAKEN)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ys.app.session import Session, refuse_agent
+from ys.core.enums import State
 from ys.store import approvals, outbox, schedule_state
 from ys.workspace.checkouts import Workspace
 from ys.workspace.environment import full_path
@@ -23,7 +24,7 @@ def set_archived(session: Session, workspace: Workspace, archive: bool) -> list[
         ]
         for item in there if restored else []:
             saved = schedule_state.load(ctx.db, item.id)
-            if saved and saved.health.problem == "refused":  # any other cause shows again at its next run
+            if saved and saved.health.problem == State.REFUSED:  # any other cause shows again at its next run
                 mended = replace(saved.health, problem=None, reason=None)
                 schedule_state.save(ctx.db, item.id, saved._replace(health=mended))
                 outbox.forget(ctx.db, item.id, "check")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from ys.core.durations import DAY
-from ys.core.entry import Trigger
+from ys.core.enums import ReasonCode, Status, Trigger
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant
 from ys.core.times.timetable import DueTimes, Timetable
@@ -32,11 +32,14 @@ class PlanInputs:
 class PlannedEntry:
     """An entry to write. One that is `queued` is a run, which starts as soon as it is admitted."""
 
-    status: str
+    status: Status
     due_at: int | None
+    code: ReasonCode | None = None
     reason: str | None = None
-    trigger: Trigger = "schedule"
+    trigger: Trigger = Trigger.SCHEDULE
     count: int = 1
+    exact: bool = True
+    """False if it stands for more than `count` times."""
     serial: bool = False
     behind: str | None = None
     """The run that made it be skipped."""
@@ -116,14 +119,16 @@ def _wall(moment: float, zone: ZoneInfo) -> str:
     return datetime.fromtimestamp(int(moment), zone).replace(tzinfo=None).isoformat()
 
 
-def missed(span: DueTimes, reason: str, limit: int, spare: int = 0) -> list[PlannedEntry]:
+def missed(span: DueTimes, code: ReasonCode, reason: str, limit: int, spare: int = 0) -> list[PlannedEntry]:
     """Entries for a span's times, less the newest `spare`. Those beyond `limit` share one."""
     times = span.newest[: len(span.newest) - spare][-limit:]
     older = span.count - spare - len(times)
-    records = [PlannedEntry("missed", due, reason) for due in times]
+    records = [PlannedEntry(Status.MISSED, due, code, reason) for due in times]
     if older > 0:
         stopped = "" if span.exact else "; there were more, but the count stopped here"
-        records.insert(0, PlannedEntry("missed", span.first, reason + stopped, count=older))
+        records.insert(
+            0, PlannedEntry(Status.MISSED, span.first, code, reason + stopped, count=older, exact=span.exact)
+        )
     return records
 
 
@@ -145,12 +150,16 @@ def adopt(schedule: Schedule, cursor: Cursor | None, at: PlanInputs) -> tuple[Cu
     if cursor.timing != schedule.timing:
         cursor, records = _retimed(cursor, schedule.timing, at)
     if paused and not cursor.paused:
-        cursor, lost = abandon(cursor, at, "the schedule was paused before this time was seen")
+        cursor, lost = abandon(
+            cursor, at, ReasonCode.PAUSED, "the schedule was paused before this time was seen"
+        )
         cursor, records = replace(cursor, paused=True), records + lost
     return cursor, records
 
 
-def abandon(cursor: Cursor, at: PlanInputs, reason: str) -> tuple[Cursor, list[PlannedEntry]]:
+def abandon(
+    cursor: Cursor, at: PlanInputs, code: ReasonCode, reason: str
+) -> tuple[Cursor, list[PlannedEntry]]:
     """Record whatever is overdue as missed."""
     if cursor.paused or cursor.halted or cursor.expired:
         return cursor, []
@@ -159,7 +168,7 @@ def abandon(cursor: Cursor, at: PlanInputs, reason: str) -> tuple[Cursor, list[P
     if span.newest:
         cursor = cursor.past(span.newest[-1], table)
     cursor = replace(cursor, seen=max(cursor.seen, at.now), blocked=False)
-    return cursor, missed(span, reason, at.missed_entries)
+    return cursor, missed(span, code, reason, at.missed_entries)
 
 
 def resumed(cursor: Cursor, moment: float, local: ZoneInfo) -> Cursor:
@@ -198,7 +207,9 @@ def _retimed(cursor: Cursor, new: Timing, at: PlanInputs) -> tuple[Cursor, list[
     until = cursor.timetable(at.zone).until
     if kept == new and not cursor.expired and (until is None or at.now <= until):
         return replace(cursor, timing=new), []
-    cursor, records = abandon(cursor, at, "the timing was changed before this time was seen")
+    cursor, records = abandon(
+        cursor, at, ReasonCode.TIMING_CHANGED, "the timing was changed before this time was seen"
+    )
     same_rule = new.rrule and new.rrule == cursor.timing.rrule
     fresh = replace(
         cursor,

@@ -67,8 +67,3 @@ def compact(seconds: float, units: int = 4) -> str:
 
 def in_words(seconds: int) -> str:
     return " ".join(plural(count, unit) for count, unit in _split(seconds))
-
-
-def retry_wait(delay: int, failed_attempts: int) -> int:
-    """The wait doubles with each failure, and stops growing at five minutes."""
-    return min(delay << (failed_attempts - 1), LONGEST_RETRY_DELAY)

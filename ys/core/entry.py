@@ -1,25 +1,58 @@
 """An entry in the history: what became of one due time or one request to run."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-Trigger = Literal["schedule", "catch-up", "start", "manual", "queue"]
+from ys.core.enums import OPEN, TIMED, ReasonCode, Status, Trigger
 
-OPEN = ("queued", "waiting", "running")
-FAILURES = ("failed", "timed_out", "interrupted", "denied")
-RAN = ("succeeded", "cancelled", *FAILURES)
-DID_NOT_RUN = ("skipped", "missed", "refused", "expired")
+
+class Memo(NamedTuple):
+    """What ys must remember while an entry is open. The field names are the stored format."""
+
+    job: dict[str, Any] | None = None
+    """What it runs. A schedule's entry has this only from its claim on."""
+    boot: str | None = None
+    """The boot to which the monotonic times here belong."""
+    home: str | None = None
+    """The state folder in which it was claimed. ys 0.1 did not record that."""
+    claimed_at: float = 0
+    waits_since: float | None = None
+    """When it began to wait for its conditions."""
+    behind: str | None = None
+    """The run that holds it in the queue."""
+    stalled_at: float | None = None
+    """When, by the wall clock, ys first failed to start it."""
+    retry_at: float = 0
+    """When ys next tries to."""
+    stop: tuple[str, str] | None = None
+    """The status and reason that it gets, once it has been asked to stop."""
+    stop_code: str | None = None
+    attempt: int | None = None
+    """The number of the queue's attempt."""
+    person: bool = False
+    """Whether someone at a terminal waits for it, and can answer a question."""
+    approved: str | None = None
+    """The SHA-256 of the test that was approved for this very run."""
+    awaited_by: str | None = None
+    """The run whose job waits for this one."""
+    retry: bool = False
+    retry_after: float | None = None
+    last_lines: list[str] | None = None
+    """These three are from its RunResult."""
+
+
+NO_MEMO = Memo()
 
 
 @dataclass(slots=True)
 class Entry:
-    """Changed only through `replace`. It is not frozen, as that makes it five times slower to build."""
+    """One row of the history. It is never changed in place, but freezing it makes it five times slower."""
 
     id: str
     schedule_id: str | None
     name: str
     trigger: Trigger
-    status: str
+    status: Status
     created_at: float
     reason: str | None = None
     due_at: int | None = None
@@ -37,10 +70,18 @@ class Entry:
     """Whether it waits for the earlier entries of its schedule."""
     lock: str | None = None
     work: str | None = None
+    """What only one run may do at a time: see `Job.work`."""
+    reason_code: ReasonCode | None = None
+    """None where there is no reason, and in the entries of ys 0.1."""
     details: dict[str, Any] = field(default_factory=dict)
     """Facts for the user, such as `steps` or `answer`."""
-    memo: dict[str, Any] = field(default_factory=dict)
-    """What ys must remember while the entry is open: its `job`, the `boot` it was claimed in, and so on."""
+    memo: Memo = NO_MEMO
+
+    def becomes(
+        self, status: Status, code: ReasonCode | None = None, reason: str | None = None, **changes: Any
+    ) -> Self:
+        """Return a copy with another status and its reason."""
+        return replace(self, status=status, reason_code=code, reason=reason, **changes)
 
     @property
     def is_open(self) -> bool:
@@ -49,10 +90,8 @@ class Entry:
     @property
     def is_stalled_time(self) -> bool:
         """Whether it is a due time that ys has failed to start, to which the missed rule applies again."""
-        return (
-            self.status == "queued" and "stalled_at" in self.memo and self.trigger in ("schedule", "catch-up")
-        )
+        return self.status == Status.QUEUED and bool(self.memo.stalled_at) and self.trigger in TIMED
 
     @property
     def awaits_approval(self) -> bool:
-        return self.status == "waiting" and "waits_since" not in self.memo
+        return self.status == Status.WAITING and self.memo.waits_since is None

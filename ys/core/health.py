@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ys.core.cursor import Cursor, PlanInputs
 from ys.core.durations import HOUR, compact
 from ys.core.entry import Entry
+from ys.core.enums import State, Status, Trigger
 from ys.core.plan import BACKLOG_LIMIT, next_start
 from ys.core.schedule import Schedule
 from ys.core.times.parse import rfc3339
@@ -19,7 +20,7 @@ class Health:
     revision: int = 1
     digest: str = ""
     """Of the entry in schedules.json at that revision, so that an edit by hand raises it too."""
-    problem: str | None = None
+    problem: State | None = None
     """The state that needs attention, until a run gets past its checks or the schedule is edited."""
     reason: str | None = None
     failures: int = 0
@@ -69,10 +70,14 @@ IN_A_ROW = 3
 BLOCKED = f"more than {BACKLOG_LIMIT:,} times are overdue, too many to run them all"
 
 
-class State(NamedTuple):
-    word: str
+class StateInfo(NamedTuple):
+    """A schedule's state, with the reason for it."""
+
+    word: State
     reason: str | None = None
     attention: bool = False
+    behind: str | None = None
+    """The run that is in the schedule's way, where ending it would fix things."""
 
 
 def state_of(
@@ -82,17 +87,19 @@ def state_of(
     open_entries: Sequence[Entry],
     recent: Sequence[Entry],
     at: PlanInputs,
-) -> State:
-    """`open_entries` holds its open entries, oldest first; `recent` its last few, newest first."""
+) -> StateInfo:
+    """Say how a schedule is doing. `open_entries` are oldest first, and `recent` entries newest first."""
     state = _state(schedule, cursor, health, open_entries, recent, at)
-    if state.attention or state.word == "done":
+    if state.attention or state.word == State.DONE:
         return state
-    if trouble := delayed_too_long(schedule, cursor, open_entries, at) or silence(schedule, health, at.now):
-        return State(state.word, trouble, True)
-    if (run := long_run(open_entries, recent)) and (age := at.now - (run.started_at or at.now)) >= LONG_DELAY:
-        return State(
-            state.word, f"run {run.id} has been going for {compact(age, 2)}, and times are skipped", True
-        )
+    run = long_run(open_entries, recent)
+    if delay := delayed_too_long(schedule, cursor, open_entries, at):
+        return StateInfo(state.word, delay.reason, True, run.id if run else delay.behind)
+    if trouble := silence(schedule, health, at.now):
+        return StateInfo(state.word, trouble, True, run.id if run else None)
+    if run and (age := at.now - (run.started_at or at.now)) >= LONG_DELAY:
+        trouble = f"run {run.id} has been running for {compact(age, 2)}, and times are skipped"
+        return StateInfo(state.word, trouble, True, run.id)
     return state
 
 
@@ -100,27 +107,33 @@ def long_run(open_entries: Sequence[Entry], recent: Sequence[Entry]) -> Entry | 
     """The running run that has made the last few times be skipped."""
     behind = [entry.details.get("behind") for entry in recent[:IN_A_ROW]]
     return next(
-        (run for run in open_entries if run.status == "running" and behind.count(run.id) == IN_A_ROW), None
+        (run for run in open_entries if run.status == Status.RUNNING and behind.count(run.id) == IN_A_ROW),
+        None,
     )
+
+
+class Delay(NamedTuple):
+    reason: str
+    behind: str | None
 
 
 def delayed_too_long(
     schedule: Schedule, cursor: Cursor, open_entries: Sequence[Entry], at: PlanInputs
-) -> str | None:
+) -> Delay | None:
+    """Describe a queued run or a deferred time that has waited for an hour."""
     for entry in open_entries:
-        # A backlog of catch-ups is not held while it moves.
-        moved = (
-            open_entries[0].started_at
-            if any(each.trigger == "catch-up" for each in (open_entries[0], entry))
-            else None
-        )
-        if entry.status == "queued" and at.now - max(entry.created_at, moved or 0) >= LONG_DELAY:
-            why = entry.reason or f"waits behind run {open_entries[0].id}"
-            return f"run {entry.id} has been held for {compact(at.now - entry.created_at, 2)}: it {why}"
+        first = open_entries[0]
+        # A backlog of catch-ups is not delayed while it moves.
+        moved = first.started_at if Trigger.CATCH_UP in (first.trigger, entry.trigger) else None
+        if entry.status == Status.QUEUED and at.now - max(entry.created_at, moved or 0) >= LONG_DELAY:
+            why = entry.reason or f"waits behind run {first.id}"
+            reason = f"run {entry.id} has been held for {compact(at.now - entry.created_at, 2)}: it {why}"
+            return Delay(reason, entry.memo.behind if entry.reason else first.id)
     if open_entries and schedule.if_running == "defer" and not (cursor.paused or cursor.halted):
-        due = next_start(schedule, cursor, at)
+        due, first = next_start(schedule, cursor, at), open_entries[0]
         if due and at.now - due >= LONG_DELAY:
-            return f"a time has been held for {compact(at.now - due, 2)}: it waits behind run {open_entries[0].id}"
+            reason = f"a time has been held for {compact(at.now - due, 2)}: it waits behind run {first.id}"
+            return Delay(reason, first.id)
     return None
 
 
@@ -137,33 +150,33 @@ def _state(
     open_entries: Sequence[Entry],
     recent: Sequence[Entry],
     at: PlanInputs,
-) -> State:
+) -> StateInfo:
     if unread := next((entry for entry in open_entries if entry.awaits_approval), None):
-        return State("needs-approval", unread.reason, True)
+        return StateInfo(State.NEEDS_APPROVAL, unread.reason, True)
     if cursor.halted:
-        return State("off", "switched off by --pause-after, as it kept failing", True)
+        return StateInfo(State.OFF, "switched off by --pause-after, as it kept failing", True)
     if cursor.blocked:
-        return State("blocked", BLOCKED, True)
+        return StateInfo(State.BLOCKED, BLOCKED, True)
     if cursor.paused and not cursor.expired:
         resumes = schedule.resumes_at(at.zone)
-        return State(
-            "off", "paused" + (f" until {rfc3339(resumes, schedule.zone(at.zone))}" if resumes else "")
+        return StateInfo(
+            State.OFF, "paused" + (f" until {rfc3339(resumes, schedule.zone(at.zone))}" if resumes else "")
         )
     if open_entries:
-        return State("running", open_entries[0].reason)
+        return StateInfo(State.RUNNING, open_entries[0].reason)
     until = cursor.timetable(at.zone).until
     if cursor.expired or (until is not None and int(at.now) > until):
-        return State("expired", "its --until time has passed")
+        return StateInfo(State.EXPIRED, "its --until time has passed")
     if health.problem:
-        return State(health.problem, health.reason, True)
+        return StateInfo(health.problem, health.reason, True)
     if schedule.timing.on_start or next_start(schedule, cursor, at) is not None:
-        return State("on")
+        return StateInfo(State.ON)
     if not schedule.timing.once:
-        return State("done", "it has had all its times")
+        return StateInfo(State.DONE, "it has had all its times")
     if not (cursor.last_wall or cursor.spent):
-        return State("missed", "its time passed while it was off, or before it was saved")
-    if recent and recent[0].status == "refused":
-        return State("refused", recent[0].reason, True)
-    if recent and recent[0].status in ("missed", "skipped"):
-        return State("missed", recent[0].reason)
-    return State("done", "it has had its time")
+        return StateInfo(State.MISSED, "its time passed while it was off, or before it was saved")
+    if recent and recent[0].status == Status.REFUSED:
+        return StateInfo(State.REFUSED, recent[0].reason, True)
+    if recent and recent[0].status in (Status.MISSED, Status.SKIPPED):
+        return StateInfo(State.MISSED, recent[0].reason)
+    return StateInfo(State.DONE, "it has had its time")

@@ -5,7 +5,7 @@ import html
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -17,8 +17,11 @@ _BASE64_WIDTHS = (64, 76)
 """Where `openssl base64` and `base64` wrap their lines."""
 _URL_SAFE = str.maketrans("+/", "-_")
 _SECRET_NAME = re.compile(
-    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_PASS$", re.I
+    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_(PASS|PWD|PAT)$"
+    r"|(^|_)AUTH(ORIZATION)?$",
+    re.I,
 )
+URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)([^/\s]+)@")
 SHORTEST_IN_MESSAGES = 6
 """In a notification, masking a shorter value would only garble the output."""
 
@@ -26,6 +29,13 @@ SHORTEST_IN_MESSAGES = 6
 def looks_secret(name: str) -> bool:
     """Say whether a variable's name suggests a secret."""
     return bool(_SECRET_NAME.search(name))
+
+
+def secret_values(env: Mapping[str, str]) -> list[str]:
+    """Return what is secret among --env variables: values with a telling name, and passwords in URLs."""
+    found = [value for name, value in env.items() if looks_secret(name)]
+    found += [match[2] for value in env.values() for match in URL_PASSWORD.finditer(value)]
+    return [value for value in found if len(value) >= SHORTEST_IN_MESSAGES]
 
 
 def _percent_encoded(secret: str) -> set[str]:

@@ -14,7 +14,8 @@ from typing import Literal, NamedTuple
 
 from ys.core.cursor import Cursor, PlanInputs, PlannedEntry, abandon, adopt, missed
 from ys.core.durations import compact
-from ys.core.entry import Entry, Trigger
+from ys.core.entry import Entry
+from ys.core.enums import ReasonCode, Status, Trigger
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant
 from ys.core.times.timetable import DueTimes, Timetable
@@ -27,6 +28,7 @@ class Verdict(NamedTuple):
     reason: str | None = None
     behind: Entry | None = None
     cancel: tuple[str, ...] = ()
+    code: ReasonCode = ReasonCode.OVERLAP
 
 
 def overlap(schedule: Schedule, open_entries: Sequence[Entry]) -> Verdict:
@@ -43,8 +45,8 @@ def overlap(schedule: Schedule, open_entries: Sequence[Entry]) -> Verdict:
             return Verdict("hold", in_the_way(own[0], schedule), own[0])
         case "replace":
             return Verdict("run", cancel=tuple(entry.id for entry in own))
-    if sum(entry.status != "running" for entry in own) >= QUEUE_LIMIT:
-        return Verdict("skip", f"{QUEUE_LIMIT} runs are already waiting", open_entries[0])
+    if sum(entry.status != Status.RUNNING for entry in own) >= QUEUE_LIMIT:
+        return Verdict("skip", f"{QUEUE_LIMIT} runs are already waiting", own[0], code=ReasonCode.QUEUE_FULL)
     return Verdict("run")
 
 
@@ -115,9 +117,14 @@ def delayed(schedule: Schedule, table: Timetable, due: int) -> int:
 
 def _expire(result: Plan, until: int, at: PlanInputs) -> None:
     if not result.cursor.expired:
-        cursor, lost = abandon(result.cursor, at, "the schedule had ended before this time was seen")
+        cursor, lost = abandon(
+            result.cursor, at, ReasonCode.UNTIL_PASSED, "the schedule had ended before this time was seen"
+        )
         result.cursor = replace(cursor, expired=True, seen=max(cursor.seen, at.now))
-        result.records += [*lost, PlannedEntry("expired", until, "its --until time has passed")]
+        result.records += [
+            *lost,
+            PlannedEntry(Status.EXPIRED, until, ReasonCode.UNTIL_PASSED, "its --until time has passed"),
+        ]
 
 
 def _fire(
@@ -156,26 +163,33 @@ def _decide(
         return int(at.now - delayed(schedule, table, due))
 
     def trigger(due: int) -> Trigger:
-        return "catch-up" if lateness(due) > schedule.grace else "schedule"
+        return Trigger.CATCH_UP if lateness(due) > schedule.grace else Trigger.SCHEDULE
 
     newest = span.newest[-1]
     if schedule.if_missed == "all":
         behind = any(
-            e.is_stalled_time or (e.trigger, e.status) == ("catch-up", "queued") for e in open_entries
+            e.is_stalled_time or (e.trigger, e.status) == (Trigger.CATCH_UP, Status.QUEUED)
+            for e in open_entries
         )
-        if span.count > 1 or trigger(newest) == "catch-up" or (behind and len(open_entries) < BACKLOG_LIMIT):
+        if (
+            span.count > 1
+            or trigger(newest) == Trigger.CATCH_UP
+            or (behind and len(open_entries) < BACKLOG_LIMIT)
+        ):
             result.records += [
-                PlannedEntry("queued", due, None, trigger(due), serial=True) for due in span.newest
+                PlannedEntry(Status.QUEUED, due, trigger=trigger(due), serial=True) for due in span.newest
             ]
             return
     verdict = overlap(schedule, open_entries)
     if verdict.action == "hold":
         result.held_behind = verdict.behind
         return
-    result.records += missed(span, "a later time was also due when it was seen", at.missed_entries, spare=1)
-    if schedule.if_missed == "skip" and trigger(newest) == "catch-up":
+    result.records += missed(
+        span, ReasonCode.SUPERSEDED, "a later time was also due when it was seen", at.missed_entries, spare=1
+    )
+    if schedule.if_missed == "skip" and trigger(newest) == Trigger.CATCH_UP:
         late = f"seen {compact(lateness(newest), 2)} late, past the grace of {compact(schedule.grace)}"
-        result.records.append(PlannedEntry("missed", newest, late))
+        result.records.append(PlannedEntry(Status.MISSED, newest, ReasonCode.TOO_LATE, late))
     else:
         _start(result, schedule, open_entries, newest, trigger(newest))
 
@@ -185,10 +199,14 @@ def _start(
 ) -> bool:
     verdict = overlap(schedule, open_entries)
     if verdict.behind and verdict.action == "skip":
-        result.records.append(PlannedEntry("skipped", due, verdict.reason, trigger, behind=verdict.behind.id))
+        result.records.append(
+            PlannedEntry(Status.SKIPPED, due, verdict.code, verdict.reason, trigger, behind=verdict.behind.id)
+        )
         return False
     result.cancel += verdict.cancel
-    result.records.append(PlannedEntry("queued", due, None, trigger, serial=schedule.if_running != "allow"))
+    result.records.append(
+        PlannedEntry(Status.QUEUED, due, trigger=trigger, serial=schedule.if_running != "allow")
+    )
     return True
 
 
@@ -208,9 +226,15 @@ def _fire_on_start(
             return
     elif cursor.started_at and max(at.now - cursor.started_at, 0) < timing.cooldown:
         return
-    if any(record.status == "queued" for record in result.records):
+    if any(record.status == Status.QUEUED for record in result.records):
         result.records.append(
-            PlannedEntry("skipped", int(at.now), "a due time started a run as well", "start")
+            PlannedEntry(
+                Status.SKIPPED,
+                int(at.now),
+                ReasonCode.OVERLAP,
+                "a due time started a run as well",
+                Trigger.START,
+            )
         )
-    elif _start(result, schedule, open_entries, int(at.now), "start"):
+    elif _start(result, schedule, open_entries, int(at.now), Trigger.START):
         result.cursor = replace(cursor, started_at=at.now, started_boot=boot, seen=max(cursor.seen, at.now))

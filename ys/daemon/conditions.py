@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ys.core.durations import compact
+from ys.core.enums import ReasonCode, Status
 from ys.core.job import Job
 from ys.engine.claims import release
 from ys.engine.context import Context
@@ -51,7 +52,9 @@ class Conditions:
 
     def probe(self, ctx: Context, again: bool) -> None:
         """Ask after the entries that have just begun to wait, and with `again` after all."""
-        waiting = [entry for entry in entries.with_status(ctx.db, "waiting") if not entry.awaits_approval]
+        waiting = [
+            entry for entry in entries.with_status(ctx.db, Status.WAITING) if not entry.awaits_approval
+        ]
         for entry in (entry for entry in waiting if not ctx.is_absent(entry)):
             now = time.monotonic()
             glance = now - self._probing.get((entry.id, False), now) >= GLANCE
@@ -77,25 +80,21 @@ class Conditions:
         cleared = set()
         for entry_id in list(self._answers):
             unmet, entry = self._answers.pop(entry_id), entries.get(ctx.db, entry_id)
-            if not entry or entry.status != "waiting" or entry.awaits_approval or ctx.is_absent(entry):
+            if not entry or entry.status != Status.WAITING or entry.awaits_approval or ctx.is_absent(entry):
                 continue
             job = ctx.job_of(entry)
             if not job or not unmet:
                 release(ctx, entry)
                 cleared.add(entry_id)
                 continue
-            # The monotonic clock stands still during sleep, and means nothing after a reboot.
-            restarted = (
-                {}
-                if entry.memo["boot"] == boot_id()
-                else {"boot": boot_id(), "waits_since": time.monotonic()}
-            )
-            waiting = replace(entry, reason=f"waits for {unmet}", memo=entry.memo | restarted)
-            if time.monotonic() - waiting.memo["waits_since"] >= job.wait_limit:
+            memo = entry.memo
+            if memo.boot != boot_id():  # the monotonic clock, which sleep stops, means nothing after a reboot
+                memo = memo._replace(boot=boot_id(), waits_since=time.monotonic())
+            waiting = entry.becomes(Status.WAITING, ReasonCode.CONDITION, f"waits for {unmet}", memo=memo)
+            if time.monotonic() - (memo.waits_since or 0) >= job.wait_limit:
                 reason = f"{unmet} did not hold within {compact(job.wait_limit)}"
-                details = entry.details | {"unmet": unmet}
-                skipped = replace(entry, status="skipped", reason=reason, ended_at=ctx.now, details=details)
-                finish(ctx, skipped, gave_up=True, ping=True)
+                ended = replace(entry, ended_at=ctx.now, details=entry.details | {"unmet": unmet})
+                finish(ctx, ended.becomes(Status.SKIPPED, ReasonCode.CONDITION_UNMET, reason), ping=True)
             elif waiting != entry:
                 entries.update(ctx.db, waiting)
         return cleared

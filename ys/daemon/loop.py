@@ -1,4 +1,4 @@
-"""The daemon's main loop. The timer, the file watch and finished threads wake it; a heartbeat does the rest."""
+"""The daemon's main loop. The timer, the watch and finished threads wake it; a heartbeat does the rest."""
 
 import gc
 import logging
@@ -20,7 +20,10 @@ from apscheduler.triggers.date import DateTrigger
 from ys import __version__
 from ys.core.durations import DAY
 from ys.daemon.scheduler import Scheduler
+from ys.daemon.watch import Watch
+from ys.engine.specs import base_environment
 from ys.errors import Refused
+from ys.keeper.starter import Starter
 from ys.service import sd_notify
 from ys.store.daemon_lock import DaemonLock
 from ys.store.database import is_damage, replace_if_damaged
@@ -74,7 +77,8 @@ class Daemon:
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._stop)
-        self._scheduler = Scheduler(home, self._ring)
+        self._scheduler = Scheduler(home, Starter(base_environment()), self._ring)
+        self._watch = Watch(home, self._ring)
         self._timer = Timer(self._ring)
         self._offset = time.time() - time.monotonic()
         self._trouble_since: float | None = None
@@ -109,6 +113,7 @@ class Daemon:
             self._wait(0 if worked and self._scheduler.unfinished else next_beat - time.monotonic())
         sd_notify.send("STOPPING=1")
         self._timer.close()
+        self._watch.close()
         try:
             self._scheduler.close()
         except sqlite3.Error as error:
@@ -146,7 +151,10 @@ class Daemon:
 
     def _pass(self, beat: bool) -> bool:
         try:
+            if beat:
+                self._watch.follow_links()
             self._scheduler.run(beat)
+            self._scheduler.deliver()
         except (sqlite3.Error, OSError, Refused) as error:
             self._trouble(error)
             return False
@@ -177,7 +185,7 @@ class Daemon:
             self._trouble_told = True
             body = f"It cannot record them in {self._home.state}: {error}\nys doctor"
             self._scheduler.sender.send_unrecorded(
-                self._scheduler.sources.loaded.config, "ys cannot start runs", body
+                self._scheduler.settings.loaded.config, "ys cannot start runs", body
             )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ys.core.cursor import PlannedEntry, abandon
 from ys.core.entry import Entry
+from ys.core.enums import TIMED, ReasonCode, Status
 from ys.engine import work_queue
 from ys.engine.advance import write
 from ys.engine.alerts import notify
@@ -29,7 +30,7 @@ def recover_runs(ctx: Context) -> None:
     due: dict[str, set[int]] = {}
     for entry in sorted(found, key=lambda entry: entry.created_at):
         _take_in(ctx, entry)
-        if entry.schedule_id and entry.due_at and entry.trigger in ("schedule", "catch-up"):
+        if entry.schedule_id and entry.due_at and entry.trigger in TIMED:
             due.setdefault(entry.schedule_id, set()).add(entry.due_at)
     for schedule_id, times in due.items():
         _move_past(ctx, schedule_id, times)
@@ -61,11 +62,11 @@ def _from_journal(ctx: Context, run_id: str) -> Entry | None:
         facts, _ = journal.read(f"{ctx.home.runs}/{run_id}") or ({}, False)
         if "entry" not in facts or facts.get("end", {}).get("status") in ("waiting", "queued"):
             return None
-        entry = entries.get(ctx.db, run_id) or Entry(id=run_id, status="running", **facts["entry"])
+        entry = entries.get(ctx.db, run_id) or Entry(id=run_id, status=Status.RUNNING, **facts["entry"])
         if not entry.is_open:
             return None
-        claim = {"boot": boot_id()} | facts.get("claim", {})
-        entry = replace(entry, status="running", reason=None, memo=entry.memo | claim)
+        memo = entry.memo._replace(**{"boot": boot_id()} | facts.get("claim", {}))
+        entry = entry.becomes(Status.RUNNING, memo=memo)
         current(ctx.home, entry)  # fails here, if it ever will
     except (OSError, TypeError, ValueError, LookupError) as error:
         log.warning("cannot read the journal of run %s: %r", run_id, error)
@@ -95,7 +96,7 @@ def _move_past(ctx: Context, schedule_id: str, ran: set[int]) -> None:
     records: list[PlannedEntry] = []
     if item and item.schedule and before.cursor.after < max(ran) <= ctx.now:
         reason = "state.db was restored from before this time, and no journal of it is left"
-        cursor, records = abandon(cursor, replace(ctx.at, now=max(ran)), reason)
+        cursor, records = abandon(cursor, replace(ctx.at, now=max(ran)), ReasonCode.RESTORED, reason)
         cursor = cursor.past(max(ran), cursor.timetable(ctx.zone))
     if item:
         write(ctx, item, before, before._replace(cursor=cursor), records)
@@ -110,6 +111,8 @@ def sweep(ctx: Context) -> None:
         if not dot or not (suffix.isdigit() or dot + suffix == journal.PREPARED):
             continue
         entry = entries.get(ctx.db, run_id)
-        in_use = processes.identity(int(suffix)) if suffix.isdigit() else entry and entry.status == "running"
+        in_use = (
+            processes.identity(int(suffix)) if suffix.isdigit() else entry and entry.status == Status.RUNNING
+        )
         if not in_use:
             retention.delete_output(ctx.home, [name])

@@ -10,18 +10,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ys.core.durations import HOUR
+from ys.core.enums import Status
 from ys.daemon.conditions import Conditions
 from ys.daemon.planner import Planner
 from ys.daemon.recovery import recover_runs, sweep
 from ys.daemon.sender import NotificationSender
 from ys.daemon.settings import Settings
-from ys.daemon.watch import Watch
 from ys.engine import alerts, work_queue
 from ys.engine.claims import claim_admitted
 from ys.engine.context import Context
 from ys.engine.effects import apply_effects
 from ys.engine.settle import reconcile
-from ys.engine.specs import base_environment
 from ys.keeper.starter import Starter
 from ys.store import entries, schedule_state
 from ys.store.database import Db, open_for_writing, transaction
@@ -37,17 +36,17 @@ _MOST_SPARES = 1000
 
 
 class Scheduler:
-    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
-        self._home, self._ring = home, ring
-        self.sources = Settings(home)
+    def __init__(self, home: Home, starter: Starter, ring: Callable[[], None]) -> None:
+        self._home, self._starter, self._ring = home, starter, ring
+        self.settings = Settings(home)
         self.sender = NotificationSender(home, ring)
         self._conditions = Conditions(ring)
         self._planner = Planner()
-        self._watch = Watch(home, ring)
-        self._starter = Starter(base_environment())
         self._starter.revive()
         self._db: Db | None = None
         self._db_inode: int | None = None
+        self._newest_run: str | None = None
+        """A database that no longer has it as claimed has gone back in time."""
         self._changed: set[str] = set()
         self._starting = self._look_at_all = self._recover = True
         self.wrote = False
@@ -73,8 +72,7 @@ class Scheduler:
         was_unfinished = self.unfinished
         requests = [] if was_unfinished and not beat else os.listdir(self._home.wake)
         if beat:
-            self._look_at_all |= self.sources.reload_zone()
-            self._watch.follow_links()
+            self._look_at_all |= self.settings.reload_zone()
         db = self._database()
         changes = db.total_changes
         with transaction(db):
@@ -87,6 +85,8 @@ class Scheduler:
             claim_admitted(ctx, cleared, refresh=beat)
             if beat:
                 self._check_for_alerts(ctx)
+        if self._recover or ctx.starts:
+            self._newest_run = ctx.starts[-1][0].id if ctx.starts else entries.newest_claimed(db)
         self.wrote, self._recover = db.total_changes > changes, False
         self._planner.committed(planned)
         self.sender.recorded(delivered)
@@ -99,7 +99,6 @@ class Scheduler:
         for entry, _ in ctx.starts:
             log.debug("started %s, run %s", entry.name, entry.id)
         self._conditions.probe(ctx, again=beat)
-        self.sender.dispatch(db, ctx.config, ctx.now)
         if not self.unfinished:
             empty_trash(db, self._home)
             self._announce(ctx)
@@ -109,6 +108,10 @@ class Scheduler:
             if not (self.unfinished and name.startswith("request-")):
                 with suppress(FileNotFoundError):
                     os.unlink(self._home.wake / name)
+
+    def deliver(self) -> None:
+        """Start sending the messages that are due."""
+        self.sender.dispatch(self._database(), self.settings.loaded.config, time.time())
 
     def _announce(self, ctx: Context) -> None:
         """Tell the launcher of the runs that are about to come."""
@@ -132,16 +135,16 @@ class Scheduler:
 
     def _begin(self, db: Db) -> Context:
         # Inside the transaction: the command line holds one while it replaces schedules.json.
-        new_config, changed = self.sources.reload_config(), self.sources.reload_schedules()
+        new_config, changed = self.settings.reload_config(), self.settings.reload_schedules()
         self._changed |= changed or set()
         if new_config:
             self.sender.try_again_soon()
-        if new_config or changed is not None:
-            self._watch.follow_links()
-        sources = self.sources
-        ctx = Context(self._home, db, sources.loaded.config, sources.schedules, sources.zone, time.time())
-        if self._recover:
-            recover_runs(ctx)
+        settings = self.settings
+        ctx = Context(self._home, db, settings.loaded.config, settings.schedules, settings.zone, time.time())
+        witness = entries.get(db, self._newest_run) if self._newest_run else None
+        if self._recover or (self._newest_run and not (witness and witness.status != Status.QUEUED)):
+            recover_runs(ctx)  # the database is new, or has been restored in place
+            self._look_at_all = self._recover = True
         if self._look_at_all:
             self._changed |= ctx.schedules.items.keys() | schedule_state.known(db)
         self._planner.look_at(ctx, self._changed, self._starting)
@@ -151,16 +154,16 @@ class Scheduler:
 
     def _settle(self, ctx: Context, requests: list[str], beat: bool) -> None:
         if beat:
-            reconcile(ctx, entries.with_status(ctx.db, "running"))
+            reconcile(ctx, entries.with_status(ctx.db, Status.RUNNING))
         else:
             reconcile(ctx, filter(None, (entries.get(ctx.db, name) for name in requests)))
         if (beat or requests) and not self.unfinished:
             self._planner.look_at(ctx, self._planner.deferred)
 
     def _check_for_alerts(self, ctx: Context) -> None:
-        self.sources.notify_of_problems(ctx)
+        self.settings.notify_of_problems(ctx)
         alerts.notify_of_delays(ctx, self._planner.deferred)
-        alerts.notify_of_silence(ctx, self.sources.watched)
+        alerts.notify_of_silence(ctx, self.settings.watched)
         if abs(ctx.now - self._pruned_at) >= HOUR and not (
             self.unfinished or ctx.schedules.broken or ctx.starts
         ):
@@ -174,19 +177,18 @@ class Scheduler:
         self._db = None
 
     def close(self) -> None:
-        self._watch.close()
         self._starter.close()
         self.sender.wait(3)
         if self._db:
             with transaction(self._db):  # or a message that has just arrived would be sent again
-                sources = self.sources
+                settings = self.settings
                 self.sender.record(
                     Context(
                         self._home,
                         self._db,
-                        sources.loaded.config,
-                        sources.schedules,
-                        sources.zone,
+                        settings.loaded.config,
+                        settings.schedules,
+                        settings.zone,
                         time.time(),
                     )
                 )

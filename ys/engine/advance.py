@@ -6,14 +6,15 @@ from dataclasses import replace
 from ys.core.cursor import Cursor, PlannedEntry, adopt
 from ys.core.durations import DAY
 from ys.core.entry import Entry
+from ys.core.enums import ReasonCode, Status
 from ys.core.health import BLOCKED, Health
 from ys.core.plan import Plan, next_start, plan
 from ys.core.schedule import Schedule
 from ys.engine import alerts
 from ys.engine.alerts import command, notify_if_never_ran, notify_once
 from ys.engine.context import Context
-from ys.engine.requests import create_entry
-from ys.engine.settle import cancel, drop_waiting, finish, reconcile
+from ys.engine.requests import record
+from ys.engine.settle import finish, reconcile, replace_runs, skip_unstarted
 from ys.store import entries, outbox, schedule_state
 from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
@@ -65,9 +66,7 @@ def advance(ctx: Context, item: StoredSchedule, boot: str | None = None) -> Plan
     if cursor and any(entry.is_stalled_time for entry in open_entries):
         open_entries = _supersede_stalled(ctx, schedule, cursor, open_entries)
     result = plan(schedule, cursor, open_entries, ctx.at, boot)
-    for entry in open_entries:
-        if entry.id in result.cancel:
-            cancel(ctx, entry, alerts.REPLACED)
+    replace_runs(ctx, (entry for entry in open_entries if entry.id in result.cancel))
     saved = ScheduleState(result.cursor, health_of(item, before, ctx.now))
     lost = write(ctx, item, before, saved, result.records)
     if lost and schedule.timing.once and result.cursor.last_wall and not result.cursor.paused:
@@ -91,7 +90,8 @@ def _supersede_stalled(
         return open_entries
     stalled = [entry for entry in open_entries if entry.is_stalled_time and entry.schedule_id == schedule.id]
     for entry in stalled:
-        finish(ctx, replace(entry, status="missed", reason=f"{entry.reason}, until a later time was due"))
+        reason = f"{entry.reason}, until a later time was due"
+        finish(ctx, entry.becomes(Status.MISSED, ReasonCode.SUPERSEDED, reason))
     return [entry for entry in open_entries if entry not in stalled]
 
 
@@ -107,27 +107,22 @@ def write(
     if saved != before:
         schedule_state.save(ctx.db, item.id, saved)
     if before and saved.cursor.expired and not before.cursor.expired:
-        written += drop_waiting(ctx, item.id, "its --until time passed before it could start")
+        written += skip_unstarted(
+            ctx, item.id, ReasonCode.UNTIL_PASSED, "its --until time passed before it could start"
+        )
     if before and saved.cursor.paused and not before.cursor.paused:
-        drop_waiting(ctx, item.id, "the schedule was paused before it could start")
+        skip_unstarted(ctx, item.id, ReasonCode.PAUSED, "the schedule was paused before it could start")
     if before and before.cursor.blocked and not saved.cursor.blocked:
         outbox.forget(ctx.db, item.id, "blocked")
-    for record in records:
-        facts = {name: getattr(record, name) for name in ("reason", "due_at", "count", "serial")}
-        details = {"behind": record.behind} if record.behind else {}
-        written.append(
-            create_entry(
-                ctx, item.usable(), item.name, record.trigger, record.status, details=details, **facts
-            )
-        )
-    if any(record.status != "queued" for record in records):
+    written += [record(ctx, item.usable(), item.name, planned) for planned in records]
+    if any(planned.status != Status.QUEUED for planned in records):
         prune_schedule(ctx.db, item.id, ctx.config.history)
-    return [entry for entry in written if entry.status in ("missed", "skipped")]
+    return [entry for entry in written if entry.status in (Status.MISSED, Status.SKIPPED)]
 
 
 def drop(ctx: Context, schedule_id: str) -> None:
     """Forget a schedule that was removed, or has long been absent. A run that is going goes on."""
-    drop_waiting(ctx, schedule_id, "the schedule was removed before it could start", manual_too=True)
+    skip_unstarted(ctx, schedule_id, ReasonCode.REMOVED, "the schedule was removed before it could start")
     schedule_state.delete(ctx.db, schedule_id)
     outbox.forget(ctx.db, schedule_id)
     outbox.withdraw_held(ctx.db, schedule_id, ctx.now)

@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
-from ys.core.entry import FAILURES, Entry
+from ys.core.entry import Entry
+from ys.core.enums import FAILURES, ReasonCode, Status, Trigger
 from ys.core.health import IN_A_ROW, LONG_DELAY, delayed_too_long, long_run, silence
 from ys.core.job import Job
-from ys.core.masking import SHORTEST_IN_MESSAGES, Masker, looks_secret
+from ys.core.masking import Masker, secret_values
 from ys.core.plan import next_start
 from ys.core.schedule import Schedule
 from ys.engine.context import Context
@@ -52,7 +53,7 @@ def notify_once(
 def notify_if_never_ran(ctx: Context, entry: Entry) -> None:
     """Notify when a one-time schedule loses its time, as no later run makes up for it."""
     schedule = ctx.schedule_of(entry)
-    lost = entry.status in ("missed", "skipped") and entry.trigger != "manual"
+    lost = entry.status in (Status.MISSED, Status.SKIPPED) and entry.trigger != Trigger.MANUAL
     if lost and schedule and schedule.timing.once and schedule.notify != "never":
         message = about_run(ctx, entry, "That was its only time.")
         notify(ctx, message._replace(urgent=True), schedule.notify_to)
@@ -67,30 +68,24 @@ def about_run(ctx: Context, entry: Entry, remark: str | None = None, verb: str |
     title = f"{entry.name} {verb or _VERBS.get(entry.status, entry.status)}"
     if entry.details.get("failure") == "login":
         title = f"{entry.name} failed: its agent is not logged in"
-    lines = [shorten(text, 1000) for text in (entry.reason, remark) if text]
-    if entry.status == "waiting":
+    job = ctx.job_of(entry)
+    masker = Masker([job.ping or "", *secret_values(job.env)] if job else ())
+    lines = [shorten(masker.text(text), 1000) for text in (entry.reason, remark) if text]
+    if entry.status == Status.WAITING:
         lines.append("ys approve")
     elif entry.started_at:
-        lines += [*_last_lines(ctx, entry), f"ys run logs {entry.id}"]
+        lines += [*_last_lines(ctx, entry, job, masker), f"ys run logs {entry.id}"]
     else:
         lines.append(f"ys run show {entry.id}")
-    urgent = entry.status in (*FAILURES, "refused", "skipped")
+    urgent = entry.status in (*FAILURES, Status.REFUSED, Status.SKIPPED)
     return Message(entry.schedule_id or entry.id, title, "\n".join(lines), urgent, entry.id)
 
 
-def _last_lines(ctx: Context, entry: Entry) -> list[str]:
-    """Only the runner knew the values of an --env-file, so without its masked lines none are sent."""
-    job = ctx.job_of(entry)
-    if not job:
-        return []
-    secrets = [job.ping or "", *(value for name, value in job.env.items() if looks_secret(name))]
-    masker = Masker(secret for secret in secrets if len(secret) >= SHORTEST_IN_MESSAGES)
-    if job.env_file:
-        return [masker.text(line) for line in entry.memo.get("last_lines") or ()]
+def _last_lines(ctx: Context, entry: Entry, job: Job | None, masker: Masker) -> list[str]:
+    """Return the output's end. An --env-file's values were known, and masked, only by the keeper."""
+    if not job or job.env_file:
+        return [masker.text(line) for line in entry.memo.last_lines or ()]
     return last_lines(f"{ctx.home.runs}/{entry.id}", masker)
-
-
-REPLACED = "replaced by a newer run"
 
 
 def notify_of_skips(ctx: Context, schedule: Schedule, open_entries: Sequence[Entry]) -> None:
@@ -104,7 +99,7 @@ def notify_of_skips(ctx: Context, schedule: Schedule, open_entries: Sequence[Ent
 def notify_of_replacements(ctx: Context, schedule: Schedule) -> None:
     """The newest entry is the run that replaces, and the one before it is being stopped."""
     earlier = entries.of_schedule(ctx.db, schedule.id, IN_A_ROW + 1)[2:]
-    if sum(entry.reason == REPLACED for entry in earlier) == IN_A_ROW - 1:
+    if sum(entry.reason_code == ReasonCode.REPLACED for entry in earlier) == IN_A_ROW - 1:
         body = f"{IN_A_ROW} runs in a row were replaced before they ended.\n{command('runs', schedule.name)}"
         notify_once(ctx, "replaced", Message(schedule.id, f"{schedule.name} does not finish", body), schedule)
 
@@ -116,7 +111,7 @@ def notify_of_delays(ctx: Context, deferred: Iterable[str]) -> None:
     """Those that pass the hour together share a message, as they mostly share a cause."""
     suspects: dict[str, Entry | None] = dict.fromkeys(deferred)
     for entry in entries.foremost(ctx.db, depth=2):
-        if entry.status == "queued" and ctx.now - entry.created_at >= LONG_DELAY:
+        if entry.status == Status.QUEUED and ctx.now - entry.created_at >= LONG_DELAY:
             suspects[entry.schedule_id or entry.id] = entry
     told = outbox.told(ctx.db, "held")
     for topic in told - suspects.keys():
@@ -129,10 +124,8 @@ def notify_of_delays(ctx: Context, deferred: Iterable[str]) -> None:
         job = ctx.job_of(suspect) if suspect else item and item.schedule
         saved = schedule_state.load(ctx.db, topic)
         if isinstance(job, Schedule) and saved:
-            name, trouble = (
-                job.name,
-                delayed_too_long(job, saved.cursor, entries.open_entries(ctx.db, topic, job.work), ctx.at),
-            )
+            delay = delayed_too_long(job, saved.cursor, entries.open_entries(ctx.db, topic, job.work), ctx.at)
+            name, trouble = job.name, delay.reason if delay else None
         else:
             name, trouble = (suspect.name, f"run {suspect.id} {suspect.reason}") if suspect else ("", None)
         if job and trouble and job.notify != "never" and outbox.first_time(ctx.db, topic, "held"):
@@ -152,7 +145,7 @@ def notify_of_silence(ctx: Context, watched: Iterable[Schedule]) -> None:
             continue
         if schedule.timing.once and next_start(schedule, saved.cursor, ctx.at) is None:
             last = entries.newest_run(ctx.db, schedule.id)
-            if last and last.status == "succeeded":
+            if last and last.status == Status.SUCCEEDED:
                 continue
         outbox.first_time(ctx.db, schedule.id, "silence")
         body = f"It has had {trouble}.\n{command('show', schedule.name)}"

@@ -44,15 +44,15 @@ class Context:
 
         A run keeps the job that it was claimed with. Until then it follows its schedule.
         """
-        if "job" not in entry.memo:
+        if not entry.memo.job:
             return self.schedule_of(entry)
         try:
-            return validated(Job, entry.memo["job"])
+            return validated(Job, entry.memo.job)
         except BadValue:  # stored by a newer ys
             return None
 
     def is_absent(self, entry: Entry) -> bool:
         """Say whether the entry needs a schedule that schedules.json lacks, perhaps only for a moment."""
         return bool(
-            entry.schedule_id and "job" not in entry.memo and entry.schedule_id not in self.schedules.items
+            entry.schedule_id and not entry.memo.job and entry.schedule_id not in self.schedules.items
         )

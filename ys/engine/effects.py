@@ -8,8 +8,9 @@ import time
 from contextlib import suppress
 
 from ys.core.entry import Entry
+from ys.core.enums import Status
 from ys.engine.context import Context
-from ys.engine.inspection import inspect_run, withdraw
+from ys.engine.inspection import inspect_run, mark_of, withdraw
 from ys.engine.specs import spec_for
 from ys.keeper.attempt import CANCEL
 from ys.keeper.starter import Starter
@@ -35,14 +36,14 @@ def apply_effects(ctx: Context, starter: Starter) -> None:
 def stop(home: Home, entry: Entry) -> None:
     """Begin to stop a claimed run. Doing so again does no harm."""
     deadline = time.monotonic() + _TAKING_TAKES
-    while not withdraw(home, entry, "cancelled", "cancelled"):
+    while not withdraw(home, entry, Status.CANCELLED, "cancelled"):
         seen = inspect_run(home, entry)
         if seen.runner:
             processes.send(seen.runner, CANCEL)
         elif seen.orphaned and entry.id not in _stopping:
             _stopping.add(entry.id)
-            threading.Thread(target=_stop_orphans, args=(entry.id, seen.facts.get("process"))).start()
-        elif seen.entry.status == "running" and not seen.orphaned and time.monotonic() < deadline:
+            threading.Thread(target=_stop_orphans, args=(entry, seen.facts.get("process"))).start()
+        elif seen.entry.status == Status.RUNNING and not seen.orphaned and time.monotonic() < deadline:
             time.sleep(0.005)  # a runner is taking it this very moment
             continue
         return
@@ -50,11 +51,11 @@ def stop(home: Home, entry: Entry) -> None:
         (home.wake / entry.id).touch()
 
 
-def _stop_orphans(entry_id: str, process: str | None) -> None:
+def _stop_orphans(entry: Entry, process: str | None) -> None:
     try:
-        processes.stop([process], f"YS_RUN_ID={entry_id}")
+        processes.stop([process], mark_of(entry))
     finally:
-        _stopping.discard(entry_id)
+        _stopping.discard(entry.id)
 
 
 def _ping_failure(url: str) -> None:

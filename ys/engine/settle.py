@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ys.core.durations import compact
-from ys.core.entry import FAILURES, Entry
+from ys.core.entry import Entry
+from ys.core.enums import FAILURES, ReasonCode, State, Status, Trigger
 from ys.core.health import Health, after_failure, after_success
 from ys.core.job import Job
 from ys.engine import work_queue
@@ -25,67 +26,79 @@ STALLED_RETRY = 20
 def reconcile(ctx: Context, claimed: Iterable[Entry]) -> None:
     """Check running entries against their runners, and record the ends of those that are over."""
     for entry in claimed:
-        if entry.status != "running":
+        if entry.status != Status.RUNNING:
             continue
         seen = inspect_run(ctx.home, entry)
-        if seen.stalled and withdraw(ctx.home, entry, "queued", NOT_TAKEN):
+        if seen.stalled and withdraw(ctx.home, entry, Status.QUEUED, NOT_TAKEN):
             seen = inspect_run(ctx.home, entry)
         deadline = seen.facts.get("deadline")
-        if seen.entry.status == "queued":
+        if seen.entry.status == Status.QUEUED:
             _queue_again(ctx, seen.entry, entry.started_at or ctx.now)
-        elif seen.entry.status != "running":
+        elif seen.entry.status != Status.RUNNING:
             finish(ctx, seen.entry)
             (ctx.home.wake / entry.id).unlink(missing_ok=True)
-        elif "stop" in entry.memo:
+        elif entry.memo.stop:
             ctx.stops.append(entry)
         elif seen.orphaned and deadline and time.monotonic() > deadline:
             limit = job.time_limit if (job := ctx.job_of(entry)) else None
-            cancel(ctx, entry, f"timed out after {compact(limit or 0)}", "timed_out")
+            cancel(ctx, entry, ReasonCode.TIMEOUT, f"timed out after {compact(limit or 0)}", Status.TIMED_OUT)
 
 
 def _queue_again(ctx: Context, entry: Entry, claimed_at: float) -> None:
     """No runner took it. Once may be a launcher that was killed; twice is a fault."""
-    again = "stalled_at" in entry.memo
-    memo = {name: value for name, value in entry.memo.items() if name != "job" or not entry.schedule_id}
-    memo["retry_at"] = time.monotonic() + STALLED_RETRY * again
+    again = bool(entry.memo.stalled_at)
+    job = None if entry.schedule_id else entry.memo.job
+    memo = entry.memo._replace(job=job, retry_at=time.monotonic() + STALLED_RETRY * again)
     ctx.launcher_stalled |= again
     stall(ctx, replace(entry, memo=memo), claimed_at, lasting=again)
 
 
 def stall(ctx: Context, entry: Entry, since: float, lasting: bool) -> None:
     """Keep a run that ys could not start in the queue, with the reason. If that is `lasting`, notify."""
-    entries.update(ctx.db, replace(entry, memo={"stalled_at": since} | entry.memo))
+    entries.update(
+        ctx.db, replace(entry, memo=entry.memo._replace(stalled_at=entry.memo.stalled_at or since))
+    )
     if lasting:
         body = f"{entry.name} has not started: {entry.reason}\nys doctor"
         notify_once(ctx, "stalled", Message("ys", "ys cannot start runs", body))
 
 
-def cancel(ctx: Context, entry: Entry, reason: str, status: str = "cancelled") -> None:
-    """The wish is stored first, so that it is carried out even if this process dies."""
-    if entry.status == "running":
-        entry = replace(entry, memo=entry.memo | {"stop": [status, reason]})
+def cancel(
+    ctx: Context, entry: Entry, code: ReasonCode, reason: str, status: Status = Status.CANCELLED
+) -> None:
+    """End an open entry. For a running one the request is stored first, so it outlives this process."""
+    if entry.status == Status.RUNNING:
+        entry = replace(entry, memo=entry.memo._replace(stop=(status, reason), stop_code=code))
         entries.update(ctx.db, entry)
         ctx.stops.append(entry)
     else:
-        finish(ctx, replace(entry, status=status, reason=reason, ended_at=ctx.now))
+        finish(ctx, entry.becomes(status, code, reason, ended_at=ctx.now))
 
 
-def drop_waiting(ctx: Context, schedule_id: str, reason: str, manual_too: bool = False) -> list[Entry]:
-    """Skip a schedule's runs that have not started, and return them."""
-    dropped = []
-    for entry in entries.open_entries(ctx.db, schedule_id):
-        if entry.status != "running" and (manual_too or entry.trigger != "manual"):
-            entries.update(ctx.db, skipped := replace(entry, status="skipped", reason=reason))
-            dropped.append(skipped)
-    return dropped
+def replace_runs(ctx: Context, replaced: Iterable[Entry]) -> None:
+    """Cancel the runs that a newer one takes the place of, under `--if-running replace`."""
+    for entry in replaced:
+        cancel(ctx, entry, ReasonCode.REPLACED, "replaced by a newer run")
 
 
-def finish(ctx: Context, entry: Entry, gave_up: bool = False, ping: bool = False) -> None:
+def skip_unstarted(ctx: Context, schedule_id: str, code: ReasonCode, reason: str) -> list[Entry]:
+    """Skip and return a schedule's runs that have not started. Manual ones go only if it is removed."""
+    skipped = [
+        entry.becomes(Status.SKIPPED, code, reason)
+        for entry in entries.open_entries(ctx.db, schedule_id)
+        if entry.status != Status.RUNNING and (code == ReasonCode.REMOVED or entry.trigger != Trigger.MANUAL)
+    ]
+    for entry in skipped:
+        entries.update(ctx.db, entry)
+    return skipped
+
+
+def finish(ctx: Context, entry: Entry, ping: bool = False) -> None:
     """Record an entry's end, and all that follows from it.
 
-    `gave_up` marks a time skipped because its conditions never held, which counts as a failure.
-    `ping` reports the failure to its --ping, which a runner would otherwise have done.
+    `ping` reports the failure to its --ping, which a keeper would otherwise have done.
     """
+    gave_up = entry.reason_code == ReasonCode.CONDITION_UNMET  # which counts as a failure
     entries.update(ctx.db, entry)
     job = ctx.job_of(entry)
     if ping and job and job.ping:
@@ -95,7 +108,7 @@ def finish(ctx: Context, entry: Entry, gave_up: bool = False, ping: bool = False
     if not gave_up:
         notify_if_never_ran(ctx, entry)
     failed = gave_up or entry.status in FAILURES
-    tried_again = entry.trigger == "queue" and work_queue.run_ended(ctx, entry)
+    tried_again = entry.trigger == Trigger.QUEUE and work_queue.run_ended(ctx, entry)
     saved = schedule_state.load(ctx.db, entry.schedule_id) if entry.schedule_id else None
     if job and entry.schedule_id and saved:
         job = ctx.schedule_of(entry) or job
@@ -106,21 +119,21 @@ def finish(ctx: Context, entry: Entry, gave_up: bool = False, ping: bool = False
             schedule_state.save(ctx.db, entry.schedule_id, changed)
         prune_schedule(ctx.db, entry.schedule_id, ctx.config.history)
     elif not job or job.notify != "never":
-        trouble = (failed and not tried_again) or entry.status in ("refused", "waiting")
+        trouble = (failed and not tried_again) or entry.status in (Status.REFUSED, Status.WAITING)
         if job and (trouble or (job.notify == "always" and entry.started_at)):
             notify(ctx, about_run(ctx, entry), job.notify_to)
-        elif trouble and "job" in entry.memo:
+        elif trouble and entry.memo.job:
             notify(ctx, about_run(ctx, entry))
 
 
 def _checks(ctx: Context, entry: Entry, job: Job, health: Health) -> Health:
-    if entry.status in ("refused", "waiting"):
+    if entry.status in (Status.REFUSED, Status.WAITING):
         cause = entry.details.get("approval", {}).get("sha256") or (entry.reason or "").replace(entry.id, "")
         notify_once(ctx, "check", about_run(ctx, entry), job, cause)
-    if entry.started_at and entry.status != "cancelled":
+    if entry.started_at and entry.status != Status.CANCELLED:
         outbox.forget(ctx.db, entry.schedule_id or "", "replaced")
-    if entry.status == "refused":
-        return replace(health, problem=entry.details.get("state", "refused"), reason=entry.reason)
+    if entry.status == Status.REFUSED:
+        return replace(health, problem=State(entry.details.get("state", State.REFUSED)), reason=entry.reason)
     if entry.started_at:
         outbox.forget(ctx.db, entry.schedule_id or "", "check")
         outbox.forget(ctx.db, entry.schedule_id or "", "long-run")
@@ -138,7 +151,7 @@ def _streak(ctx: Context, entry: Entry, job: Job, health: Health, failed: bool) 
             outbox.withdraw_held(ctx.db, topic, ctx.now)
             remark = f"It has failed {health.streak} times in a row." if health.streak > 1 else None
             message = about_run(ctx, entry, remark)._replace(not_before=notice.not_before)
-    elif entry.status == "succeeded":
+    elif entry.status == Status.SUCCEEDED:
         held = health.told_failing and outbox.withdraw_held(ctx.db, topic, ctx.now)
         failures = plural(health.streak, "failure")
         health, notice = after_success(health, entry.ended_at or ctx.now, repeat_after, held)
@@ -163,7 +176,7 @@ def _pause_if_failing(ctx: Context, entry: Entry, saved: ScheduleState) -> Sched
         return saved
     if saved.cursor.halted or saved.cursor.paused:
         return saved
-    drop_waiting(ctx, schedule.id, "the schedule was switched off by --pause-after")
+    skip_unstarted(ctx, schedule.id, ReasonCode.PAUSED, "the schedule was switched off by --pause-after")
     resume = command("resume", schedule.name)
     body = f"It failed {plural(failures, 'time')} in a row. To switch it on again:\n{resume}"
     notify(

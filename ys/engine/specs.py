@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ys.core.entry import Entry
+from ys.core.enums import Trigger
 from ys.core.job import CommandTarget, Job
 from ys.core.times.parse import instant, rfc3339
 from ys.engine.context import Context
-from ys.engine.inspection import owners_file
+from ys.engine.inspection import mark_of, owners_file
 from ys.keeper.spec import RunSpec
 from ys.service.sd_notify import SERVICE_VARIABLES
 from ys.workspace.environment import environment, folder_of, full_path
@@ -48,7 +49,7 @@ def journal_head(entry: Entry) -> dict[str, Any]:
     """Return what it takes to record a claimed run again, should state.db be lost or restored."""
     return {
         "entry": {name: getattr(entry, name) for name in _KEPT},
-        "claim": {name: entry.memo[name] for name in ("boot", "home")},
+        "claim": {"boot": entry.memo.boot, "home": entry.memo.home},
     }
 
 
@@ -67,17 +68,17 @@ def run_variables(ctx: Context, entry: Entry) -> dict[str, str]:
 def spec_for(ctx: Context, entry: Entry, job: Job, base: Mapping[str, str]) -> RunSpec:
     schedule = ctx.schedule_of(entry)
     zone = schedule.zone(ctx.zone) if schedule else ctx.zone
-    until = schedule.timing.until if schedule and entry.trigger != "manual" else None
+    until = schedule.timing.until if schedule and entry.trigger != Trigger.MANUAL else None
     cwd = folder_of(job, ctx.config)
     argv = job.target.words() if isinstance(job.target, CommandTarget) else []
     worker = {
         "id": entry.id,
         "name": entry.name,
         "home": ctx.home.folder and _as_utf8(ctx.home.folder),
-        "job": entry.memo["job"],
+        "job": entry.memo.job,
         "cwd": cwd,
-        "person": entry.memo.get("person", False),
-        "approved": entry.memo.get("approved"),
+        "person": entry.memo.person,
+        "approved": entry.memo.approved,
     }
     if sys.getfilesystemencoding() != "utf-8":
         base = {_as_utf8(name): _as_utf8(value) for name, value in base.items()}
@@ -87,6 +88,7 @@ def spec_for(ctx: Context, entry: Entry, job: Job, base: Mapping[str, str]) -> R
         "folder": _as_utf8(f"{ctx.home.runs}/{entry.id}"),
         "wake": _as_utf8(f"{ctx.home.wake}/{entry.id}"),
         "owners": _as_utf8(owners_file(ctx.home)),
+        "mark": mark_of(entry),
         "entry": journal_head(entry)["entry"],
         "argv": argv,
         "stdin": job.stdin,
@@ -96,7 +98,7 @@ def spec_for(ctx: Context, entry: Entry, job: Job, base: Mapping[str, str]) -> R
         "env": environment(job, base, cwd) | run_variables(ctx, entry),
         "timeout": job.time_limit,
         # The queue makes each attempt a run of its own.
-        "attempts": [entry.memo["attempt"]] if "attempt" in entry.memo else list(range(1, job.attempts + 1)),
+        "attempts": [entry.memo.attempt] if entry.memo.attempt else list(range(1, job.attempts + 1)),
         "retry_delay": job.retry_delay,
         "retry_on": list(job.retry_on),
         "keep_awake": job.keep_awake,

@@ -1,12 +1,14 @@
 """The work queue: one item at a time, oldest first, each attempt a run of its own."""
 
-from ys.core.durations import LONGEST_RETRY_DELAY, retry_wait
-from ys.core.entry import Entry
+from ys.core.durations import LONGEST_RETRY_DELAY
+from ys.core.entry import Entry, Memo
+from ys.core.enums import Status, Trigger
 from ys.core.fields import validated
 from ys.core.job import Job
+from ys.core.result import retry_wait
 from ys.engine.alerts import notify
 from ys.engine.context import Context
-from ys.engine.requests import create_entry
+from ys.engine.requests import request_run
 from ys.errors import BadValue
 from ys.store import queue
 from ys.store.outbox import Message
@@ -27,8 +29,8 @@ def feed(ctx: Context) -> float | None:
         queue.update(ctx.db, item._replace(state="dead", reason=reason))
         notify(ctx, Message(item.id, f"{item.name} cannot run", f"{reason}\nys queue list --all"))
         return ctx.now
-    memo = {"job": item.job, "attempt": attempt}
-    entry = create_entry(ctx, job, item.name, "queue", memo=memo, details={"item": item.id})
+    memo, details = Memo(attempt=attempt), {"item": item.id}
+    entry = request_run(ctx, job, item.name, Trigger.QUEUE, memo=memo, details=details)
     queue.update(ctx.db, item._replace(state="running", attempts=attempt, entry_id=entry.id, reason=None))
     # An archived workspace refuses the run in this very pass, and then no runner's end wakes the daemon.
     return ctx.now if job.workspace else None
@@ -54,11 +56,9 @@ def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
     if (
         not job
         or item.attempts >= job.attempts
-        or not (entry.status == "interrupted" or entry.memo.get("retry"))
+        or not (entry.status == Status.INTERRUPTED or entry.memo.retry)
     ):
-        return item._replace(state="completed" if entry.status == "succeeded" else "dead")
-    wait = retry_wait(job.retry_delay, item.attempts if item.backoff == "exponential" else 1)
-    ended_at = min(entry.ended_at or now, now)
-    return item._replace(
-        state="pending", eligible_at=ended_at + max(wait, entry.memo.get("retry_after") or 0)
-    )
+        return item._replace(state="completed" if entry.status == Status.SUCCEEDED else "dead")
+    failures = item.attempts if item.backoff == "exponential" else 1
+    wait = retry_wait(job.retry_delay, failures, entry.memo.retry_after)
+    return item._replace(state="pending", eligible_at=min(entry.ended_at or now, now) + wait)

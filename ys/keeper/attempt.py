@@ -9,16 +9,18 @@ import time
 from contextlib import suppress
 
 from ys.core.durations import compact
+from ys.core.enums import ReasonCode, State, Status
+from ys.core.result import RunResult, judge_exit
 from ys.keeper.journal import Journal
 from ys.keeper.output import Writer
-from ys.keeper.spec import RunResult, RunSpec
+from ys.keeper.spec import RunSpec, mark_of
 from ys.system import processes
 from ys.system.programs import CannotStart, check_folder, locate
 from ys.text import printable, shorten
 
 CANCEL = signal.SIGUSR1
-_CANCELLED: RunResult = {"status": "cancelled", "reason": "cancelled"}
-_INTERRUPTED: RunResult = {"status": "interrupted", "reason": "its runner was told to end, as at shutdown"}
+_CANCELLED = RunResult(Status.CANCELLED, "cancelled")
+_INTERRUPTED = RunResult(Status.INTERRUPTED, "its runner was told to end, as at shutdown")
 _STOPS: dict[int, RunResult] = {
     CANCEL: _CANCELLED,
     signal.SIGTERM: _INTERRUPTED,
@@ -79,14 +81,14 @@ class Attempt:
         spec = self._spec
         if spec["workspace"] and not os.path.isdir(spec["workspace"]):
             gone = f"the workspace '{spec['workspace']}' has been deleted"
-            return {"status": "refused", "reason": gone, "details": {"state": "no-workspace"}}
+            return RunResult(Status.REFUSED, gone, details={"state": State.NO_WORKSPACE})
         if spec["worker"] and not os.path.exists(spec["python"]):
             return self._unloaded(f"{spec['python']} does not exist")
         try:
             log.note({})  # the folder may have been deleted since the last attempt
             self._start()
         except CannotStart as error:
-            return {"status": "refused", "reason": str(error)}
+            return RunResult(Status.REFUSED, str(error))
         deadline = time.monotonic() + spec["timeout"] if spec["timeout"] else None
         process = processes.identity(self.pid)
         log.note({"attempts": self._number, "process": process, "deadline": deadline, "note": None})
@@ -101,17 +103,21 @@ class Attempt:
         self._drain()
         report = self._report()
         if stop:
-            return {**stop, "details": report.get("details", {}) if report else {}}
-        return report or self._judge()
+            return stop._replace(details=report.details if report else {})
+        result = report or judge_exit(os.waitstatus_to_exitcode(self._status or 0), spec["retry_on"])
+        # Only a command has an argv. A worker that left no report broke part-way, and is not repeated.
+        return result if report or spec["argv"] else result._replace(retry=False)
 
     def _unloaded(self, cause: str) -> RunResult:
         self.not_loaded = True
-        return {"status": "refused", "reason": f"ys cannot load its worker: {shorten(printable(cause), 300)}"}
+        reason = f"ys cannot load its worker: {shorten(printable(cause), 300)}"
+        return RunResult(Status.REFUSED, reason, code=ReasonCode.CANNOT_START)
 
     def _start(self) -> None:
         spec = self._spec
         check_folder(spec["cwd"])
-        env = spec["env"] | {"YS_ATTEMPT": str(self._number)}
+        mark = dict([mark_of(spec).split("=")])
+        env = spec["env"] | {"YS_ATTEMPT": str(self._number)} | mark
         argv, stdin = spec["argv"], spec["stdin"]
         theirs: list[int] = []
         if spec["worker"]:
@@ -120,7 +126,7 @@ class Attempt:
             # The job's variables may not suit this Python, so they travel with the rest of the order.
             argv = [spec["python"], "-P", "-X", "utf8", "-m", "ys.worker.main"]
             stdin = json.dumps(spec["worker"] | {"env": env, "greeting": greeting})
-            env = {**os.environ, "YS_RUN_ID": spec["id"]}
+            env = {**os.environ, "YS_RUN_ID": spec["id"], **mark}
         program = locate(argv[0], spec["cwd"], env.get("PATH", os.defpath))
         reader, writer = os.pipe()
         self._pipes = [reader]
@@ -180,10 +186,7 @@ class Attempt:
                 return self._signals.stop
             left = None if deadline is None else deadline - time.monotonic()
             if left is not None and left <= 0:
-                return {
-                    "status": "timed_out",
-                    "reason": f"timed out after {compact(self._spec['timeout'] or 0)}",
-                }
+                return RunResult(Status.TIMED_OUT, f"timed out after {compact(self._spec['timeout'] or 0)}")
             self._pump(left)
         # At shutdown the job may get its TERM a moment before the runner does.
         return self._signals.stop if self._status and self._signals.stop is _INTERRUPTED else None
@@ -195,7 +198,7 @@ class Attempt:
         if not self._spec["argv"] and process and processes.send(process, signal.SIGTERM):
             while self._status is None and (left := kill_at - time.monotonic()) > 0:
                 self._pump(left)
-        roots, mark = [processes.identity(os.getpid()), process], f"YS_RUN_ID={self._spec['id']}"
+        roots, mark = [processes.identity(os.getpid()), process], mark_of(self._spec)
         processes.stop(
             roots, mark, spare=sidecars, grace=max(kill_at - time.monotonic(), 0), pause=self._pause
         )
@@ -247,19 +250,8 @@ class Attempt:
         path = f"{self._spec['folder']}/report.json"
         try:
             with open(path, "rb") as file:
-                report: RunResult = json.load(file)
+                report = RunResult.from_json(json.load(file))
             os.unlink(path)
         except (FileNotFoundError, ValueError):  # its exit code then stands for it
             return None
         return report
-
-    def _judge(self) -> RunResult:
-        code = os.waitstatus_to_exitcode(self._status or 0)
-        if code == 0:
-            return {"status": "succeeded", "reason": None, "exit_code": 0}
-        reason = f"exit code {code}"
-        if code < 0:
-            reason, code = f"killed by signal {-code} ({signal.strsignal(-code)})", 128 - code
-        # Only a command has an argv. A worker that left no report broke part-way, and is not repeated.
-        retry = bool(self._spec["argv"]) and code in (self._spec["retry_on"] or [code])
-        return {"status": "failed", "reason": reason, "exit_code": code, "retry": retry}

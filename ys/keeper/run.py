@@ -6,12 +6,14 @@ import time
 import traceback
 from contextlib import suppress
 
-from ys.core.durations import compact, retry_wait
+from ys.core.durations import compact
+from ys.core.enums import ReasonCode, Status
 from ys.core.masking import Masker
+from ys.core.result import RunResult, retry_wait
 from ys.keeper import journal
 from ys.keeper.attempt import Attempt, Signals
 from ys.keeper.output import Writer, last_lines
-from ys.keeper.spec import RunResult, RunSpec
+from ys.keeper.spec import RunSpec, mark_of
 from ys.system import processes
 from ys.system.awake import Awake
 
@@ -37,7 +39,7 @@ def run(spec: RunSpec, signals: Signals) -> None:
     except Exception as error:
         log_fault(spec)
         end = runner.abort(error)
-    log.conclude({"end": end, "ended_at": time.time()})
+    log.conclude({"end": end._asdict(), "ended_at": time.time()})
     with suppress(OSError):  # on a full disk the daemon's heartbeat finds the end
         os.close(os.open(spec["wake"], os.O_WRONLY | os.O_CREAT, 0o600))
 
@@ -78,48 +80,49 @@ class _Runner:
     def run(self) -> RunResult:
         spec = self._spec
         if spec["until"] is not None and time.time() > spec["until"] + _STARTING_TAKES:
-            return {"status": "skipped", "reason": "its --until time passed before it could start"}
+            return RunResult(
+                Status.SKIPPED, "its --until time passed before it could start", code=ReasonCode.UNTIL_PASSED
+            )
         env = {name: value for name, value in spec["env"].items() if name != "YS_RUN_ID"}
         awake = Awake(f"ys is running {spec['name']}", env) if spec["keep_awake"] else None
         ping = _Ping(spec) if spec["ping"] else None
         self._sidecars = [sidecar.pid for sidecar in (awake, ping) if sidecar and sidecar.pid]
         end = self._attempts()
         self._log.note({})  # finds out whether the folder is still there
-        event = "0" if end["status"] == "succeeded" else str(end.get("exit_code") or "fail")
+        event = "0" if end.status == Status.SUCCEEDED else str(end.exit_code or "fail")
         notes = [ping and ping.finish(event), awake and awake.release(), self._lost_output()]
         if any(notes):
-            details = end.get("details", {})
-            end["details"] = details | {"notes": [*details.get("notes", []), *filter(None, notes)]}
+            notes = [*end.details.get("notes", []), *filter(None, notes)]
+            end = end._replace(details=end.details | {"notes": notes})
         return self._masked(end) if spec["worker"] and spec["worker"]["job"].get("env_file") else end
 
     def abort(self, error: Exception) -> RunResult:
         """Stop whatever was started, as nothing would hold it to its timeout or hear its output."""
         reason = f"ys met a fault of its own: {error!r}. See daemon.log"
         if not (self._started or (self._attempt and self._attempt.pid)):
-            return {"status": "refused", "reason": reason}
+            return RunResult(Status.REFUSED, reason, code=ReasonCode.INTERNAL_ERROR)
         try:
-            mark = f"YS_RUN_ID={self._spec['id']}"
-            processes.stop([processes.identity(os.getpid())], mark, spare=self._sidecars)
+            processes.stop([processes.identity(os.getpid())], mark_of(self._spec), spare=self._sidecars)
         except Exception:
             log_fault(self._spec)
-        return {"status": "interrupted", "reason": reason}
+        return RunResult(Status.INTERRUPTED, reason, code=ReasonCode.INTERNAL_ERROR)
 
     def _attempts(self) -> RunResult:
         spec, signals = self._spec, self._signals
-        end: RunResult = {"status": "interrupted", "reason": None}
+        end = RunResult(Status.INTERRUPTED)
         for number in spec["attempts"]:
             if signals.stop:
-                return {**signals.stop, "details": end.get("details", {})}
+                return signals.stop._replace(details=end.details)
             previous, end = end, self._once_loaded(number)
-            if end["status"] in ("refused", "waiting") and number != spec["attempts"][0]:
-                reason = f"{previous['reason']}, and then {end['reason']}"
-                return {**previous, "reason": reason, "retry": False}
-            if not end.get("retry") or number == spec["attempts"][-1]:
+            if end.status in (Status.REFUSED, Status.WAITING) and number != spec["attempts"][0]:
+                reason = f"{previous.reason}, and then {end.reason}"
+                return previous._replace(reason=reason, retry=False)
+            if not end.retry or number == spec["attempts"][-1]:
                 break
-            wait = max(retry_wait(spec["retry_delay"], number), end.get("retry_after") or 0)
-            note = f"attempt {number} failed ({end['reason']}); the next is in {compact(wait)}"
+            wait = retry_wait(spec["retry_delay"], number, end.retry_after)
+            note = f"attempt {number} failed ({end.reason}); the next is in {compact(wait)}"
             self._output.write(f"\n[ys: {note}]\n".encode(errors="replace"))
-            self._log.note({"note": note, "deadline": None})
+            self._log.note({"note": note, "note_code": ReasonCode.RETRY_DELAY, "deadline": None})
             signals.sleep(wait)
         return end
 
@@ -130,13 +133,13 @@ class _Runner:
             self._attempt = attempt = Attempt(self._spec, number, self._output, self._signals)
             end = attempt.run(self._log, self._sidecars)
             self._secrets.update(attempt.secrets)
-            self._started |= end["status"] not in ("refused", "waiting")
+            self._started |= end.status not in (Status.REFUSED, Status.WAITING)
             if not attempt.not_loaded or time.monotonic() >= give_up_at:
                 return end
-            self._log.note({"note": f"waits, as {end['reason']}", "deadline": None})
+            self._log.note({"note": f"waits, as {end.reason}", "note_code": end.code, "deadline": None})
             self._signals.sleep(_REINSTALL_POLL)
             if self._signals.stop:
-                return self._signals.stop.copy()
+                return self._signals.stop
 
     def _lost_output(self) -> str | None:
         if self._log.was_deleted:
@@ -147,11 +150,9 @@ class _Runner:
     def _masked(self, end: RunResult) -> RunResult:
         """Hide the --env-file's values in what notifications and agents get to see."""
         masker = Masker(self._secrets)
-        end["last_lines"] = last_lines(self._spec["folder"], masker)
-        end["reason"] = end["reason"] and masker.text(end["reason"])
-        if answer := end.get("details", {}).get("answer"):
-            end["details"]["answer"] = masker.text(answer)
-        return end
+        answer = {"answer": masker.text(end.details["answer"])} if end.details.get("answer") else {}
+        reason, lines = end.reason and masker.text(end.reason), last_lines(self._spec["folder"], masker)
+        return end._replace(reason=reason, last_lines=lines, details=end.details | answer)
 
 
 class _Ping:

@@ -12,7 +12,9 @@ class RunSpec(TypedDict):
     wake: str
     """The file to create at the end, which wakes the daemon."""
     owners: NotRequired[str]
-    """The home's runs.lock. A daemon of ys 0.1 does not give it."""
+    """The home's owners.lock. A daemon of ys 0.1 does not give it."""
+    mark: NotRequired[str]
+    """The variable, as NAME=VALUE, by which the run's processes are known. Nor does it give this."""
     entry: dict[str, Any]
     """Enough to record the run again, should state.db be lost while it is going."""
     argv: list[str]
@@ -33,12 +35,6 @@ class RunSpec(TypedDict):
     python: str
 
 
-class RunResult(TypedDict):
-    status: str
-    reason: str | None
-    exit_code: NotRequired[int | None]
-    retry: NotRequired[bool]
-    retry_after: NotRequired[float | None]
-    details: NotRequired[dict[str, Any]]
-    last_lines: NotRequired[list[str]]
-    """The end of the output, with the values of the --env-file masked."""
+def mark_of(spec: RunSpec) -> str:
+    """Return the variable, as NAME=VALUE, by which the run's processes are known."""
+    return spec.get("mark", f"YS_RUN_ID={spec['id']}")

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps import programs, waits
 from ys.steps.checks import agent_choice, check
@@ -94,7 +94,7 @@ async def _notify(settings: Settings, context: Context) -> None:
 
 async def _child(
     find: Callable[[], Definition], settings: Settings, context: Context
-) -> tuple[Definition, Outcome]:
+) -> tuple[Definition, RunResult]:
     def prepare() -> tuple[Definition, dict[str, Any]]:
         child = find()
         inputs = bind_inputs(child, settings.get("inputs", {}), show=context.show)

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ys.core.masking import SHORT, Masker
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.definition import Definition
 from ys.steps.host import Host
 from ys.steps.output import Lines
-from ys.steps.records import Record, Status, seconds
+from ys.steps.records import Record, StepStatus, seconds
 from ys.steps.values import as_text
 from ys.text import printable, shorten
 
@@ -77,7 +77,7 @@ class Shared:
         record.begin()
         self._changed(f"{record.label}: started ({record.action})")
 
-    def end(self, record: Record, status: Status, reason: str | None = None) -> None:
+    def end(self, record: Record, status: StepStatus, reason: str | None = None) -> None:
         record.end(status, reason and self.storable(reason))
         took = "" if record.duration is None else f" after {seconds(record.duration)}"
         self._changed(
@@ -120,7 +120,7 @@ class Context:
     scope: Scope
     record: Record
     environment: dict[str, str]
-    run_child: Callable[[Definition, dict[str, Any], "Context"], Awaitable[Outcome]]
+    run_child: Callable[[Definition, dict[str, Any], "Context"], Awaitable[RunResult]]
     read: set[str]
     """Those of the step's fields that the file reads."""
     under_timeout: bool

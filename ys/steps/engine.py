@@ -8,10 +8,10 @@ import asyncio
 import json
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
-from dataclasses import replace
 from typing import Any
 
-from ys.core.outcome import Outcome
+from ys.core.enums import Status
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.checks import check
 from ys.steps.context import Shared
@@ -24,7 +24,7 @@ from ys.steps.tasks import started
 MAX_RESULT_BYTES = 64 * 1024
 
 
-def run(definition: Definition, inputs: Mapping[str, object], host: Host) -> Outcome:
+def run(definition: Definition, inputs: Mapping[str, object], host: Host) -> RunResult:
     """Make every check, then run the steps. The details are `steps`, `result` and `notes`.
 
     A refusal is the outcome `refused`. A KeyboardInterrupt stops the steps, waits for the teardown and gives
@@ -34,8 +34,8 @@ def run(definition: Definition, inputs: Mapping[str, object], host: Host) -> Out
     try:
         check(definition, inputs, shared.known)
     except Refused as refusal:
-        return Outcome(
-            "refused", shared.storable(str(refusal)), details={"steps": [], "result": None, "notes": []}
+        return RunResult(
+            Status.REFUSED, shared.storable(str(refusal)), details={"steps": [], "result": None, "notes": []}
         )
     execution = Execution(definition, bind_inputs(definition, inputs), shared)
     interrupt: Future[None] = Future()
@@ -48,13 +48,13 @@ def run(definition: Definition, inputs: Mapping[str, object], host: Host) -> Out
     return ended.result()
 
 
-async def _supervise(execution: Execution, interrupt: Future[None]) -> Outcome:
+async def _supervise(execution: Execution, interrupt: Future[None]) -> RunResult:
     shared, task = execution.shared, asyncio.create_task(execution.execute())
     asyncio.wrap_future(interrupt).add_done_callback(lambda _: task.cancel())
     await asyncio.wait([task])
-    outcome = Outcome("failed", "interrupted") if task.cancelled() else task.result()
+    outcome = RunResult(Status.FAILED, "interrupted") if task.cancelled() else task.result()
     result = _storable(outcome.details.get("result") or None, shared)
-    return replace(outcome, details={"steps": shared.report(), "result": result, "notes": shared.notes})
+    return outcome._replace(details={"steps": shared.report(), "result": result, "notes": shared.notes})
 
 
 def _storable(result: Any, shared: Shared) -> Any:

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ys.core.outcome import Outcome
+from ys.core.enums import Status
+from ys.core.result import RunResult
 from ys.steps.context import Context, Scope, Shared
 from ys.steps.definition import Definition, Step
 from ys.steps.namespace import Namespace
@@ -52,15 +53,15 @@ class Execution:
         (parent.record.steps if parent else shared.records).extend(self.records.values())
         self.timeout_reason: str | None = None
 
-    async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: Context) -> Outcome:
+    async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: Context) -> RunResult:
         return await Execution(child, inputs, self.shared, parent).execute()
 
-    async def execute(self) -> Outcome:
+    async def execute(self) -> RunResult:
         """The outcome's only detail is `result`, not yet masked."""
         async with own_turn(self.definition, self.shared.host):
             return await self._execute()
 
-    async def _execute(self) -> Outcome:
+    async def _execute(self) -> RunResult:
         self.scope.closing.push_async_callback(stop_all, self.scope)
         try:
             await self._steps()
@@ -73,9 +74,12 @@ class Execution:
             await undisturbed(self._tidy())
         details = {"result": render(self.definition.result, self.names.lookup(lenient=True))}
         if not (reason := self._reason()):
-            return Outcome("succeeded", details=details)
-        return Outcome(
-            "timed_out" if self.timeout_reason else "failed", reason, self.stepper.retry, details=details
+            return RunResult(Status.SUCCEEDED, details=details)
+        return RunResult(
+            Status.TIMED_OUT if self.timeout_reason else Status.FAILED,
+            reason,
+            self.stepper.retry,
+            details=details,
         )
 
     async def _steps(self) -> None:

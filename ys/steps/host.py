@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ys.agents.slots import AgentSlot
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.steps.definition import Definition
 
 
@@ -106,7 +106,7 @@ class Host(CheckHost, Protocol):
 
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event
-    ) -> Outcome:
+    ) -> RunResult:
         """Run an agent in the workspace until it ends or `stop` is set. Its answer is `details["answer"]`.
 
         Its output goes to `write`, which masks it.

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ys.core.durations import compact
 
-Status = Literal["pending", "running", "succeeded", "failed", "timed_out", "skipped", "interrupted"]
+StepStatus = Literal["pending", "running", "succeeded", "failed", "timed_out", "skipped", "interrupted"]
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Record:
     phase: str
     label: str
     """The id after those of the steps above it, as the output shows it."""
-    status: Status = "pending"
+    status: StepStatus = "pending"
     reason: str | None = None
     began: float | None = None
     duration: float | None = None
@@ -32,7 +32,7 @@ class Record:
     def begin(self) -> None:
         self.status, self.began = "running", time.monotonic()
 
-    def end(self, status: Status, reason: str | None) -> None:
+    def end(self, status: StepStatus, reason: str | None) -> None:
         self.status, self.reason = status, reason
         if self.began is not None:
             self.duration = round(time.monotonic() - self.began, 3)

@@ -6,19 +6,19 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.actions import perform
 from ys.steps.context import Context, Failed, Scope, Shared
 from ys.steps.definition import Definition, Step
 from ys.steps.grammar import ACTIONS, MAX_ITEMS
 from ys.steps.namespace import Namespace, settled
-from ys.steps.records import Record, Status, seconds
+from ys.steps.records import Record, StepStatus, seconds
 from ys.steps.turns import agent_turn
 from ys.steps.values import as_text, from_json, reads_as
 from ys.steps.variables import Variable, render, variables_in
 
-Ending = tuple[Status, str | None]
+Ending = tuple[StepStatus, str | None]
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Stepper:
     shared: Shared
     scope: Scope
     names: Namespace
-    run_child: Callable[[Definition, dict[str, Any], Context], Awaitable[Outcome]]
+    run_child: Callable[[Definition, dict[str, Any], Context], Awaitable[RunResult]]
     fields_read: set[Variable]
     phases_under_timeout: set[str]
     retry: bool = True

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from ys.core.entry import DID_NOT_RUN, Entry
+from ys.core.entry import NO_MEMO, Entry, Memo
+from ys.core.enums import DID_NOT_RUN, TIMED, Status, Trigger
 from ys.core.job import Job
+from ys.core.result import reason_code
 from ys.core.schedule import Schedule
-from ys.errors import Refused
+from ys.errors import NotFound, Refused
 from ys.store.database import Db
 from ys.text import quoted
 
-_PLAIN = [field.name for field in fields(Entry) if field.name not in ("details", "memo")]
+_PLAIN = [field.name for field in fields(Entry) if field.name not in ("reason_code", "details", "memo")]
 _COLUMNS = ", ".join([*_PLAIN, "details", "memo"])
 _CHANGING = ["status", "reason", "started_at", "ended_at", "exit_code", "attempts", "kind", "subject"]
 _CHANGING += ["lock", "work"]
@@ -24,23 +26,30 @@ def new_id() -> str:
 
 
 def _packed(entry: Entry) -> list[Any]:
-    memo = entry.memo if entry.is_open else None
-    return [
-        json.dumps(entry.details) if entry.details else None,
-        json.dumps(memo) if memo else None,
-        entry.is_open,
-    ]
+    """The `details`, `memo` and `open` columns. The reason's code is kept among the details."""
+    details = entry.details | ({"reason_code": entry.reason_code} if entry.reason_code else {})
+    pairs = zip(Memo._fields, entry.memo, NO_MEMO, strict=True) if entry.is_open else ()
+    memo = {name: value for name, value, default in pairs if value != default}
+    return [json.dumps(details) if details else None, json.dumps(memo) if memo else None, entry.is_open]
 
 
 def _select(db: Db, clause: str, *values: object) -> Iterator[Entry]:
     for *plain, details, memo in db.execute(f"SELECT {_COLUMNS} FROM entries {clause}", values):
-        plain += json.loads(details) if details else {}, json.loads(memo) if memo else {}
-        yield Entry(*plain)
+        entry = Entry(*plain)
+        entry.trigger, entry.status = Trigger(entry.trigger), Status(entry.status)
+        if details:
+            entry.details = json.loads(details)
+            entry.reason_code = reason_code(entry.details.pop("reason_code", None))
+        if memo:
+            entry.memo = Memo(
+                **{key: value for key, value in json.loads(memo).items() if key in Memo._fields}
+            )
+        yield entry
 
 
 def add(db: Db, entry: Entry) -> None:
     """Record an entry, unless it would be a second run of a due time."""
-    claimed = entry.is_open and entry.trigger in ("schedule", "catch-up")
+    claimed = entry.is_open and entry.trigger in TIMED
     values = [*(getattr(entry, name) for name in _PLAIN), *_packed(entry), claimed]
     db.execute(
         f"INSERT INTO entries ({_COLUMNS}, open, claimed) VALUES ({', '.join('?' * len(values))}) "
@@ -53,7 +62,12 @@ def update(db: Db, entry: Entry) -> None:
     db.execute(
         f"UPDATE entries SET {' = ?, '.join(_CHANGING)} = ?, details = ?, memo = ?, open = ?, "
         "output = output OR ? WHERE id = ?",
-        [*(getattr(entry, name) for name in _CHANGING), *_packed(entry), entry.status == "running", entry.id],
+        [
+            *(getattr(entry, name) for name in _CHANGING),
+            *_packed(entry),
+            entry.status == Status.RUNNING,
+            entry.id,
+        ],
     )
 
 
@@ -66,9 +80,9 @@ def find(db: Db, reference: str) -> Entry:
     start = reference.lower() if reference.isascii() else "?"
     found = list(_select(db, "WHERE id >= ? AND id < ? LIMIT 2", start, start + "~")) if start else []
     if not found:
-        raise Refused(f"There is no run {quoted(reference)}. See: ys run list")
+        raise NotFound(f"There is no run {quoted(reference)}.", "See: ys run list")
     if len(found) > 1:
-        raise Refused(f"{quoted(reference)} is the start of several runs' ids. Type more of it.")
+        raise Refused(f"{quoted(reference)} is the start of several runs' ids.", "Type more of it.")
     return found[0]
 
 
@@ -98,6 +112,12 @@ def last_of(db: Db, schedule_id: str, count: int) -> tuple[list[Entry], list[str
 def newest_run(db: Db, schedule_id: str) -> Entry | None:
     clause = "WHERE schedule_id = ? AND output AND status != 'refused' ORDER BY seq DESC LIMIT 1"
     return next(_select(db, clause, schedule_id), None)
+
+
+def newest_claimed(db: Db) -> str | None:
+    """Return the id of the newest entry that has been started."""
+    query = "SELECT id FROM entries WHERE output AND status != 'queued' ORDER BY seq DESC LIMIT 1"
+    return next((entry_id for (entry_id,) in db.execute(query)), None)
 
 
 def runs(db: Db, limit: int, statuses: tuple[str, ...] = (), **equal: str) -> list[Entry]:

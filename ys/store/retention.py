@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ys.core.durations import DAY
-from ys.core.entry import FAILURES
+from ys.core.enums import FAILURES
 from ys.store.config import History
 from ys.store.database import Db, transaction
 from ys.store.home import Home

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ys.core.cursor import Cursor
+from ys.core.enums import State
 from ys.core.health import Health
 from ys.core.times.timing import Timing
 from ys.store.database import Db, set_fact
@@ -23,6 +24,7 @@ _IN_JSON: dict[Any, Any] = {
     tuple[int, ...]: list,
     float: float | int,
     float | None: float | int | None,
+    State | None: str | None,
 }
 _TYPES: dict[type, dict[str, Any]] = {
     kind: {field.name: _IN_JSON.get(field.type, field.type) for field in fields(kind)} for kind in _DEFAULTS
@@ -67,6 +69,7 @@ def _load(db: Db, schedule_id: str) -> ScheduleState | None:
         }
         for wall in filter(None, (cursor.get("last_wall"), cursor.get("since_wall"))):
             datetime.fromisoformat(wall)
+        health["problem"] = health.get("problem") and State(health["problem"])
         return ScheduleState(Cursor(**cursor), Health(**health))
     except (ValueError, TypeError, LookupError) as error:
         raise _Unreadable(str(error).rstrip(".")) from None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from ys.core.entry import FAILURES
+from ys.core.enums import FAILURES
 from ys.store.database import Db
 
 # A missed time belongs where it was due, and all else where it happened.
 _BEGAN = "coalesce(started_at, CASE status WHEN 'missed' THEN due_at END, created_at)"
 _OVER_SINCE = f"NOT open AND coalesce(ended_at, {_BEGAN}) >= :since"
 _GAVE_UP = "status = 'skipped' AND json_extract(details, '$.unmet') NOT NULL"
-_FAILED = f"(status IN {(*FAILURES, 'refused')} OR {_GAVE_UP})"
+_FAILED = f"(status IN {(*map(str, FAILURES), 'refused')} OR {_GAVE_UP})"
 
 
 def worst_outcomes(

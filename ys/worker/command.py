@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from ys.core.job import CommandTarget
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult, judge_exit
 from ys.system.programs import CannotStart, locate
 from ys.worker.assignment import Assignment
 
@@ -34,7 +34,7 @@ def become(target: CommandTarget, task: Assignment) -> NoReturn:
         raise CannotStart(f"'{argv[0]}' cannot be started: {error.strerror}") from None
 
 
-def run(target: CommandTarget, task: Assignment) -> Outcome:
+def run(target: CommandTarget, task: Assignment) -> RunResult:
     """Run the command and stay, for there is tidying up to do after it."""
     argv = target.words()
     program = _prepare(argv, task)
@@ -47,9 +47,4 @@ def run(target: CommandTarget, task: Assignment) -> Outcome:
     while process.returncode is None:
         with suppress(KeyboardInterrupt):  # the runner has told the command to end, too
             process.wait()
-    if not (code := process.returncode):
-        return Outcome("succeeded", exit_code=0)
-    reason = f"exit code {code}"
-    if code < 0:
-        reason, code = f"killed by signal {-code} ({signal.strsignal(-code)})", 128 - code
-    return Outcome("failed", reason, retry=code in (task.job.retry_on or [code]), exit_code=code)
+    return judge_exit(process.returncode, task.job.retry_on)

@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 from ys.agents.slots import AgentSlot
+from ys.core.enums import Status
 from ys.core.job import SmokeTarget, WorkflowTarget
 from ys.core.masking import SHORTEST_IN_MESSAGES
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.notify.routes import route
 from ys.steps import engine
@@ -34,7 +34,7 @@ _APPROVAL_WITHIN = 30 * 60
 
 def run_steps(
     task: Assignment, workspace: Workspace, commit: str | None, root: str, told: progress.Progress
-) -> Outcome:
+) -> RunResult:
     """`root` is the workspace's folder, or the run's own worktree."""
     host, target = _Host(task, workspace, commit, root, told), task.job.target
     assert isinstance(target, SmokeTarget | WorkflowTarget)
@@ -45,7 +45,7 @@ def run_steps(
             check(definition, target.inputs, host)  # nobody is asked to read what could not run
             wanted = {"sha256": file.sha256, "project": workspace.project, "test": file.id}
             wanted |= {"workspace": workspace.path, "ref": task.job.worktree or ""}
-            return Outcome("waiting", reason, details={"approval": wanted})
+            return RunResult(Status.WAITING, reason, details={"approval": wanted})
         told.update(workspace=workspace.path, test=file.id, sha256=file.sha256)
     else:
         version = host.version(target.workflow)
@@ -59,7 +59,7 @@ def run_steps(
         shutil.rmtree(host.run.scratch, ignore_errors=True)
         if host.run.scratch.exists():
             host.write(os.fsencode(f"[ys: run.dir could not be removed: {host.run.scratch}]\n"))
-    return replace(outcome, retry=outcome.retry and outcome.status == "failed")
+    return outcome._replace(retry=outcome.retry and outcome.status == Status.FAILED)
 
 
 class _Host(Site):
@@ -115,7 +115,7 @@ class _Host(Site):
 
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event
-    ) -> Outcome:
+    ) -> RunResult:
         from ys.worker.prompting import run_choice
 
         return run_choice(choice, prompt, self.config, self.root, self._task.env, write, stop)

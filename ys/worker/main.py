@@ -13,13 +13,13 @@ import threading
 import traceback
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict, replace
 from typing import Any
 
+from ys.core.enums import Status
 from ys.core.fields import validated
 from ys.core.job import CommandTarget, Job, PromptTarget
 from ys.core.masking import SHORTEST_IN_MESSAGES
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.store.approvals import archived
 from ys.store.config import load_config
@@ -35,7 +35,7 @@ from ys.workspace.checkouts import Blocked, Deleted
 from ys.workspace.environment import full_path, read_env_file, with_env_file
 
 
-def perform(task: Assignment, progress: Progress) -> Outcome:
+def perform(task: Assignment, progress: Progress) -> RunResult:
     job, target = task.job, task.job.target
     if not (job.worktree or job.subject):
         if isinstance(target, CommandTarget):
@@ -63,7 +63,7 @@ def perform(task: Assignment, progress: Progress) -> Outcome:
         return run_steps(task, workspace, commit, root, progress)
 
 
-def _prompt(task: Assignment) -> Outcome:
+def _prompt(task: Assignment) -> RunResult:
     from ys.worker.prompting import run_prompt
 
     stop = threading.Event()  # rather than an interrupt, so that its cost and its conversation are still told
@@ -114,26 +114,26 @@ def main() -> None:
         outcome = perform(Assignment(order["id"], order["name"], job, home, config, *given), progress)
     except (Refused, CannotStart) as error:
         details = {"state": error.state} if isinstance(error, Blocked | Deleted) else {}
-        outcome = Outcome("refused", shorten(printable(str(error)), 2000), details=details)
+        outcome = RunResult(Status.REFUSED, shorten(printable(str(error)), 2000), details=details)
     except KeyboardInterrupt:
-        outcome = Outcome("failed", "interrupted")
+        outcome = RunResult(Status.FAILED, "interrupted")
     except Exception as error:
         traceback.print_exc()
-        outcome = Outcome("failed", shorten(f"ys met a fault of its own: {error!r}", 2000))
+        outcome = RunResult(Status.FAILED, shorten(f"ys met a fault of its own: {error!r}", 2000))
     _go_on_regardless()
     with suppress(BrokenPipeError):  # the runner stops listening when it ends the run
         _greet(order, ())
-    if outcome.status != "waiting":
-        outcome = replace(outcome, details=progress.details | outcome.details)
+    if outcome.status != Status.WAITING:
+        outcome = outcome._replace(details=progress.details | outcome.details)
     try:
         if home.state.is_dir():  # the run's folder may have been tidied away
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        leave(folder / "report.json", asdict(outcome))
+        leave(folder / "report.json", outcome._asdict())
     except OSError as error:  # the exit code still says whether it succeeded
         write(
             f"[ys: {outcome.reason or outcome.status}; no report could be left: {error.strerror}]\n".encode()
         )
-    sys.exit(outcome.status != "succeeded")
+    sys.exit(outcome.status != Status.SUCCEEDED)
 
 
 if __name__ == "__main__":

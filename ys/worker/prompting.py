@@ -14,7 +14,7 @@ from ys import agents
 from ys.agents.slots import POLL, AgentSlot
 from ys.core.fields import TEXT_LIMIT
 from ys.core.job import Job, PromptTarget
-from ys.core.outcome import Outcome
+from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.store.config import Config
 from ys.text import quoted
@@ -45,7 +45,7 @@ def check_prompt(target: PromptTarget, config: Config, env: Mapping[str, str]) -
     agents.check(_of_target(target, config, env), _custom(config), _path(env))
 
 
-def run_prompt(task: Assignment, write: Write, stop: threading.Event) -> Outcome:
+def run_prompt(task: Assignment, write: Write, stop: threading.Event) -> RunResult:
     target, config = task.job.target, task.config
     assert isinstance(target, PromptTarget)
     asked = _of_target(target, config, task.env)
@@ -58,7 +58,7 @@ def run_prompt(task: Assignment, write: Write, stop: threading.Event) -> Outcome
     if task.job.worktree and (resume := outcome.details["resume"]):
         # A clean worktree is removed, and some agents find a conversation only from its folder.
         resume = f"mkdir -p {shlex.quote(task.cwd)} && {resume}"
-        return replace(outcome, details=outcome.details | {"resume": resume})
+        return outcome._replace(details=outcome.details | {"resume": resume})
     return outcome
 
 
@@ -75,7 +75,7 @@ def run_choice(
     env: Mapping[str, str],
     write: Write,
     stop: threading.Event,
-) -> Outcome:
+) -> RunResult:
     return agents.run(_of_choice(choice, prompt, config, env), _custom(config), cwd, env, write, stop)
 
 

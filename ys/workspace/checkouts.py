@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from ys.core.enums import State
 from ys.core.job import Job
 from ys.errors import Refused
 from ys.store.config import Config, Project
@@ -15,13 +16,13 @@ from ys.workspace.git import GitFailed, git
 class Deleted(Refused):
     """A job's workspace is gone."""
 
-    state = "no-workspace"
+    state = State.NO_WORKSPACE
 
 
 class Blocked(Refused):
     """What a job is pinned to is gone or altered."""
 
-    state = "blocked"
+    state = State.BLOCKED
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 from ys.app.runs.start import claim_alone
 from ys.app.session import Session, refuse_agent
 from ys.core.entry import Entry
+from ys.core.enums import State, Status
 from ys.core.job import Job, SmokeTarget
 from ys.core.schedule import Schedule
 from ys.engine.claims import release
@@ -92,7 +93,10 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
         )
         return named and isinstance(job.target, SmokeTarget)
 
-    for stored in (*entries.with_status(ctx.db, "waiting"), *entries.with_status(ctx.db, "running")):
+    for stored in (
+        *entries.with_status(ctx.db, Status.WAITING),
+        *entries.with_status(ctx.db, Status.RUNNING),
+    ):
         entry = current(session.home, stored)  # with no daemon, nobody has recorded that it waits
         # Once released, it follows its schedule as that is by then.
         jobs = (ctx.schedule_of(entry), ctx.job_of(entry)) if entry.awaits_approval else ()
@@ -110,7 +114,7 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
         if (schedule := item.schedule) and meant(schedule, item.name, item.id):
             with suppress(Refused):  # its own state says why
                 request, saved = of(schedule), schedule_state.load(ctx.db, item.id)
-                if not request.approved or (saved and saved.health.problem == "needs-approval"):
+                if not request.approved or (saved and saved.health.problem == State.NEEDS_APPROVAL):
                     request.schedules.append(schedule)
     return [request for request in found.values() if request.runs or request.schedules]
 
@@ -123,7 +127,7 @@ def approve(session: Session, request: Request) -> list[Entry]:
         approvals.approve(ctx.db, request.workspace.project, file.id, file.content, time.time())
         for schedule in request.schedules:
             saved = schedule_state.load(ctx.db, schedule.id)
-            if saved and saved.health.problem == "needs-approval":
+            if saved and saved.health.problem == State.NEEDS_APPROVAL:
                 cleared = replace(saved.health, problem=None, reason=None)
                 schedule_state.save(ctx.db, schedule.id, saved._replace(health=cleared))
     released = []
@@ -138,7 +142,7 @@ def approve(session: Session, request: Request) -> list[Entry]:
 def _release(session: Session, run_id: str, sha256: str) -> list[Entry]:
     alone = not running_daemon(session.home)
     with session.writing() as ctx:
-        reconcile(ctx, entries.with_status(ctx.db, "running"))
+        reconcile(ctx, entries.with_status(ctx.db, Status.RUNNING))
     with session.writing() as ctx:
         entry = entries.get(ctx.db, run_id)
         if not entry or not entry.awaits_approval:

@@ -13,7 +13,8 @@ from ys.app.doctor.finding import Finding, ok, problem, warning
 from ys.app.schedules.checks import check_job
 from ys.app.schedules.views import view_of
 from ys.app.session import Session
-from ys.core.health import BLOCKED, State
+from ys.core.enums import State
+from ys.core.health import BLOCKED, StateInfo
 from ys.core.schedule import Schedule
 from ys.engine.context import Context
 from ys.errors import Refused
@@ -72,14 +73,14 @@ def _weighed(ctx: Context, item: StoredSchedule, found: list[Finding]) -> list[F
                 f"It never fires, as {item.problem}", f"Mend or delete the entry in {ctx.home.schedules}."
             )
         ]
-    state = State("on" if schedule.enabled else "off")
+    state = StateInfo(State.ON if schedule.enabled else State.OFF)
     with suppress(sqlite3.Error):
         state = view_of(ctx, item).state
-    if state.word in ("done", "missed", "expired"):
+    if state.word in (State.DONE, State.MISSED, State.EXPIRED):
         return []
-    if state.word == "off":
+    if state.word == State.OFF:
         found = [warning(f"{each.message} It is off for now.", each.fix or _EDIT) for each in found]
-    if state.word == "blocked" and state.reason == BLOCKED:
+    if state.word == State.BLOCKED and state.reason == BLOCKED:
         return [
             *found,
             problem(f"It is blocked: {state.reason}.", "Go on from now with `ys schedule resume`."),
@@ -106,7 +107,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
     state, reason = checked.problem or ("", "")
     if state:
         found.append(
-            problem(f"It cannot run: {reason}", "ys approve" if state == "needs-approval" else _EDIT)
+            problem(f"It cannot run: {reason}", "ys approve" if state == State.NEEDS_APPROVAL else _EDIT)
         )
     return found + [
         warning(text, "If that matters, change it with `ys schedule edit`.")

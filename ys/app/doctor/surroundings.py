@@ -17,6 +17,7 @@ from ys.app.runs.follow import follow
 from ys.app.runs.start import run_job
 from ys.app.schedules.changes import build_job
 from ys.app.session import Session
+from ys.core.enums import Status
 from ys.errors import Refused
 from ys.service.definition import Advice
 from ys.service.manager import installed_for
@@ -62,7 +63,7 @@ def check_runner(_home: Home) -> Iterator[Finding]:
         env_file.write_text("CODE=0")
         trial = {"command": 'exit "$CODE"', "cwd": folder, "env_file": str(env_file), "timeout": "30s"}
         entry = follow(session, run_job(session, build_job(trial), "trial").id)
-        if entry.status == "succeeded":
+        if entry.status == Status.SUCCEEDED:
             yield ok("A trial job ran.")
             return
         log = session.home.log.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -3,14 +3,14 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from ys.app.session import Session
-from ys.core.admission import admit
+from ys.core.admission import blocked_for_ever
 from ys.core.entry import Entry
+from ys.core.enums import OPEN, Status
 from ys.engine.inspection import current
 from ys.engine.settle import reconcile
-from ys.errors import Refused
+from ys.errors import Conflict, Refused
 from ys.keeper.output import Reader
 from ys.store import entries, schedule_state
 from ys.store.config import Config
@@ -27,22 +27,16 @@ def look_up(session: Session, reference: str) -> Entry:
 
 def refuse_deadlock(db: Db, config: Config, entry: Entry) -> None:
     """Refuse to wait, from inside a run, for one that cannot start or end before that run has ended."""
-    callers: dict[str, Entry] = {}
-    run_id = os.environ.get("YS_RUN_ID")
-    while run_id and run_id not in callers and (run := entries.get(db, run_id)) and run.status == "running":
-        callers[run.id], run_id = run, run.memo.get("awaited_by")
-    if entry.id in callers:
-        raise Refused(f"Run {entry.id} cannot wait for itself.")
-    if not callers or entry.status not in ("queued", "waiting"):
+    caller = os.environ.get("YS_RUN_ID")
+    if caller == entry.id:
+        raise Conflict(f"Run {entry.id} cannot wait for itself.")
+    if not caller or entry.status not in (Status.QUEUED, Status.WAITING):
         return
-    queued = replace(entry, status="queued")
-    [(_, hold)] = admit([*callers.values(), queued], config.max_running, config.max_agents, lambda _: True)
-    if entry.serial and (same := [run for run in callers.values() if run.schedule_id == entry.schedule_id]):
-        hold = f"waits behind run {same[0].id}"
-    if hold:
-        raise Refused(
-            f"Waiting for {quoted(entry.name)} would never end: it {hold}, which this command is part of. "
-            "Start it without waiting, or do its work in this job."
+    open_entries = [each for status in OPEN for each in entries.with_status(db, status)]
+    if why := blocked_for_ever(entry, caller, open_entries, config.max_running, config.max_agents):
+        raise Conflict(
+            f"Waiting for {quoted(entry.name)} would never end: it {why}, which waits for this command.",
+            "Start it without waiting, or do its work in this job.",
         )
 
 
@@ -63,18 +57,18 @@ def follow(
         if stored is None:
             raise Refused(f"Run {run_id} was removed before it started.")
         entry = current(session.home, stored)
-        if write and entry.status not in ("queued", "waiting"):
+        if write and entry.status not in (Status.QUEUED, Status.WAITING):
             for chunk in reader.fresh():
                 write(chunk)
-        if settle and stored.status == "running" != entry.status:
+        if settle and stored.status == Status.RUNNING != entry.status:
             with session.writing(wait_for_daemon=False) as ctx:
                 reconcile(ctx, filter(None, [entries.get(ctx.db, run_id)]))
             continue  # the stored end may differ, if the run was stopped since `stored` was read
         if not entry.is_open:
             return entry
-        if "YS_RUN_ID" in os.environ and "stop" not in entry.memo:
+        if "YS_RUN_ID" in os.environ and not entry.memo.stop:
             refuse_deadlock(session.db, session.config, entry)
-        if entry.status != "running":
+        if entry.status != Status.RUNNING:
             reader = Reader(f"{session.home.runs}/{run_id}")  # its output starts afresh once it is released
         if watch:
             watch(entry)
@@ -90,7 +84,7 @@ def first_run(session: Session, schedule_id: str, known: set[str]) -> Entry:
             fresh = [
                 entry for entry in entries.of_schedule(session.db, schedule_id, 20) if entry.id not in known
             ]
-            return next((entry for entry in reversed(fresh) if entry.status != "missed"), fresh[0])
+            return next((entry for entry in reversed(fresh) if entry.status != Status.MISSED), fresh[0])
         saved = schedule_state.load(session.db, schedule_id)
         if saved is None or schedule_id in schedule_state.absent(session.db):
             raise Refused("The schedule was removed before its first run.")

@@ -13,6 +13,7 @@ from ys.app.schedules.save import check_revision, free_name, new_id, put
 from ys.app.schedules.views import View, view_of
 from ys.app.schedules.warnings import bad_syntax
 from ys.app.session import Session, refuse_agent
+from ys.core.enums import State
 from ys.core.job import CommandTarget, Job
 from ys.core.schedule import Schedule
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
@@ -172,7 +173,7 @@ def check_edit(session: Session, base: Schedule, draft: Schedule) -> Findings:
             check_job(session, base)
         except Refused as earlier:
             if str(earlier) == str(refusal):
-                state = refusal.state if isinstance(refusal, Blocked) else "refused"
+                state = refusal.state if isinstance(refusal, Blocked) else State.REFUSED
                 return Findings([f"It still cannot run. {refusal}"], (state, str(refusal)))
         raise refusal from None
 

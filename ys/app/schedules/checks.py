@@ -12,6 +12,7 @@ from ys.app.schedules.changes import Changes, located, names_target, workflow_re
 from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings, unknown_first_word
 from ys.app.schedules.workspace import placed
 from ys.app.session import Session
+from ys.core.enums import State
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
 from ys.core.masking import looks_secret
 from ys.errors import Refused
@@ -39,7 +40,7 @@ class Findings(NamedTuple):
     """What does not stop a job from being saved."""
 
     warnings: list[str]
-    problem: tuple[str, str] | None = None
+    problem: tuple[State, str] | None = None
     """The state and reason that its schedule starts with, if that needs attention."""
     unread: Unread | None = None
 
@@ -147,7 +148,7 @@ def _check_steps(
     check(file.definition, target.inputs, site)
     if not (reason := site.why_it_waits(file)):
         return Findings(warnings)
-    problem = ("needs-approval", reason) if site.unapproved(file) else None
+    problem = (State.NEEDS_APPROVAL, reason) if site.unapproved(file) else None
     return Findings([f"A run will wait: {reason}.", *warnings], problem, Unread(workspace, file, reason))
 
 

@@ -7,6 +7,7 @@ from ys.app.schedules.save import check_revision, put, sync_state
 from ys.app.schedules.views import View, view_of
 from ys.app.session import Session
 from ys.core.cursor import PlannedEntry, abandon, resumed
+from ys.core.enums import ReasonCode
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant, parse_moment
 from ys.engine.advance import adopted, drop, write
@@ -107,7 +108,9 @@ def _restart(ctx: Context, item: StoredSchedule, catch_up: bool) -> bool:
     if not (cursor.paused or cursor.halted or cursor.blocked):
         return False
     if cursor.blocked:
-        cursor, records = abandon(cursor, ctx.at, "too many times were overdue to run them all")
+        cursor, records = abandon(
+            cursor, ctx.at, ReasonCode.BACKLOG, "too many times were overdue to run them all"
+        )
     if before.cursor.blocked or not catch_up:
         cursor = resumed(cursor, ctx.now, ctx.zone)
     health = replace(before.health, failures=0)

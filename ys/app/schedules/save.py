@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
+from ys.core.enums import State
 from ys.core.schedule import Schedule
 from ys.engine.advance import adopted, write
 from ys.engine.claims import release
@@ -55,7 +56,7 @@ def check_revision(ctx: Context, item: StoredSchedule, expected: int | None) -> 
         )
 
 
-def put(ctx: Context, schedule: Schedule, problem: tuple[str, str] | None = None) -> StoredSchedule:
+def put(ctx: Context, schedule: Schedule, problem: tuple[State, str] | None = None) -> StoredSchedule:
     """`problem` is the state and reason that need attention from now on, if any."""
     old = ctx.schedules.items.get(schedule.id)
     revision = revision_of(ctx, old) + 1 if old else 1

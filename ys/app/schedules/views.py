@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 from ys.core.cursor import Cursor, resumed_at
 from ys.core.entry import Entry
-from ys.core.health import Health, State, state_of
+from ys.core.enums import State
+from ys.core.health import Health, StateInfo, state_of
 from ys.core.job import CommandTarget, WorkflowTarget
 from ys.core.plan import delayed
 from ys.core.times.parse import rfc3339
@@ -30,7 +31,7 @@ RECENT = 5
 @dataclass(frozen=True)
 class View:
     item: StoredSchedule
-    state: State
+    state: StateInfo
     zone: ZoneInfo
     recent: list[Entry]
     """Newest first. In a listing, an idle schedule has only its newest."""
@@ -66,7 +67,7 @@ class View:
         if delayed(schedule, table, first) > self.now:
             return [first, *islice(cursor.upcoming(table, first), count - 1)]
         later = list(islice(cursor.upcoming(table, self.now), count))
-        return later or ([] if self.state.word == "expired" else [first])
+        return later or ([] if self.state.word == State.EXPIRED else [first])
 
     @cached_property
     def next_at(self) -> int | None:
@@ -109,36 +110,36 @@ def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
         outcomes = [entry.status for entry in recent]
     schedule = item.schedule
     if schedule is None:
-        return View(item, State("refused", item.problem, True), ctx.zone, recent, outcomes)
+        return View(item, StateInfo(State.REFUSED, item.problem, True), ctx.zone, recent, outcomes)
     before, (cursor, health), _ = adopted(ctx, item)
     if not before and (problem := schedule_state.problem(ctx.db, item.id)):
-        return View(item, State("refused", problem, True), ctx.zone, recent, outcomes)
+        return View(item, StateInfo(State.REFUSED, problem, True), ctx.zone, recent, outcomes)
     stored = [] if idle else entries.open_entries(ctx.db, item.id)
     open_entries = [now for entry in stored if (now := current(ctx.home, entry)).is_open]
     state = state_of(schedule, cursor, health, open_entries, recent, ctx.at)
-    if state.word in ("on", "refused") and schedule.workspace and not schedule.wait_for:
+    if state.word in (State.ON, State.REFUSED) and schedule.workspace and not schedule.wait_for:
         state = _of_workspace(full_path(schedule.workspace)) or state
-    if state.word in ("on", "refused") and isinstance(schedule.target, WorkflowTarget):
+    if state.word in (State.ON, State.REFUSED) and isinstance(schedule.target, WorkflowTarget):
         state = _of_pins(ctx.home, schedule.target) or state
     return View(item, state, schedule.zone(ctx.zone), recent, outcomes, cursor, health, ctx.now)
 
 
-def _of_workspace(path: str) -> State | None:
+def _of_workspace(path: str) -> StateInfo | None:
     return (
         None
         if os.path.isdir(path)
-        else State("no-workspace", f"the workspace '{path}' has been deleted", True)
+        else StateInfo(State.NO_WORKSPACE, f"the workspace '{path}' has been deleted", True)
     )
 
 
-def _of_pins(home: Home, target: WorkflowTarget) -> State | None:
+def _of_pins(home: Home, target: WorkflowTarget) -> StateInfo | None:
     if target.version:
         from ys.worker.library import pinned
 
         try:
             pinned(home, target)
         except Blocked as refusal:
-            return State("blocked", str(refusal), True)
+            return StateInfo(State.BLOCKED, str(refusal), True)
     return None
 
 
@@ -167,6 +168,7 @@ def entry_json(entry: Entry, zone: ZoneInfo, whole: bool = False) -> dict[str, A
         "trigger": entry.trigger,
         "status": entry.status,
         "reason": entry.reason,
+        "reason_code": entry.reason_code,
         "due_at": moment(entry.due_at),
         "count": entry.count,
         "started_at": moment(entry.started_at),

@@ -1,7 +1,6 @@
 """What needs attention, each with the command that mends it."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,8 @@ from ys.app.schedules.views import View
 from ys.app.status.timeline import Row
 from ys.core.durations import compact
 from ys.core.entry import Entry
-from ys.core.health import LONG_DELAY, long_run
+from ys.core.enums import State, Status
+from ys.core.health import LONG_DELAY
 from ys.engine.alerts import command
 from ys.engine.context import Context
 from ys.store import approvals, entries, proposals, queue
@@ -40,7 +40,7 @@ def of_daemon(
     open_entries: Sequence[Entry],
 ) -> Iterator[Concern]:
     if daemon is None:
-        held = any(entry.status != "running" and not entry.awaits_approval for entry in open_entries)
+        held = any(entry.status != Status.RUNNING and not entry.awaits_approval for entry in open_entries)
         if held or any(map(_will_fire, rows)) or queue.earliest(ctx.db) is not None:
             yield Concern("daemon", "daemon", "none is running, so nothing fires", ("ys daemon start",))
     elif answers is False:
@@ -51,7 +51,7 @@ def of_daemon(
 
 def _will_fire(row: Row) -> bool:
     cursor = row.view.cursor
-    at_start = cursor and cursor.timing.on_start and row.view.enabled and row.view.state.word != "expired"
+    at_start = cursor and cursor.timing.on_start and row.view.enabled and row.view.state.word != State.EXPIRED
     return bool(row.next_at or at_start)
 
 
@@ -76,13 +76,15 @@ def of_schedules(ctx: Context, rows: Sequence[Row]) -> Iterator[Concern]:
     for view in (row.view for row in rows if row.view.state.attention):
         workspace = view.item.schedule and view.item.schedule.workspace
         fix: tuple[str, ...] = (_mend(ctx, view),)
-        if view.state.word == "refused" and workspace and full_path(workspace) in archived:
+        if view.state.word == State.REFUSED and workspace and full_path(workspace) in archived:
             fix = (f"ys workspace restore {shlex.quote(workspace)}", *fix)
-        if view.state.word == "off" and view.cursor and not view.cursor.halted:  # paused, and silent too long
+        if (
+            view.state.word == State.OFF and view.cursor and not view.cursor.halted
+        ):  # paused, and silent too long
             fix = (*fix, command("run --wait", view.item.name))
         problem = view.state.reason or view.state.word
-        if fix[0].startswith("ys run cancel"):  # it may only be slow
-            problem += f". If run {fix[0].split()[-1]} hangs, end it"
+        if view.state.word == State.RUNNING and view.state.behind:  # it may only be slow
+            problem += f". If run {view.state.behind} hangs, end it"
         yield Concern("schedule", view.item.name, problem, fix)
 
 
@@ -90,26 +92,19 @@ def _mend(ctx: Context, view: View) -> str:
     name, word = view.item.name, view.state.word
     if view.item.schedule is None:
         return _edit(ctx.home.schedules)
-    if word == "needs-approval":
+    if word == State.NEEDS_APPROVAL:
         return f"ys approve {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
-    if word == "no-workspace":
+    if word == State.NO_WORKSPACE:
         return command("edit --workspace local", name)
-    if word == "blocked" and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume mends
+    if word == State.BLOCKED and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume mends
         return "ys workflow add FILE"
-    if word in ("off", "blocked") or not view.cursor:
+    if word in (State.OFF, State.BLOCKED) or not view.cursor:
         return command("resume", name)
-    if word == "running":
-        open_entries = entries.open_entries(ctx.db, view.item.id)
-        if run := long_run(open_entries, view.recent):
-            return f"ys run cancel {run.id}"
-        return _make_way(view.state.reason) or f"ys run show {open_entries[0].id}"
+    if word == State.RUNNING:
+        if view.state.behind:
+            return f"ys run cancel {view.state.behind}"
+        return f"ys run show {entries.open_entries(ctx.db, view.item.id)[0].id}"
     return command("run --wait", name)  # a run that gets going ends a refusal, and a success ends a silence
-
-
-def _make_way(reason: str | None) -> str | None:
-    """The command that ends the first of the runs that a held one is said to be behind."""
-    ahead = re.search(r"behind .*?\brun ([0-9a-f]{12})\b", reason or "")
-    return f"ys run cancel {ahead[1]}" if ahead else None
 
 
 def of_runs(ctx: Context, open_entries: Sequence[Entry]) -> Iterator[Concern]:
@@ -121,9 +116,10 @@ def of_runs(ctx: Context, open_entries: Sequence[Entry]) -> Iterator[Concern]:
             yield Concern(
                 "run", entry.name, entry.reason or "it waits for approval", (f"ys approve {entry.id}",)
             )
-        elif entry.status == "queued" and (held := ctx.now - entry.created_at) >= LONG_DELAY:
+        elif entry.status == Status.QUEUED and (held := ctx.now - entry.created_at) >= LONG_DELAY:
             problem = f"run {entry.id} has been held for {compact(held, 2)}: it {entry.reason or 'waits'}"
-            yield Concern("run", entry.name, problem, (_make_way(entry.reason) or f"ys run show {entry.id}",))
+            fix = f"ys run cancel {entry.memo.behind}" if entry.memo.behind else f"ys run show {entry.id}"
+            yield Concern("run", entry.name, problem, (fix,))
 
 
 def of_proposals(ctx: Context) -> Iterator[Concern]:

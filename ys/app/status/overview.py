@@ -14,7 +14,8 @@ from ys.app.status import attention as attention
 from ys.app.status.attention import Concern
 from ys.app.status.timeline import Row, rows_of
 from ys.core.durations import DAY, HOUR
-from ys.core.entry import FAILURES, Entry
+from ys.core.entry import Entry
+from ys.core.enums import FAILURES, Status
 from ys.engine.context import Context
 from ys.engine.inspection import current
 from ys.store import database, entries, timeline
@@ -114,7 +115,7 @@ def _going(ctx: Context, live: Sequence[Entry]) -> list[Going]:
     """Running first. A schedule's backlog is counted on its first entry."""
     behind = Counter(timeline.open_counts(ctx.db)) - Counter(entry.schedule_id or "" for entry in live)
     going = [Going(entry, behind.pop(entry.schedule_id or "", 0)) for entry in live if entry.is_open]
-    return sorted(going, key=lambda each: each.entry.status != "running")
+    return sorted(going, key=lambda each: each.entry.status != Status.RUNNING)
 
 
 def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> list[Failure]:
@@ -124,7 +125,7 @@ def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> li
     found += [
         (entry, 1)  # it ended while no daemon was there to record it
         for entry in live
-        if entry.status in (*FAILURES, "refused") and (entry.ended_at or ctx.now) >= since
+        if entry.status in (*FAILURES, Status.REFUSED) and (entry.ended_at or ctx.now) >= since
     ]
     failures: dict[str, Failure] = {}
     for entry, times in found:

@@ -35,6 +35,7 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
     from ys.app.schedules.checks import check_job, resolve
     from ys.app.workflows import refuse_deadlock
     from ys.cli.commands.run_wait import report_started
+    from ys.core.entry import Memo
     from ys.core.job import WorkflowTarget
     from ys.store import entries
 
@@ -50,7 +51,9 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
         approved = _approval(session, findings.unread, wait) if findings.unread else None
         for warning in [] if approved else findings.warnings:
             warn(warning)
-        entry = run_job(session, job, name_from_target(job), key, person=person, approved=approved)
+        entry = run_job(
+            session, job, name_from_target(job), key, wait, Memo(person=person, approved=approved)
+        )
     report_started(session, entry.id, wait, as_json)
 
 

@@ -6,7 +6,7 @@ import click
 
 from ys.cli.common import complete_schedule, follow_option, json_option, limit_option, open_session
 from ys.cli.render.output import say, show, show_json
-from ys.core.entry import DID_NOT_RUN, OPEN, RAN
+from ys.core.enums import Status
 
 _run_argument = click.argument("reference", metavar="RUN")
 
@@ -27,7 +27,7 @@ def group() -> None:
 @click.option("--test", metavar="ID", help="Only this smoke test's.")
 @click.option(
     "--status",
-    type=click.Choice([*OPEN, *RAN, *DID_NOT_RUN]),
+    type=click.Choice([str(status) for status in Status]),
     multiple=True,
     metavar="STATUS",
     help="Only those with this status, such as running, failed or missed. Repeatable.",

@@ -38,7 +38,7 @@ def stay(session: Session, run_id: str, as_json: bool, stream: bool = True) -> N
 
     def watch(entry: Entry) -> None:
         if entry.status == "running":
-            if entry.memo.get("person") and sys.stdin.isatty():
+            if entry.memo.person and sys.stdin.isatty():
                 answer_question(session, entry.id)
             return
         stalled = "" if running_daemon(session.home) else " No daemon is running. Start one: ys daemon start"

@@ -27,7 +27,7 @@ def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bo
         entry, count = group[0], sum(each.count for each in group)
         reason = entry.reason or ""
         if count > 1:
-            stopped = "at least " if "count stopped" in (group[-1].reason or "") else ""
+            stopped = "at least " if group[-1].details.get("at_least") else ""
             reason = f"{stopped}{plural(count, 'time')} since {absolute(group[-1].due_at or 0, zone, now)}"
         elif entry.attempts > 1:
             reason = f"attempt {entry.attempts}" + (f": {reason}" if reason else "")

@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from ys.core.masking import MASK, looks_secret
+from ys.core.masking import MASK, URL_PASSWORD, looks_secret
 
 _URL = re.compile(r"(\w[\w+.-]*://)(?:[^/?#]*@)?([^/?#]*)")
-_URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+@")
 _NAMES_A_SECRET_URL = re.compile(r"HOOK|(^|_)(DSN|PING)($|_)", re.IGNORECASE)
 
 
@@ -31,7 +30,7 @@ def _variable(name: str, value: object) -> object:
         return value
     if _NAMES_A_SECRET_URL.search(name) and _URL.match(value):
         return _host_only(value)
-    return _URL_PASSWORD.sub(rf"\1{MASK}@", value)
+    return URL_PASSWORD.sub(rf"\1{MASK}@", value)
 
 
 def _host_only(url: str) -> str:
