@@ -1,4 +1,4 @@
-"""The real app layer, scheduling pass and store in this process, under a clock that stands still until it is moved.
+"""The real app layer, scheduling pass and store in this process, under a clock that only a test moves.
 
 No job runs: a claimed run goes on until the test ends it.
 """

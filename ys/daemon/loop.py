@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import select
 import signal
 import sqlite3
 import sys
@@ -10,7 +11,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from queue import Empty, SimpleQueue
 
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.jobstores.base import JobLookupError
@@ -73,7 +73,9 @@ class Daemon:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._lock = DaemonLock(home)
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        # A pipe, since some builds of Python time the waits of locks and queues by the wall clock.
+        self._woken, self._waker = os.pipe()
+        os.set_blocking(self._waker, False)
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._stop)
@@ -86,7 +88,8 @@ class Daemon:
         self._failed_at = 0.0
 
     def _ring(self) -> None:
-        self._bell.put(None)
+        with suppress(BlockingIOError):  # it is awake already
+            os.write(self._waker, b".")
 
     def _stop(self, _number: int, _frame: object) -> None:
         self._stopping = True
@@ -121,10 +124,8 @@ class Daemon:
         log.info("stopped; runs that are going go on")
 
     def _wait(self, seconds: float) -> None:
-        with suppress(Empty):
-            self._bell.get(timeout=max(seconds, 0))
-            while True:
-                self._bell.get_nowait()
+        if select.select([self._woken], [], [], max(seconds, 0))[0]:
+            os.read(self._woken, 65536)
 
     def _clock_moved(self) -> bool:
         """Sleep and a clock step both move the wall clock against the monotonic one."""

@@ -114,11 +114,11 @@ def _claim(ctx: Context, entry: Entry, job: Job) -> None:
     memo = memo._replace(boot=boot_id(), claimed_at=time.monotonic(), home=os.path.realpath(ctx.home.state))
     claimed = entry.becomes(Status.RUNNING, started_at=ctx.now, memo=memo)
     folder = f"{ctx.home.runs}/{entry.id}"
-    if memo.stalled_at:
-        delete_output(ctx.home, [entry.id])
     try:
-        if not os.path.exists(folder):  # else state.db has been restored, and the journal says how it went
+        # A folder is there after a withdrawal, or if state.db was restored and its journal has the end.
+        if memo.stalled_at or not os.path.exists(folder):
             journal.prepare(folder, journal_head(claimed))
+            delete_output(ctx.home, [entry.id] if memo.stalled_at else [])
             ctx.starts.append((claimed, job))
     except OSError as error:
         cause = f"ys could not write in {ctx.home.runs}: {error.strerror}"

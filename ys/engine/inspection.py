@@ -81,8 +81,10 @@ def inspect_run(home: Home, entry: Entry) -> RunInspection:
     if entry.memo.boot != boot_id():
         # Even a run that is still prepared may have started: the take is not flushed to disk.
         return unseen(ReasonCode.END_NOT_SEEN, "the computer restarted before its end was recorded")
-    if prepared and not facts:
-        return RunInspection(entry, facts, stalled=time.monotonic() - entry.memo.claimed_at > TAKE_LIMIT)
+    if not facts and (prepared or journal.is_prepared(folder)):  # it may have been prepared anew meanwhile
+        return RunInspection(
+            entry, facts, stalled=prepared and time.monotonic() - entry.memo.claimed_at > TAKE_LIMIT
+        )
     if not entry.memo.home:  # claimed by ys 0.1, which neither prepares a run nor names its home
         if not facts and abs(time.time() - (entry.started_at or 0)) <= TAKE_LIMIT:
             return RunInspection(entry, facts)

@@ -202,6 +202,7 @@ class Attempt:
         processes.stop(
             roots, mark, spare=sidecars, grace=max(kill_at - time.monotonic(), 0), pause=self._pause
         )
+        self._pump(0)
 
     def _pump(self, seconds: float | None) -> None:
         ready = self._signals.wait(seconds, self._pipes)

@@ -132,6 +132,7 @@ def main() -> None:
                 spares.tend()
                 continue
             if not (data := os.read(0, 65536)):
+                spares.dismiss()
                 return
             *lines, unread = (unread + data).split(b"\n")
             for line in lines:

@@ -9,4 +9,6 @@ MAX_DEPTH = 32
 MAX_PROBLEMS = 50
 TOO_DEEP = f"the file is nested deeper than the limit of {MAX_DEPTH} levels"
 TOO_LARGE = "with its aliases expanded, the file is over the limit of 1 MiB."
-TOO_MANY = f"with its aliases expanded, the file is over the limit of {MAX_VALUES:,} keys and values."
+TOO_MANY = (
+    f"with its aliases expanded, the file is over the limit of 1 MiB or {MAX_VALUES:,} keys and values."
+)

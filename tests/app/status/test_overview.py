@@ -10,7 +10,8 @@ import time_machine
 from tests.support.waiting import eventually
 from tests.support.web import server
 from ys.app.status import overview
-from ys.core.entry import OPEN, RAN, Entry
+from ys.core.entry import Entry
+from ys.core.enums import DID_NOT_RUN, OPEN
 from ys.engine.settle import finish
 from ys.store import entries, outbox, proposals
 from ys.store.daemon_lock import running_daemon
@@ -33,7 +34,7 @@ def row(document, name="job"):
 
 def record(world, status, ago=60, schedule=None, name="job", **facts):
     began = world.now - ago
-    ran = {"started_at": began, "ended_at": began + 1} if status in RAN else {}
+    ran = {"started_at": began, "ended_at": began + 1} if status not in (*OPEN, *DID_NOT_RUN) else {}
     entry = Entry(entries.new_id(), schedule, name, "manual", status, began, due_at=int(began), **ran)
     entries.add(world.db, entry := replace(entry, **facts))
     return entry
