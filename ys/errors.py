@@ -1,5 +1,16 @@
 """The errors that ys raises. Each says what is wrong and, where there is one, the fix."""
 
+from contextvars import ContextVar
+
+SPELL_AS_FLAGS = ContextVar("SPELL_AS_FLAGS", default=True)
+
+
+def option_name(key: str) -> str:
+    """Spell an option for a message as the caller writes it: `--retry-delay` or `retry_delay`."""
+    if not SPELL_AS_FLAGS.get():
+        return key
+    return {"argv": "-- PROGRAM", "inputs": "--input"}.get(key, "--" + key.replace("_", "-"))
+
 
 class Error(Exception):
     """Any failure of ys. `str(error)` gives the message and the fix as one text."""
