@@ -3,32 +3,56 @@
 import re
 from collections.abc import Iterable
 
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+_UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 
 
 def printable(text: str) -> str:
-    """One line that cannot move a terminal's cursor or recolour it."""
+    """Make text into one line that cannot move a terminal's cursor or recolour it."""
     return text if text.isprintable() else _CONTROL.sub(" ", _ESCAPE_SEQUENCE.sub("", text))
 
 
 def shorten(text: str, limit: int) -> str:
+    """Cut text to `limit` characters, ending with an ellipsis if it was longer."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quoted(value: object) -> str:
-    """A user's value, fit to stand in an error."""
+    """Quote a user's value for a message, made printable and short."""
     return f"'{shorten(printable(str(value)), 120)}'"
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
+    """Write a count with its noun: `1 run`, `2 runs`."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
 
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, with its leading space; empty if nothing is close."""
+    """Suggest the closest known name, in a sentence with a leading space; empty if none is close."""
     import difflib
 
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(typed.casefold()[:200], by_folded, n=1)
     return f" Did you mean {quoted(by_folded[close[0]])}?" if close else ""
+
+
+def _split(seconds: int) -> list[tuple[int, str]]:
+    parts = []
+    for unit, size in _UNITS.items():
+        count, seconds = divmod(seconds, size)
+        if count:
+            parts.append((count, unit))
+    return parts or [(0, "second")]
+
+
+def compact(seconds: float, units: int = 4) -> str:
+    """Write a duration as `1h30m`, which `parse_duration` reads back. Fewer `units` give a rougher figure."""
+    return "".join(f"{count}{unit[0]}" for count, unit in _split(round(seconds))[:units])
+
+
+def in_words(seconds: int) -> str:
+    """Write a duration as `1 hour 30 minutes`."""
+    return " ".join(plural(count, unit) for count, unit in _split(seconds))

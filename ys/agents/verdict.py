@@ -2,10 +2,9 @@
 
 from ys.agents.adapter import Report
 from ys.agents.failure import LONGEST_RETRY_AFTER, Failure
-from ys.core.durations import compact
 from ys.core.enums import Status
 from ys.core.result import RunResult
-from ys.text import printable, shorten
+from ys.text import compact, printable, shorten
 
 LONGEST_ANSWER = 256 * 1024
 

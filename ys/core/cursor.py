@@ -6,12 +6,12 @@ from datetime import datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from ys.core.durations import DAY
 from ys.core.enums import ReasonCode, Status, Trigger
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant
 from ys.core.times.timetable import DueTimes, Timetable
 from ys.core.times.timing import Timing
+from ys.text import DAY
 
 # One look at a schedule asks the same of its timetable several times.
 _timetable = lru_cache(maxsize=8)(Timetable)

@@ -1,15 +1,13 @@
-"""Durations, in whole seconds: reading them as people type them, and writing them back."""
+"""Reading durations as people type them."""
 
 import re
 
 from ys.errors import BadValue
-from ys.text import plural, quoted
+from ys.text import DAY, HOUR, MINUTE, quoted
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
 LONGEST = 36500 * DAY
 LONGEST_RETRY_DELAY = 5 * MINUTE
 
-_UNITS = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
 _SPELLINGS = {
     spelling: seconds
     for seconds, spellings in {
@@ -25,6 +23,7 @@ _PART = r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([a-z]+)"
 
 
 def parse_duration(typed: object) -> int:
+    """Read a duration such as `90s` or `1h 30m` into whole seconds."""
     text = " ".join(str(typed).lower().split())
     if text == "0":
         return 0
@@ -42,28 +41,10 @@ def parse_duration(typed: object) -> int:
 
 
 def refuse_ambiguous(typed: object) -> None:
-    """Refuse a capital M, which is months to many. Only a new duration is asked: a stored one is minutes."""
+    """Refuse a capital M, which is months to many. Only for new values: a stored M means minutes."""
     found = re.search(r"([0-9.]{1,19})\s*M(?![A-Za-z])", str(typed))
     if found and not re.search(r"[0-9]\s*h", str(typed)[: found.start()], re.IGNORECASE):  # 1H30M is clear
         raise BadValue(
             f"{quoted(typed)} is ambiguous: M could be minutes or months. Write {found[1]}m for minutes. "
             "For months give days, like 30d, or repeat by the calendar with --monthly or --rrule."
         )
-
-
-def _split(seconds: int) -> list[tuple[int, str]]:
-    parts = []
-    for unit, size in _UNITS.items():
-        count, seconds = divmod(seconds, size)
-        if count:
-            parts.append((count, unit))
-    return parts or [(0, "second")]
-
-
-def compact(seconds: float, units: int = 4) -> str:
-    """As in `1h30m`, which `parse_duration` reads back. Fewer `units` give a rougher figure."""
-    return "".join(f"{count}{unit[0]}" for count, unit in _split(round(seconds))[:units])
-
-
-def in_words(seconds: int) -> str:
-    return " ".join(plural(count, unit) for count, unit in _split(seconds))

@@ -5,9 +5,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
 
-from ys.core.durations import compact, parse_duration
+from ys.core.durations import parse_duration
 from ys.errors import BadValue
-from ys.text import did_you_mean, quoted
+from ys.text import compact, did_you_mean, quoted
 
 TEXT_LIMIT = 64 * 1024
 _MOST_VALUES, _MOST_ERRORS = 600_000, 10_000  # pydantic keeps an error for each bad value

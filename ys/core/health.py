@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from ys.core.cursor import Cursor, PlanInputs
-from ys.core.durations import HOUR, compact
 from ys.core.entry import Entry
 from ys.core.enums import State, Status, Trigger
 from ys.core.plan import BACKLOG_LIMIT, next_start
 from ys.core.schedule import Schedule
 from ys.core.times.parse import rfc3339
+from ys.text import HOUR, compact
 
 
 @dataclass(frozen=True, slots=True)

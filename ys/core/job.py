@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ys.core.durations import HOUR, LONGEST_RETRY_DELAY
+from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.fields import TEXT_LIMIT, Duration, Filled, Listed, Model, PositiveDuration, Text, at_least
 from ys.errors import BadValue
-from ys.text import did_you_mean, quoted
+from ys.text import HOUR, did_you_mean, quoted
 
 _PLAIN = ("network", "power")
 _EXAMPLES = {"path": "path:/media/backup", "command": "'command:ping -c1 nas'"}

@@ -13,12 +13,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ys.core.cursor import Cursor, PlanInputs, PlannedEntry, abandon, adopt, missed
-from ys.core.durations import compact
 from ys.core.entry import Entry
 from ys.core.enums import ReasonCode, Status, Trigger
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant
 from ys.core.times.timetable import DueTimes, Timetable
+from ys.text import compact
 
 QUEUE_LIMIT = 100
 

@@ -7,13 +7,12 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from ys.core.durations import MINUTE
 from ys.core.fields import Duration, Filled, PositiveDuration
 from ys.core.job import Job
 from ys.core.times.parse import instant
 from ys.core.times.timing import Timing
 from ys.errors import BadValue
-from ys.text import printable, quoted
+from ys.text import MINUTE, printable, quoted
 
 NAME_LIMIT = 200
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ys.core.durations import compact
 from ys.core.enums import ReasonCode, Status
 from ys.core.job import Job
 from ys.engine.claims import release
@@ -17,6 +16,7 @@ from ys.store import entries
 from ys.store.config import Config
 from ys.system.boot import boot_id
 from ys.system.conditions import holds
+from ys.text import compact
 from ys.workspace.environment import environment, folder_of, with_env_file
 
 PROBE_LEAST, PROBE_LIMIT = 5, 30

@@ -18,7 +18,6 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.date import DateTrigger
 
 from ys import __version__
-from ys.core.durations import DAY
 from ys.daemon.scheduler import Scheduler
 from ys.daemon.watch import Watch
 from ys.engine.specs import base_environment
@@ -28,6 +27,7 @@ from ys.service import sd_notify
 from ys.store.daemon_lock import DaemonLock
 from ys.store.database import is_damage, replace_if_damaged
 from ys.store.home import Home
+from ys.text import DAY
 
 
 class Timer:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ys.core.durations import DAY, MINUTE
 from ys.core.plan import next_start
 from ys.engine.advance import advance, drop
 from ys.engine.alerts import command, notify, notify_once
@@ -16,6 +15,7 @@ from ys.store import outbox, schedule_state
 from ys.store.outbox import Message
 from ys.store.schedule_file import StoredSchedule
 from ys.system.boot import boot_id
+from ys.text import DAY, MINUTE
 
 
 class Agenda:

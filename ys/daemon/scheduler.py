@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ys.core.durations import HOUR
 from ys.core.enums import Status
 from ys.daemon.conditions import Conditions
 from ys.daemon.planner import Planner
@@ -27,6 +26,7 @@ from ys.store.database import Db, open_for_writing, transaction
 from ys.store.home import Home
 from ys.store.retention import empty_trash, prune_rest
 from ys.system.files import stamp
+from ys.text import HOUR
 
 log = logging.getLogger("ys")
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ys.core.durations import DAY, MINUTE
 from ys.engine.context import Context
 from ys.notify.channel import Undelivered
 from ys.notify.routes import channel_named, route, url_of
@@ -15,7 +14,7 @@ from ys.store.config import Config
 from ys.store.database import Db
 from ys.store.home import Home
 from ys.store.outbox import Delivery
-from ys.text import plural
+from ys.text import DAY, MINUTE, plural
 
 log = logging.getLogger("ys")
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ys.core.cursor import Cursor, PlannedEntry, adopt
-from ys.core.durations import DAY
 from ys.core.entry import Entry
 from ys.core.enums import ReasonCode, Status
 from ys.core.health import BLOCKED, Health
@@ -20,6 +19,7 @@ from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
 from ys.store.schedule_file import StoredSchedule
 from ys.store.schedule_state import ScheduleState
+from ys.text import DAY
 
 
 def adopted(

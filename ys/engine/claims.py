@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ys.core.admission import admit
-from ys.core.durations import compact
 from ys.core.entry import Entry
 from ys.core.enums import ReasonCode, State, Status
 from ys.core.job import Job
@@ -17,7 +16,7 @@ from ys.keeper import journal
 from ys.store import approvals, entries, schedule_state
 from ys.store.retention import delete_output
 from ys.system.boot import boot_id
-from ys.text import quoted
+from ys.text import compact, quoted
 from ys.workspace.environment import full_path
 
 

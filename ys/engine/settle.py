@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ys.core.durations import compact
 from ys.core.entry import Entry
 from ys.core.enums import FAILURES, ReasonCode, State, Status, Trigger
 from ys.core.health import Health, after_failure, after_success
@@ -17,7 +16,7 @@ from ys.store import entries, outbox, schedule_state
 from ys.store.outbox import Message
 from ys.store.retention import prune_schedule
 from ys.store.schedule_state import ScheduleState
-from ys.text import plural
+from ys.text import compact, plural
 
 STALLED_RETRY = 20
 """The seconds between tries, once runners have failed to take a run twice."""

@@ -8,7 +8,6 @@ import subprocess
 import time
 from contextlib import suppress
 
-from ys.core.durations import compact
 from ys.core.enums import ReasonCode, State, Status
 from ys.core.result import RunResult, judge_exit
 from ys.keeper.journal import Journal
@@ -16,7 +15,7 @@ from ys.keeper.output import Writer
 from ys.keeper.spec import RunSpec, mark_of
 from ys.system import processes
 from ys.system.programs import CannotStart, check_folder, locate
-from ys.text import printable, shorten
+from ys.text import compact, printable, shorten
 
 CANCEL = signal.SIGUSR1
 _CANCELLED = RunResult(Status.CANCELLED, "cancelled")

@@ -6,7 +6,6 @@ import time
 import traceback
 from contextlib import suppress
 
-from ys.core.durations import compact
 from ys.core.enums import ReasonCode, Status
 from ys.core.masking import Masker
 from ys.core.result import RunResult, retry_wait
@@ -16,6 +15,7 @@ from ys.keeper.output import Writer, last_lines
 from ys.keeper.spec import RunSpec, mark_of
 from ys.system import processes
 from ys.system.awake import Awake
+from ys.text import compact
 
 _STARTING_TAKES = 5
 """Seconds allowed between a claim at the --until time and its start."""

@@ -18,9 +18,8 @@ from urllib.parse import unquote
 
 import requests
 
-from ys.core.durations import DAY
 from ys.notify.channel import Undelivered
-from ys.text import printable, shorten
+from ys.text import DAY, printable, shorten
 
 _PASSING = {408, 425, 429}
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ys.core.durations import compact
+from ys.text import compact
 
 StepStatus = Literal["pending", "running", "succeeded", "failed", "timed_out", "skipped", "interrupted"]
 

@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_orig
 
 from pydantic import Field, model_validator
 
-from ys.core.durations import HOUR
 from ys.core.fields import Duration, Filled, Listed, Model, validated
 from ys.errors import BadValue
 from ys.store.home import Home
 from ys.system.files import MIB, read_bounded
-from ys.text import did_you_mean, quoted
+from ys.text import HOUR, did_you_mean, quoted
 
 _MOST_WARNINGS = 50
 # tomllib takes time and memory in the square of the number of a dotted key's parts.

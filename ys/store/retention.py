@@ -8,11 +8,11 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable
 
-from ys.core.durations import DAY
 from ys.core.enums import FAILURES
 from ys.store.config import History
 from ys.store.database import Db, transaction
 from ys.store.home import Home
+from ys.text import DAY
 
 _AT_A_TIME = 500
 

@@ -11,10 +11,9 @@ from functools import lru_cache
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from ys.core.durations import DAY
 from ys.core.times.wall import change_between, offset_at
 from ys.errors import Refused
-from ys.text import quoted
+from ys.text import DAY, quoted
 
 _POSIX_RULE = r"(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]+>)[+-]?[0-9][!-~]*"
 _UNREADABLE = (LookupError, ValueError, OSError, EOFError, struct.error)

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ys.core.durations import LONGEST, compact, parse_duration
+from ys.core.durations import LONGEST, parse_duration
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
 from ys.core.times.parse import instant, parse_moment
 from ys.core.times.timetable import Timetable
 from ys.core.times.timing import Timing
 from ys.errors import BadValue
-from ys.text import printable
+from ys.text import compact, printable
 
 PARIS = ZoneInfo("Europe/Paris")
 NOW = instant("2027-01-01T12:00:00", PARIS)

@@ -10,7 +10,6 @@ from ys import __version__
 from ys.app.channels import last_failure
 from ys.app.schedules.views import View
 from ys.app.status.timeline import Row
-from ys.core.durations import compact
 from ys.core.entry import Entry
 from ys.core.enums import State, Status
 from ys.core.health import LONG_DELAY
@@ -18,6 +17,7 @@ from ys.engine.alerts import command
 from ys.engine.context import Context
 from ys.store import approvals, entries, proposals, queue
 from ys.store.daemon_lock import DaemonInfo
+from ys.text import compact
 from ys.workspace.environment import full_path
 
 _RESTART = ("ys daemon stop", "ys daemon start")

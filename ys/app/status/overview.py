@@ -13,7 +13,6 @@ from ys.app.schedules.views import View, view_of
 from ys.app.status import attention as attention
 from ys.app.status.attention import Concern
 from ys.app.status.timeline import Row, rows_of
-from ys.core.durations import DAY, HOUR
 from ys.core.entry import Entry
 from ys.core.enums import FAILURES, Status
 from ys.engine.context import Context
@@ -24,6 +23,7 @@ from ys.store.daemon_lock import DaemonInfo, running_daemon, wake_daemon
 from ys.store.home import Home
 from ys.store.schedule_file import load_schedules
 from ys.system.zone import local_zone
+from ys.text import DAY, HOUR
 
 ANSWER_WAIT = 5.0
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ys.app.schedules.views import View
-from ys.core.durations import DAY
 from ys.core.entry import Entry
 from ys.core.enums import FAILURES
 from ys.core.plan import delayed
 from ys.engine.context import Context
 from ys.store import timeline
+from ys.text import DAY
 
 WORST_FIRST = (
     *FAILURES,

@@ -14,11 +14,10 @@ from ys.cli.render.output import paint
 from ys.cli.render.table import GAP, Cell, Part, fit, show_table, width_of
 from ys.cli.render.timeline import strip
 from ys.cli.render.words import MARKS, relative
-from ys.core.durations import DAY, HOUR, compact
 from ys.core.entry import Entry
 from ys.core.times.parse import rfc3339
 from ys.system.zone import zone_name
-from ys.text import plural, printable, shorten
+from ys.text import DAY, HOUR, compact, plural, printable, shorten
 
 
 def fix_line(concern: Concern, program: str) -> str:

@@ -8,8 +8,7 @@ from ys.app.status.overview import Overview
 from ys.app.status.timeline import Row
 from ys.cli.render.table import GAP, Part, fit, width_of
 from ys.cli.render.words import MARKS, relative, state_cell
-from ys.core.durations import DAY, HOUR, MINUTE, in_words
-from ys.text import plural
+from ys.text import DAY, HOUR, MINUTE, in_words, plural
 
 OUTCOMES = MARKS | {"overdue": Part("?", "yellow")}
 DUE, NOTHING, NOW = Part("•", "blue"), Part("·", "dim"), Part("│", "bold")

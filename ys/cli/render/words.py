@@ -6,9 +6,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from ys.cli.render.table import Part, on_terminal
-from ys.core.durations import DAY, compact
 from ys.core.entry import Entry
 from ys.core.times.parse import rfc3339
+from ys.text import DAY, compact
 
 # Outcomes differ by shape as well as by colour.
 MARKS = {

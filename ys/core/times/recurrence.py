@@ -13,9 +13,9 @@ from itertools import groupby
 from math import gcd
 from typing import NamedTuple
 
-from ys.core.durations import DAY, HOUR, MINUTE
 from ys.core.times.rule import Rule
 from ys.core.times.wall import HORIZON, LAST_DAY, Day, second_of_day
+from ys.text import DAY, HOUR, MINUTE
 
 _PERIOD_DAYS = {"YEARLY": 53 * 7, "MONTHLY": 31, "WEEKLY": 7, "DAILY": 1}
 _PERIOD_SECONDS = {"HOURLY": HOUR, "MINUTELY": MINUTE}

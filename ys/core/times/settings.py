@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from ys.core.durations import MINUTE, parse_duration
+from ys.core.durations import parse_duration
 from ys.core.times import parse
 from ys.core.times.cron import parse_cron
 from ys.core.times.recurrence import can_match
 from ys.core.times.rule import parse_rule
 from ys.errors import BadValue
-from ys.text import did_you_mean, quoted
+from ys.text import MINUTE, did_you_mean, quoted
 
 KINDS = ("at", "every", "hourly", "daily", "weekly", "monthly", "cron", "rrule")
 _LONGEST_VALUE = 2000

@@ -8,13 +8,13 @@ from math import floor
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ys.core.durations import DAY
 from ys.core.times import parse
 from ys.core.times.cron import Cron
 from ys.core.times.recurrence import Recurrence, recurrence
 from ys.core.times.rule import parse_rule
 from ys.core.times.timing import Timing
 from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, resolve, to_instant
+from ys.text import DAY
 
 COUNT_LIMIT = 100_000
 

@@ -7,8 +7,6 @@ from itertools import islice, pairwise
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from ys.core import durations
-from ys.core.durations import DAY, HOUR, compact
 from ys.core.times.cron import Cron, parse_cron
 from ys.core.times.parse import MONTHS, WEEKDAYS, instant, parse_zone
 from ys.core.times.recurrence import recurrence
@@ -16,7 +14,7 @@ from ys.core.times.rule import parse_rule
 from ys.core.times.settings import read_fields
 from ys.core.times.wall import HORIZON, LAST_DAY, local_time
 from ys.errors import BadValue
-from ys.text import quoted
+from ys.text import DAY, HOUR, compact, in_words, quoted
 
 _DAY_GROUPS = {
     "mon,tue,wed,thu,fri,sat,sun": "Daily",
@@ -101,7 +99,7 @@ class Timing:
             clock = on.time().isoformat("seconds" if on.second else "minutes")
             return f"{on.day} {MONTHS[on.month - 1][:3].title()} {on.year} at {clock}"
         if self.every:
-            words = durations.in_words(self.every)
+            words = in_words(self.every)
             return f"Every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
         if self.hourly is not None:
             return f"Hourly at :{self.hourly:02}"

@@ -12,7 +12,7 @@ from math import floor
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ys.core.durations import DAY
+from ys.text import DAY
 
 Day = tuple[int, Sequence[int]]
 """A day, and sorted seconds after its midnight on the wall clock."""
