@@ -66,7 +66,7 @@ class Session:
         """The schedules in force: the last good ones while the file is broken."""
         schedules = self._on_disk
         if schedules.broken and not schedules.content:
-            raise Refused(schedules.broken)
+            raise schedules.broken
         if schedules.broken:
             self.warn(f"{schedules.broken}\nUntil then the last good schedules are in force.")
         return schedules

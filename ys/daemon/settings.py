@@ -61,7 +61,7 @@ class Settings:
         if not self._changed("schedules.json", stamp(self._home.schedules)):
             return None
         old, new = self.schedules.items, load_schedules(self._home)
-        self._note("schedules.json", new.broken)
+        self._note("schedules.json", str(new.broken or ""))
         if new.broken and not new.content:
             new.items = old
         elif new.content and not new.broken:

@@ -17,7 +17,7 @@ from typing import Any
 
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
-from ys.errors import BadValue, Refused
+from ys.errors import BadValue, NotFound, Refused
 from ys.store.home import Home
 from ys.system.files import read_bounded, write_atomically
 from ys.text import did_you_mean, printable, quoted
@@ -70,7 +70,7 @@ class StoredSchedule:
     def usable(self) -> Schedule:
         if self.schedule is None:
             raise Refused(
-                f"{quoted(self.name)} cannot be used, as {self.problem} Mend it there, or remove it."
+                f"{quoted(self.name)} cannot be used, as {self.problem}", "Fix it there, or remove it."
             )
         return self.schedule
 
@@ -91,7 +91,7 @@ class ScheduleFile:
     extras: dict[str, Any] = field(default_factory=dict)
     """Top-level keys that ys does not use."""
     content: bytes = b""
-    broken: str | None = None
+    broken: Refused | None = None
     """Why the file cannot be used. The items are then the last good ones."""
 
     def named(self, name: str) -> StoredSchedule | None:
@@ -107,15 +107,17 @@ class ScheduleFile:
         ]
         if len(matches) > 1:
             names = ", ".join(f"{item.id} ({item.name})" for item in matches[:5])
-            raise Refused(f"{quoted(reference)} is the start of several ids: {names}. Type more of it.")
+            raise Refused(f"{quoted(reference)} is the start of several ids: {names}.", "Type more of it.")
         if not matches:
             hint = did_you_mean(reference, [item.name for item in self.items.values()])
-            raise Refused(f"There is no schedule {quoted(reference)}.{hint or ' See: ys schedule list'}")
+            raise NotFound(
+                f"There is no schedule {quoted(reference)}.", hint.strip() or "See: ys schedule list"
+            )
         return matches[0]
 
     def require_room(self, more: int) -> None:
         if len(self.items) + more > SCHEDULE_LIMIT:
-            raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules. Remove some first.")
+            raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules.", "Remove some first.")
 
     def render(self) -> bytes:
         self.require_room(0)
@@ -201,9 +203,8 @@ def load_schedules(home: Home) -> ScheduleFile:
     try:
         return _read(home.schedules)
     except Refused as error:
-        broken = f"{error} Mend it" + (
-            ", or put the last good one back: ys doctor --restore" if has_copy else "."
-        )
+        restore = ", or put the last good one back: ys doctor --restore" if has_copy else "."
+        broken = Refused(str(error), f"Fix it{restore}")
     try:
         schedules = _read(home.good_schedules)
     except Refused:

@@ -96,12 +96,12 @@ def check_schedule_file(home: Home) -> Iterator[Finding]:
         )
     elif schedules.content:
         yield problem(
-            f"{schedules.broken.partition(' Mend it')[0]} Meanwhile the last good schedules are in force.",
+            f"{schedules.broken.message} Meanwhile the last good schedules are in force.",
             "Mend it, or put the last good one back: ys doctor --restore",
         )
     else:
         yield problem(
-            f"{schedules.broken.partition(' Mend it')[0]} There is no last good copy to stand in.",
+            f"{schedules.broken.message} There is no last good copy to stand in.",
             'Mend it. To start again, move it away and write {"version": 1, "schedules": []} in its place.',
         )
 

@@ -59,7 +59,7 @@ def of_files(ctx: Context, broken_config: str | None, damaged: bool) -> Iterator
     home = ctx.home
     if ctx.schedules.broken:
         fix = "ys doctor --restore" if ctx.schedules.content else _edit(home.schedules)
-        yield Concern("file", home.schedules.name, ctx.schedules.broken.rpartition(" Mend it")[0], (fix,))
+        yield Concern("file", home.schedules.name, ctx.schedules.broken.message, (fix,))
     if broken_config:
         yield Concern("file", home.settings.name, broken_config, (_edit(home.settings),))
     if damaged:

@@ -60,7 +60,7 @@ def start(as_json: bool) -> None:
 
     _, started = daemon_control.start(current_home())
     _report(as_json, "The daemon has started" if started else "The daemon is already running")
-    warn(load_schedules(current_home()).broken)
+    warn(str(load_schedules(current_home()).broken or ""))
 
 
 @group.command()
