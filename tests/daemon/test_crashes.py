@@ -237,7 +237,7 @@ def test_a_broken_file_and_a_lasting_refusal_are_each_told_once_a_restart_includ
     ys.advance(60)
     assert "2 need attention" in ys("schedule", "list").stderr
     ys.stop()
-    assert sorted(titles(told)) == ["refused cannot run", "schedules.json needs mending"]
+    assert sorted(titles(told)) == ["refused cannot run", "schedules.json needs fixing"]
     assert ys.file.read_text() == "{ oops"
 
 

@@ -47,6 +47,8 @@ class PlannedEntry:
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
+    """How far a schedule's due times have been accounted for. The field names are the stored format."""
+
     timing: Timing
     anchor: int
     """Where an interval or a rule without a start of its own counts from."""
@@ -72,10 +74,11 @@ class Cursor:
     """When and in which boot --on-start last fired."""
 
     def timetable(self, local: ZoneInfo) -> Timetable:
+        """Return the due times of its timing, given the computer's zone."""
         return _timetable(self.timing, local, self.anchor)
 
     def floor(self, table: Timetable, now: float) -> float:
-        """The instant after which due times are still to be dealt with."""
+        """Return the instant after which due times are still to be dealt with."""
         if self.after + DAY < self.high_water <= now:  # the clock was far behind, and has been put right
             return self.high_water
         if self.last_wall and self.timing.once:
@@ -85,14 +88,16 @@ class Cursor:
         return self.after
 
     def upcoming(self, table: Timetable, after: float) -> Iterator[int]:
+        """Yield the due times after a moment, less those that have run."""
         return (due for due in table.after(after) if due not in self.spent)
 
     def first_due(self, table: Timetable, now: float) -> int | None:
-        """The first due time that is still to be dealt with. It may be in the past."""
+        """Return the first due time that is still to be dealt with. It may be in the past."""
         due = _next(table, self.floor(table, now))
         return next(self.upcoming(table, due), None) if due and due in self.spent else due
 
     def overdue(self, table: Timetable, now: float, upto: float, keep: int) -> DueTimes:
+        """Return the times up to `upto` that are still to be dealt with, listing the newest `keep`."""
         floor = self.floor(table, now)
         span = table.between(floor, upto, keep + len(self.spent))
         if not self.spent:
@@ -104,11 +109,12 @@ class Cursor:
         )
 
     def past(self, due: int, table: Timetable) -> "Cursor":
+        """Return the cursor moved past a due time."""
         spent = tuple(each for each in self.spent if each > due)
         return replace(self, after=due, last_wall=_wall(due, table.zone), since_wall=None, spent=spent)
 
     def counting_from(self, moment: float, local: ZoneInfo) -> "Cursor":
-        """With nothing due up to `moment`. A single time to come stays pending in whatever zone."""
+        """Return the cursor with nothing due up to `moment`. A single time to come stays pending."""
         pending = self.timing.once and self.timetable(local).next(moment)
         follows = not (self.timing.once or self.timing.real_time or self.timing.tz)
         wall = _wall(moment, local) if follows else None
@@ -120,7 +126,7 @@ def _wall(moment: float, zone: ZoneInfo) -> str:
 
 
 def missed(span: DueTimes, code: ReasonCode, reason: str, limit: int, spare: int = 0) -> list[PlannedEntry]:
-    """Entries for a span's times, less the newest `spare`. Those beyond `limit` share one."""
+    """Make entries for missed times, less the newest `spare`. Those beyond `limit` share one."""
     times = span.newest[: len(span.newest) - spare][-limit:]
     older = span.count - spare - len(times)
     records = [PlannedEntry(Status.MISSED, due, code, reason) for due in times]
@@ -172,20 +178,20 @@ def abandon(
 
 
 def resumed(cursor: Cursor, moment: float, local: ZoneInfo) -> Cursor:
-    """Going on from `moment`, with no entries for the pause."""
+    """Return the cursor resumed at `moment`, with no entries for the pause."""
     anchor = int(moment) if cursor.timing.every else cursor.anchor
-    going = replace(cursor, paused=False, anchor=anchor, seen=max(cursor.seen, moment))
-    return going.counting_from(max(moment, cursor.after), local)
+    running = replace(cursor, paused=False, anchor=anchor, seen=max(cursor.seen, moment))
+    return running.counting_from(max(moment, cursor.after), local)
 
 
 def resumed_at(cursor: Cursor, moment: int, local: ZoneInfo) -> Cursor:
-    """After `pause --until`, where a time due at that very moment is no longer in the pause."""
-    going = resumed(cursor, moment - 1, local)
-    return replace(going, anchor=moment) if cursor.timing.every else going
+    """Return the cursor resumed by `pause --until`, where a time due at that very moment fires."""
+    running = resumed(cursor, moment - 1, local)
+    return replace(running, anchor=moment) if cursor.timing.every else running
 
 
 def _rewound(cursor: Cursor, at: PlanInputs) -> Cursor:
-    """Going on from now, after the clock was set back by more than a day."""
+    """Make the cursor count from now, after the clock was set back by more than a day."""
     return replace(
         cursor,
         anchor=min(cursor.anchor, int(at.now)),

@@ -15,6 +15,8 @@ from ys.text import HOUR, compact
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """How a schedule has been doing. The field names are the stored format."""
+
     since: float
     """The last success, or else when the schedule was first seen."""
     revision: int = 1
@@ -28,19 +30,21 @@ class Health:
     streak: int = 0
     """The same, with the times whose conditions never held."""
     told_at: float | None = None
-    """When a failure was last told. In the future while that message is held back."""
+    """When a failure was last notified. In the future while that message is held back."""
     told_failing: bool = False
     held: bool = False
     """Whether the message of `told_at` was held back, as a clock set back also puts that in the future."""
 
 
 class Notice(NamedTuple):
+    """Which message a run's end calls for, and the earliest time to send it."""
+
     what: Literal["failure", "recovery"] | None
     not_before: float = 0
 
 
 def after_failure(health: Health, now: float, repeat_after: int) -> tuple[Health, Notice]:
-    """A streak is told at once, then once per `repeat_after`.
+    """Count a failure. A streak is notified at once, and then once per `repeat_after`.
 
     A failure soon after a recovery is held to the end of that period: it must not be lost if no other run
     follows, and a flapping job must be no louder than a failing one.
@@ -58,11 +62,11 @@ def after_failure(health: Health, now: float, repeat_after: int) -> tuple[Health
 
 
 def after_success(health: Health, now: float, repeat_after: int, held: bool) -> tuple[Health, Notice]:
-    """`held` says that the streak's only message was still held back, and has been withdrawn."""
-    mended = replace(health, since=now, failures=0, streak=0, told_failing=False, held=False)
+    """End a streak. `held` says that its only message was still held back, and has been withdrawn."""
+    recovered = replace(health, since=now, failures=0, streak=0, told_failing=False, held=False)
     if held and health.told_at:
-        return replace(mended, told_at=health.told_at - repeat_after), Notice(None)
-    return mended, Notice("recovery" if health.told_failing else None)
+        return replace(recovered, told_at=health.told_at - repeat_after), Notice(None)
+    return recovered, Notice("recovery" if health.told_failing else None)
 
 
 LONG_DELAY = HOUR
@@ -104,7 +108,7 @@ def state_of(
 
 
 def long_run(open_entries: Sequence[Entry], recent: Sequence[Entry]) -> Entry | None:
-    """The running run that has made the last few times be skipped."""
+    """Return the run that has made the last few times be skipped, if it is still running."""
     behind = [entry.details.get("behind") for entry in recent[:IN_A_ROW]]
     return next(
         (run for run in open_entries if run.status == Status.RUNNING and behind.count(run.id) == IN_A_ROW),
@@ -113,6 +117,8 @@ def long_run(open_entries: Sequence[Entry], recent: Sequence[Entry]) -> Entry | 
 
 
 class Delay(NamedTuple):
+    """Why something has waited too long, and behind which run."""
+
     reason: str
     behind: str | None
 
@@ -138,6 +144,7 @@ def delayed_too_long(
 
 
 def silence(schedule: Schedule, health: Health, now: float) -> str | None:
+    """Describe the lack of a success, once --alert-after has passed."""
     if schedule.alert_after and now - health.since >= schedule.alert_after:
         return f"no success for {compact(now - health.since, 2)}"
     return None

@@ -24,6 +24,8 @@ QUEUE_LIMIT = 100
 
 
 class Verdict(NamedTuple):
+    """What the overlap rule says of a new run."""
+
     action: Literal["run", "skip", "hold"]
     reason: str | None = None
     behind: Entry | None = None
@@ -32,7 +34,7 @@ class Verdict(NamedTuple):
 
 
 def overlap(schedule: Schedule, open_entries: Sequence[Entry]) -> Verdict:
-    """`open_entries` holds the schedule's open entries, and others of its test or workflow, oldest first."""
+    """Apply `--if-running`. `open_entries` are the schedule's and others of its test or workflow."""
     own = [entry for entry in open_entries if entry.schedule_id == schedule.id]
     if not own:  # one time waits its turn behind the runs of others, which admission sees to
         return Verdict("run")
@@ -61,6 +63,8 @@ BACKLOG_LIMIT = 10_000
 
 @dataclass
 class Plan:
+    """What `plan` has decided: entries to write, runs to cancel, and the new cursor."""
+
     cursor: Cursor
     records: list[PlannedEntry] = field(default_factory=list)
     cancel: list[str] = field(default_factory=list)
@@ -77,7 +81,7 @@ def plan(
     at: PlanInputs,
     boot: str | None = None,
 ) -> Plan:
-    """`boot` names the current boot in the daemon's first pass, and is None in later ones."""
+    """Decide what becomes of a schedule's due times. `boot` is given only in the daemon's first pass."""
     result = Plan(*adopt(schedule, cursor, at))
     table = result.cursor.timetable(at.zone)
     if table.until is not None and int(at.now) > table.until:
@@ -97,14 +101,14 @@ def plan(
 
 
 def next_start(schedule: Schedule, cursor: Cursor, at: PlanInputs) -> int | None:
-    """When the first due time not yet dealt with starts, jitter included. It may be in the past."""
+    """Return when the first due time not yet dealt with starts, jitter included. It may be past."""
     table = cursor.timetable(at.zone)
     due = cursor.first_due(table, at.now)
     return None if due is None else delayed(schedule, table, due)
 
 
 def delayed(schedule: Schedule, table: Timetable, due: int) -> int:
-    """A due time with its jitter, which never reaches the next due time or passes --until."""
+    """Return a due time with its jitter, which never reaches the next due time or passes --until."""
     room = schedule.timing.jitter
     if not room:
         return due
@@ -157,7 +161,7 @@ def _decide(
     open_entries: Sequence[Entry],
     at: PlanInputs,
 ) -> None:
-    """The missed rule first, the overlap rule second."""
+    """Apply the missed rule to the overdue times, and then the overlap rule."""
 
     def lateness(due: int) -> int:
         return int(at.now - delayed(schedule, table, due))

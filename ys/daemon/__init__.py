@@ -1,1 +1,1 @@
-"""The per-user process that fires due times and tells the user."""
+"""The per-user process that fires due times and notifies the user."""

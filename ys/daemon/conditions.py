@@ -43,15 +43,17 @@ def first_unmet(job: Job, config: Config, own: dict[str, str], glance: bool = Fa
 
 
 class Conditions:
-    def __init__(self, ring: Callable[[], None]) -> None:
-        self._ring = ring
+    """Asks after the conditions of waiting runs, and releases or skips those runs."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
         self._probing: dict[tuple[str, bool], float] = {}
         """When each probe began, by its entry and whether it is a glance."""
         self._probed: set[str] = set()
         self._answers: dict[str, str | None] = {}
 
     def probe(self, ctx: Context, again: bool) -> None:
-        """Ask after the entries that have just begun to wait, and with `again` after all."""
+        """Start probes for the entries that have just begun to wait, and with `again` for all."""
         waiting = [
             entry for entry in entries.with_status(ctx.db, Status.WAITING) if not entry.awaits_approval
         ]
@@ -73,7 +75,7 @@ class Conditions:
                 self._answers.setdefault(entry_id, unmet)
         finally:
             del self._probing[entry_id, glance]
-            self._ring()
+            self._wake()
 
     def apply(self, ctx: Context) -> set[str]:
         """Act on the answers so far, and return the entries whose conditions hold."""

@@ -31,15 +31,17 @@ from ys.text import DAY
 
 
 class Timer:
-    def __init__(self, ring: Callable[[], None]) -> None:
-        self._ring = ring
+    """APScheduler, holding one date job for the earliest instant at which anything is due."""
+
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
         self._armed: float | None = None
         # This executor calls the job on the scheduler's own thread, with no pool to wait in.
         self._scheduler = BackgroundScheduler(timezone=UTC, executors={"default": DebugExecutor()})
         self._scheduler.start()
 
     def arm(self, moment: float | None, clock_moved: bool) -> None:
-        """APScheduler waits on the monotonic clock, so it must be armed again when the wall clock moves."""
+        """Set the timer. APScheduler waits on the monotonic clock, so a moved wall clock sets it anew."""
         if moment and moment > time.time() + DAY:  # a later pass arms it; a datetime may not even hold it
             moment = None
         if moment == self._armed and not clock_moved:
@@ -56,9 +58,10 @@ class Timer:
 
     def _fire(self) -> None:
         self._armed = None
-        self._ring()
+        self._wake()
 
     def close(self) -> None:
+        """Stop the timer's thread."""
         self._scheduler.shutdown(wait=False)
 
 
@@ -66,10 +69,12 @@ log = logging.getLogger("ys")
 
 HEARTBEAT = 5.0
 _RETRY = 1.0
-_TROUBLE_TOLD_AFTER, _TROUBLE_FORGOTTEN_AFTER = 10.0, 60.0
+_TROUBLE_NOTIFIED_AFTER, _TROUBLE_FORGOTTEN_AFTER = 10.0, 60.0
 
 
 class Daemon:
+    """Makes a scheduling pass whenever something may have changed, and keeps going through errors."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._lock = DaemonLock(home)
@@ -79,23 +84,24 @@ class Daemon:
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, self._stop)
-        self._scheduler = Scheduler(home, Starter(base_environment()), self._ring)
-        self._watch = Watch(home, self._ring)
-        self._timer = Timer(self._ring)
+        self._scheduler = Scheduler(home, Starter(base_environment()), self._wake)
+        self._watch = Watch(home, self._wake)
+        self._timer = Timer(self._wake)
         self._offset = time.time() - time.monotonic()
         self._trouble_since: float | None = None
-        self._trouble_told = False
+        self._trouble_notified = False
         self._failed_at = 0.0
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         with suppress(BlockingIOError):  # it is awake already
             os.write(self._waker, b".")
 
     def _stop(self, _number: int, _frame: object) -> None:
         self._stopping = True
-        self._ring()
+        self._wake()
 
     def serve(self) -> None:
+        """Run until asked to stop, or until the home is gone."""
         log.info("ys %s serves %s as process %d", __version__, self._home.state, os.getpid())
         os.chdir("/")
         gc.set_threshold(2_000)
@@ -121,14 +127,14 @@ class Daemon:
             self._scheduler.close()
         except sqlite3.Error as error:
             log.warning("the last deliveries could not be recorded, and may be repeated: %s", error)
-        log.info("stopped; runs that are going go on")
+        log.info("stopped; running jobs are left alone")
 
     def _wait(self, seconds: float) -> None:
         if select.select([self._woken], [], [], max(seconds, 0))[0]:
             os.read(self._woken, 65536)
 
     def _clock_moved(self) -> bool:
-        """Sleep and a clock step both move the wall clock against the monotonic one."""
+        """Say whether sleep or a clock step has moved the wall clock against the monotonic one."""
         offset = time.time() - time.monotonic()
         moved = offset - self._offset
         if abs(moved) < 0.2:
@@ -168,11 +174,11 @@ class Daemon:
         over = self._scheduler.wrote or time.monotonic() - self._failed_at > _TROUBLE_FORGOTTEN_AFTER
         if self._trouble_since is not None and over:
             log.info("runs can be recorded again")
-            self._trouble_since, self._trouble_told = None, False
+            self._trouble_since, self._trouble_notified = None, False
         return True
 
     def _trouble(self, error: Exception) -> None:
-        """Nothing starts until it can be recorded. The times that pass meanwhile go to the missed rule."""
+        """Log a pass that failed, try to repair its cause, and notify if it lasts."""
         self._failed_at = time.monotonic()
         if self._trouble_since is None:
             log.warning("cannot record runs in %s: %s", self._home.state, error)
@@ -182,8 +188,8 @@ class Daemon:
             if is_damage(error):
                 self._scheduler.close_database()
                 replace_if_damaged(self._home)
-        if not self._trouble_told and time.monotonic() - self._trouble_since >= _TROUBLE_TOLD_AFTER:
-            self._trouble_told = True
+        if not self._trouble_notified and time.monotonic() - self._trouble_since >= _TROUBLE_NOTIFIED_AFTER:
+            self._trouble_notified = True
             body = f"It cannot record them in {self._home.state}: {error}\nys doctor"
             self._scheduler.sender.send_unrecorded(
                 self._scheduler.settings.loaded.config, "ys cannot start runs", body
@@ -191,6 +197,7 @@ class Daemon:
 
 
 def serve(home: Home) -> None:
+    """Be the home's daemon, in this process."""
     if sys.getfilesystemencoding() != "utf-8":  # conditions must get the bytes that were saved, as jobs do
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     logging.raiseExceptions = False  # the log may be on the full disk

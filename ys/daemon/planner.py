@@ -19,11 +19,14 @@ from ys.text import DAY, MINUTE
 
 
 class Agenda:
+    """When each schedule next needs planning, so that a pass costs what is due and not what is stored."""
+
     def __init__(self) -> None:
         self._when: dict[str, float] = {}
         self._heap: list[tuple[float, str]] = []
 
     def set(self, schedule_id: str, moment: float | None) -> None:
+        """Set when a schedule is next planned. None is never."""
         if moment is None:
             self._when.pop(schedule_id, None)
         elif self._when.get(schedule_id) != moment:
@@ -33,12 +36,13 @@ class Agenda:
             self._heap = sorted((when, each) for each, when in self._when.items())
 
     def earliest(self) -> float | None:
+        """Return the soonest of the moments."""
         while self._heap and self._when.get(self._heap[0][1]) != self._heap[0][0]:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
     def count_at(self, moment: float) -> int:
-        """How many are due at the earliest moment. They are all at the top of the heap."""
+        """Count the schedules due at the earliest moment. They are all at the top of the heap."""
         count, places = 0, [0]
         while places:
             place = places.pop()
@@ -48,6 +52,7 @@ class Agenda:
         return count
 
     def take_due(self, now: float) -> dict[str, float]:
+        """Remove and return the schedules whose moment has come."""
         due = {}
         while (moment := self.earliest()) is not None and moment <= now:
             schedule_id = heapq.heappop(self._heap)[1]
@@ -64,12 +69,14 @@ _BATCH = 0.03
 
 
 class Planned(NamedTuple):
+    """When a schedule is next planned, and whether a time of it waits for a run's end."""
+
     wake_at: float | None = None
     deferred: bool = False
 
 
 class Planner:
-    """Its memory changes only in `committed`, so a failed transaction loses nothing."""
+    """Plans schedules in batches. Its memory changes only in `committed`, so a rollback loses nothing."""
 
     def __init__(self) -> None:
         self.agenda = Agenda()
@@ -81,6 +88,7 @@ class Planner:
         self._absent: dict[str, float] = {}
 
     def look_at(self, ctx: Context, ids: Iterable[str], starting: bool = False) -> None:
+        """Have these schedules planned in the coming passes."""
         for schedule_id in ids:
             item, saved = ctx.schedules.items.get(schedule_id), schedule_state.load(ctx.db, schedule_id)
             due = (
@@ -93,7 +101,7 @@ class Planner:
                 self._starting.add(schedule_id)
 
     def plan_some(self, ctx: Context) -> dict[str, Planned]:
-        """Times that are on time come first, so that a long gap holds up no other schedule."""
+        """Plan one batch. Times that are on time come first, so a long gap holds up no other schedule."""
         self.pending |= self.agenda.take_due(ctx.now)
 
         def rank(schedule_id: str) -> tuple[int, float]:
@@ -113,6 +121,7 @@ class Planner:
         return planned
 
     def committed(self, planned: dict[str, Planned]) -> None:
+        """Remember a batch whose transaction has been committed."""
         self._invalid.clear()
         for schedule_id, (wake_at, deferred) in planned.items():
             del self.pending[schedule_id]
@@ -121,7 +130,7 @@ class Planner:
             (self.deferred.add if deferred else self.deferred.discard)(schedule_id)
 
     def _guarded(self, ctx: Context, schedule_id: str) -> Planned:
-        """A fault in one schedule stops no other."""
+        """Plan a schedule so that a fault in it stops no other."""
         ctx.db.execute("SAVEPOINT schedule")
         try:
             planned = self._plan(ctx, schedule_id)
@@ -154,7 +163,7 @@ class Planner:
         return Planned(result.wake_at, result.held_behind is not None)
 
     def _keep_while_absent(self, ctx: Context, schedule_id: str) -> Planned:
-        """A sync tool or `git stash` may take an entry away and bring it back."""
+        """Keep a vanished schedule's state, as a sync tool or `git stash` may bring it back."""
         since = self._absent.get(schedule_id)
         if since is None and schedule_state.load(ctx.db, schedule_id):
             schedule_state.mark_absent(ctx.db, schedule_id, since := ctx.now)
@@ -165,7 +174,7 @@ class Planner:
 
 
 def _notify_of_invalid(ctx: Context, items: Iterable[StoredSchedule]) -> None:
-    """Those found together share a message, as when a newer ys has written them all."""
+    """Notify of invalid entries. Those found together, as a newer ys writes them, share a message."""
     by_route: dict[tuple[str, ...], list[StoredSchedule]] = {}
     for item in items:
         settings = item.raw if isinstance(item.raw, dict) else {}

@@ -29,7 +29,7 @@ def recover_runs(ctx: Context) -> None:
     found = [entry for name in unknown if "." not in name and (entry := _from_journal(ctx, name))]
     due: dict[str, set[int]] = {}
     for entry in sorted(found, key=lambda entry: entry.created_at):
-        _take_in(ctx, entry)
+        _record(ctx, entry)
         if entry.schedule_id and entry.due_at and entry.trigger in TIMED:
             due.setdefault(entry.schedule_id, set()).add(entry.due_at)
     for schedule_id, times in due.items():
@@ -57,7 +57,7 @@ def _folders(ctx: Context) -> list[str]:
 
 
 def _from_journal(ctx: Context, run_id: str) -> Entry | None:
-    """The run in this folder as if it were still claimed, unless it never got as far as its job."""
+    """Rebuild a run's entry from its folder, as if still claimed. None if it never reached its job."""
     try:
         facts, _ = journal.read(f"{ctx.home.runs}/{run_id}") or ({}, False)
         if "entry" not in facts or facts.get("end", {}).get("status") in ("waiting", "queued"):
@@ -74,8 +74,8 @@ def _from_journal(ctx: Context, run_id: str) -> Entry | None:
     return entry
 
 
-def _take_in(ctx: Context, entry: Entry) -> None:
-    """One that is over is recorded quietly, as the user has been notified of it at the time."""
+def _record(ctx: Context, entry: Entry) -> None:
+    """Record a recovered run. One that is over sends no message, as that was done at the time."""
     if not entries.get(ctx.db, entry.id):
         entries.add(ctx.db, entry)
     entries.update(ctx.db, entry)

@@ -36,11 +36,13 @@ _MOST_SPARES = 1000
 
 
 class Scheduler:
-    def __init__(self, home: Home, starter: Starter, ring: Callable[[], None]) -> None:
-        self._home, self._starter, self._ring = home, starter, ring
+    """Makes the scheduling passes, and holds what the daemon remembers between them."""
+
+    def __init__(self, home: Home, starter: Starter, wake: Callable[[], None]) -> None:
+        self._home, self._starter, self._wake = home, starter, wake
         self.settings = Settings(home)
-        self.sender = NotificationSender(home, ring)
-        self._conditions = Conditions(ring)
+        self.sender = NotificationSender(home, wake)
+        self._conditions = Conditions(wake)
         self._planner = Planner()
         self._starter.revive()
         self._db: Db | None = None
@@ -63,11 +65,12 @@ class Scheduler:
         return min(filter(None, (self._planner.agenda.earliest(), self._queue_wake)), default=None)
 
     def clock_moved(self, backwards: bool) -> None:
+        """Take note of sleep or a clock step."""
         self._look_at_all |= backwards
         self.sender.try_again_soon()
 
     def run(self, beat: bool) -> None:
-        """A `beat` also checks every record against reality."""
+        """Make one pass. A heartbeat (`beat`) also checks every running entry against its keeper."""
         # While many are due, starting them comes before hearing of ends and requests.
         was_unfinished = self.unfinished
         requests = [] if was_unfinished and not beat else os.listdir(self._home.wake)
@@ -103,7 +106,7 @@ class Scheduler:
             empty_trash(db, self._home)
             self._announce(ctx)
         if was_unfinished and not self.unfinished:
-            self._ring()
+            self._wake()
         for name in requests:
             if not (self.unfinished and name.startswith("request-")):
                 with suppress(FileNotFoundError):
@@ -124,7 +127,7 @@ class Scheduler:
             )
 
     def _database(self) -> Db:
-        """The open connection, unless its file has been set aside or deleted."""
+        """Return the open connection, or a new one if its file has been set aside or deleted."""
         found = stamp(self._home.database)
         if self._db is None or not found or found[0] != self._db_inode:
             self.close_database()
@@ -172,11 +175,13 @@ class Scheduler:
             self._pruned_at = ctx.now
 
     def close_database(self) -> None:
+        """Close the connection, so that the next pass opens the file anew."""
         if self._db:
             self._db.close()
         self._db = None
 
     def close(self) -> None:
+        """Let deliveries finish briefly, record them, and close the database."""
         self._starter.close()
         self.sender.wait(3)
         if self._db:

@@ -49,13 +49,15 @@ class _Backoff:
 
 
 class NotificationSender:
-    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
-        self._home, self._ring = home, ring
+    """Sends the outbox's messages, retrying each channel with growing waits."""
+
+    def __init__(self, home: Home, wake: Callable[[], None]) -> None:
+        self._home, self._wake = home, wake
         self._sends: dict[str, _Send] = {}
         self._backoffs: dict[str, _Backoff] = {}
 
     def record(self, ctx: Context) -> list[str]:
-        """Write down how finished errands went, and return their channels for `recorded`."""
+        """Write down how the finished sends went, and return their channels for `recorded`."""
         finished = [(channel, send) for channel, send in self._sends.items() if send.done]
         for channel, send in finished:
             failure, message = send.failure, send.message
@@ -79,6 +81,7 @@ class NotificationSender:
         return [channel for channel, _ in finished]
 
     def recorded(self, channels: list[str]) -> None:
+        """Free these channels once `record` is committed, and set the waits of those that failed."""
         for channel in channels:
             send = self._sends.pop(channel)
             failure = send.failure
@@ -91,10 +94,11 @@ class NotificationSender:
                 self._backoffs[channel] = _Backoff(wait, retry_at, failure.retry_after is not None, send.url)
 
     def try_again_soon(self) -> None:
-        """After waking or a change of settings, earlier failures say little."""
+        """Drop the waits that no server asked for, as after waking or a change of settings."""
         self._backoffs = {channel: backoff for channel, backoff in self._backoffs.items() if backoff.asked}
 
     def dispatch(self, db: Db, config: Config, now: float) -> None:
+        """Start a send on each free channel that has a message due."""
         waiting: dict[str, list[Delivery]] = {}
         for message in outbox.pending(db):
             if message.not_before <= now or message.created_at > now:
@@ -121,7 +125,7 @@ class NotificationSender:
         send.url = self._url(message.channel, config)
         send.failure = self._send(message.channel, config, message.title, body, bool(message.urgent))
         send.done = True
-        self._ring()
+        self._wake()
 
     def _url(self, channel: str, config: Config) -> str | None:
         try:
@@ -139,7 +143,7 @@ class NotificationSender:
         return None
 
     def send_unrecorded(self, config: Config, title: str, body: str) -> None:
-        """For when the database cannot be written, which is itself the news."""
+        """Send a message without the outbox, for when the database cannot be written."""
         for channel in route((), config)[0]:
             threading.Thread(target=self._insist, args=(channel, config, title, body), daemon=True).start()
 
@@ -153,6 +157,7 @@ class NotificationSender:
             time.sleep(failure.retry_after or min(FIRST_RETRY << tries, LONGEST_RETRY))
 
     def wait(self, seconds: float) -> None:
+        """Wait this long at most for the sends under way."""
         deadline = time.monotonic() + seconds
         for send in self._sends.values():
             if send.thread:

@@ -25,6 +25,8 @@ _SAVING_TAKES = 1.0
 
 
 class Settings:
+    """The schedules, the config and the time zone as the daemon last read them."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._stamps: dict[str, Stamp] = {}
@@ -48,6 +50,7 @@ class Settings:
             self._troubles[name] = (trouble, time.monotonic())
 
     def reload_config(self) -> bool:
+        """Read config.toml if it has changed, and say whether it had."""
         if not self._changed("config.toml", stamp(self._home.settings)):
             return False
         self.loaded = load_config(self._home)
@@ -57,7 +60,7 @@ class Settings:
         return True
 
     def reload_schedules(self) -> set[str] | None:
-        """The ids that were added, changed or removed, or None if the file is as it was."""
+        """Read schedules.json if it has changed, and then return the ids that differ."""
         if not self._changed("schedules.json", stamp(self._home.schedules)):
             return None
         old, new = self.schedules.items, load_schedules(self._home)
@@ -80,6 +83,7 @@ class Settings:
         return changed
 
     def reload_zone(self) -> bool:
+        """Read the computer's time zone, and say whether it has changed."""
         try:
             zone = local_zone()
         except Refused as error:
@@ -96,9 +100,10 @@ class Settings:
         return True
 
     def notify_of_problems(self, ctx: Context) -> None:
-        for name in outbox.told(ctx.db, "broken") - self._troubles.keys():
+        """Notify once of each file or zone that has stayed unusable."""
+        for name in outbox.notified(ctx.db, "broken") - self._troubles.keys():
             outbox.forget(ctx.db, name, "broken")
         for name, (trouble, since) in self._troubles.items():
             if time.monotonic() - since >= _SAVING_TAKES:
                 body = f"{trouble}\nMeanwhile ys goes on with what it could last read.\nys doctor"
-                notify_once(ctx, "broken", Message(name, f"{name} needs mending", body))
+                notify_once(ctx, "broken", Message(name, f"{name} needs fixing", body))

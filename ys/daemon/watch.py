@@ -20,8 +20,10 @@ _EDITS = [events.FileClosedEvent, events.FileMovedEvent, events.FileCreatedEvent
 
 
 class Watch(events.FileSystemEventHandler):
-    def __init__(self, home: Home, ring: Callable[[], None]) -> None:
-        self._home, self._ring = home, ring
+    """Wakes the daemon when a file of the user's changes, or a request appears in `wake/`."""
+
+    def __init__(self, home: Home, wake: Callable[[], None]) -> None:
+        self._home, self._wake = home, wake
         self._wake = os.path.realpath(home.wake)
         self._files: set[str] = set()
         self._watches: dict[str, ObservedWatch | None] = {}
@@ -34,10 +36,10 @@ class Watch(events.FileSystemEventHandler):
             self._inodes[os.fsdecode(event.src_path)] = -1  # deleted, and its successor may get its inode
         paths = {os.fsdecode(event.src_path), os.fsdecode(event.dest_path)}
         if paths & self._files or any(os.path.dirname(path) == self._wake for path in paths):
-            self._ring()
+            self._wake()
 
     def follow_links(self) -> None:
-        """An edit through a link raises no event in the link's own folder."""
+        """Watch the folders that the files are in now. An edit through a link shows only at its target."""
         files = (self._home.schedules, self._home.settings)
         self._files = {os.path.realpath(file) for file in files}
         self._files |= {os.path.join(os.path.realpath(file.parent), file.name) for file in files}
@@ -64,4 +66,5 @@ class Watch(events.FileSystemEventHandler):
             return None
 
     def close(self) -> None:
+        """Stop watching."""
         self._observer.stop()

@@ -25,13 +25,14 @@ from ys.text import DAY
 def adopted(
     ctx: Context, item: StoredSchedule
 ) -> tuple[ScheduleState | None, ScheduleState, list[PlannedEntry]]:
-    """The stored track; the track with the schedule's edits taken in; and the entries for that step."""
+    """Return a schedule's stored state, its state with its edits taken in, and the entries for that step."""
     before = schedule_state.load(ctx.db, item.id)
     cursor, records = adopt(item.usable(), cursor_of(ctx, item, before), ctx.at)
     return before, ScheduleState(cursor, health_of(item, before, ctx.now)), records
 
 
 def health_of(item: StoredSchedule, before: ScheduleState | None, now: float) -> Health:
+    """Return a schedule's health. An edit by hand raises its revision and clears its problem."""
     revision, digest = item.usable().revision, item.digest
     if before is None:
         return Health(since=now, revision=revision, digest=digest)
@@ -43,7 +44,7 @@ def health_of(item: StoredSchedule, before: ScheduleState | None, now: float) ->
 
 
 def cursor_of(ctx: Context, item: StoredSchedule, saved: ScheduleState | None) -> Cursor | None:
-    """The stored cursor, which knows of every run whose due time the clock has been set back past."""
+    """Return the stored cursor, with every run noted whose due time the clock has been set back past."""
     if saved and saved.cursor.seen <= ctx.now:
         return saved.cursor
     cursor = saved.cursor if saved else adopt(item.usable(), None, ctx.at)[0]
@@ -56,7 +57,7 @@ def cursor_of(ctx: Context, item: StoredSchedule, saved: ScheduleState | None) -
 
 
 def advance(ctx: Context, item: StoredSchedule, boot: str | None = None) -> Plan:
-    """Deal with what is due."""
+    """Plan what is due for one schedule, store the outcome, and notify of what calls for it."""
     schedule = item.usable()
     if open_entries := entries.open_entries(ctx.db, item.id, schedule.work):
         reconcile(ctx, open_entries)  # a run that has just ended must not make a time be skipped
@@ -84,7 +85,7 @@ def advance(ctx: Context, item: StoredSchedule, boot: str | None = None) -> Plan
 def _supersede_stalled(
     ctx: Context, schedule: Schedule, cursor: Cursor, open_entries: list[Entry]
 ) -> list[Entry]:
-    """Once a later time is due, one that could not be started is missed. Returns the entries still open."""
+    """Mark stalled times as missed once a later one is due, and return the entries still open."""
     due = next_start(schedule, cursor, ctx.at)
     if schedule.if_missed == "all" or due is None or due > ctx.now:
         return open_entries
@@ -102,7 +103,7 @@ def write(
     saved: ScheduleState,
     records: Sequence[PlannedEntry],
 ) -> list[Entry]:
-    """Store a schedule's track with the entries for its move, and return the missed and skipped ones."""
+    """Store a schedule's state with the entries for its move, and return the missed and skipped ones."""
     written = []
     if saved != before:
         schedule_state.save(ctx.db, item.id, saved)
@@ -121,7 +122,7 @@ def write(
 
 
 def drop(ctx: Context, schedule_id: str) -> None:
-    """Forget a schedule that was removed, or has long been absent. A run that is going goes on."""
+    """Forget a schedule that was removed, or has long been absent. A run that has started is left alone."""
     skip_unstarted(ctx, schedule_id, ReasonCode.REMOVED, "the schedule was removed before it could start")
     schedule_state.delete(ctx.db, schedule_id)
     outbox.forget(ctx.db, schedule_id)

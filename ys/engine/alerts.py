@@ -30,6 +30,7 @@ _VERBS = {
 
 
 def notify(ctx: Context, message: Message, to: Sequence[str] = ()) -> None:
+    """Put a message in the outbox, for the channels `to` or else the default route."""
     channels, warning = route(to, ctx.config)
     lines = [printable(line) for line in [*([warning] if warning else []), *message.body.split("\n")]]
     clean = message._replace(title=printable(message.title), body="\n".join(lines))
@@ -39,9 +40,9 @@ def notify(ctx: Context, message: Message, to: Sequence[str] = ()) -> None:
 def notify_once(
     ctx: Context, kind: str, message: Message, job: Job | None = None, cause: str = "", most: int = 3
 ) -> None:
-    """Tell of a lasting trouble when it begins. `outbox.forget` marks its end.
+    """Notify of a lasting problem when it begins. `outbox.forget` marks its end.
 
-    One that comes and goes is told at `most` so many times in each `repeat_after`.
+    One that comes and goes is notified at `most` so many times in each `repeat_after`.
     """
     if job and job.notify == "never":
         return
@@ -60,11 +61,12 @@ def notify_if_never_ran(ctx: Context, entry: Entry) -> None:
 
 
 def command(verb: str, name: str) -> str:
+    """Return the `ys schedule` command for a schedule, quoted for a shell."""
     return f"ys schedule {verb} {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
 
 
 def about_run(ctx: Context, entry: Entry, remark: str | None = None, verb: str | None = None) -> Message:
-    """The name, the outcome, the last lines of output, and the command that shows the rest."""
+    """Word a run's message: its name, outcome and last lines, and the command that shows the rest."""
     title = f"{entry.name} {verb or _VERBS.get(entry.status, entry.status)}"
     if entry.details.get("failure") == "login":
         title = f"{entry.name} failed: its agent is not logged in"
@@ -89,6 +91,7 @@ def _last_lines(ctx: Context, entry: Entry, job: Job | None, masker: Masker) -> 
 
 
 def notify_of_skips(ctx: Context, schedule: Schedule, open_entries: Sequence[Entry]) -> None:
+    """Notify once if one run has made the last few times be skipped."""
     if run := long_run(open_entries, entries.of_schedule(ctx.db, schedule.id, IN_A_ROW)):
         body = f"Run {run.id} has made {IN_A_ROW} times in a row be skipped. If it hangs:\n"
         body += f"ys run cancel {run.id}"
@@ -97,7 +100,7 @@ def notify_of_skips(ctx: Context, schedule: Schedule, open_entries: Sequence[Ent
 
 
 def notify_of_replacements(ctx: Context, schedule: Schedule) -> None:
-    """The newest entry is the run that replaces, and the one before it is being stopped."""
+    """Notify once if several runs in a row were replaced before they ended."""
     earlier = entries.of_schedule(ctx.db, schedule.id, IN_A_ROW + 1)[2:]
     if sum(entry.reason_code == ReasonCode.REPLACED for entry in earlier) == IN_A_ROW - 1:
         body = f"{IN_A_ROW} runs in a row were replaced before they ended.\n{command('runs', schedule.name)}"
@@ -108,17 +111,17 @@ _LISTED = 10
 
 
 def notify_of_delays(ctx: Context, deferred: Iterable[str]) -> None:
-    """Those that pass the hour together share a message, as they mostly share a cause."""
+    """Notify of runs that have waited for an hour. Those found together share a message."""
     suspects: dict[str, Entry | None] = dict.fromkeys(deferred)
     for entry in entries.foremost(ctx.db, depth=2):
         if entry.status == Status.QUEUED and ctx.now - entry.created_at >= LONG_DELAY:
             suspects[entry.schedule_id or entry.id] = entry
-    told = outbox.told(ctx.db, "held")
-    for topic in told - suspects.keys():
+    notified = outbox.notified(ctx.db, "held")
+    for topic in notified - suspects.keys():
         if not entries.open_entries(ctx.db, topic):
             outbox.forget(ctx.db, topic, "held")
     lines: dict[tuple[str, ...], list[tuple[str, str]]] = {}
-    for topic in [topic for topic in suspects if topic not in told]:
+    for topic in [topic for topic in suspects if topic not in notified]:
         suspect = suspects[topic]
         item = ctx.schedules.items.get(topic)
         job = ctx.job_of(suspect) if suspect else item and item.schedule
@@ -137,10 +140,10 @@ def notify_of_delays(ctx: Context, deferred: Iterable[str]) -> None:
 
 
 def notify_of_silence(ctx: Context, watched: Iterable[Schedule]) -> None:
-    """--alert-after was asked for by name, so it is told even under --notify never."""
-    told = outbox.told(ctx.db, "silence")
+    """Notify of schedules whose --alert-after has passed, even under --notify never."""
+    notified = outbox.notified(ctx.db, "silence")
     for schedule in watched:
-        saved = None if schedule.id in told else schedule_state.load(ctx.db, schedule.id)
+        saved = None if schedule.id in notified else schedule_state.load(ctx.db, schedule.id)
         if not saved or not (trouble := silence(schedule, saved.health, ctx.now)):
             continue
         if schedule.timing.once and next_start(schedule, saved.cursor, ctx.at) is None:

@@ -18,6 +18,8 @@ from ys.store.schedule_file import ScheduleFile
 
 @dataclass
 class Context:
+    """The home, its files and the time as one transaction sees them, and what to do after its commit."""
+
     home: Home
     db: Db
     config: Config
@@ -25,10 +27,10 @@ class Context:
     zone: ZoneInfo
     now: float
     starts: list[tuple[Entry, Job]] = field(default_factory=list)
-    """Claimed. A runner may hear of them only after the commit."""
+    """Claimed. A keeper may hear of them only after the commit."""
     stops: list[Entry] = field(default_factory=list)
     failed_pings: list[str] = field(default_factory=list)
-    """The --ping URLs of times that failed before they had a runner."""
+    """The --ping URLs of times that failed before they had a keeper."""
     launcher_stalled: bool = False
 
     @cached_property
@@ -36,6 +38,7 @@ class Context:
         return PlanInputs(self.now, self.zone, self.config.history.missed)
 
     def schedule_of(self, entry: Entry) -> Schedule | None:
+        """Return the entry's schedule, if that is in the file and valid."""
         item = self.schedules.items.get(entry.schedule_id or "")
         return item.schedule if item else None
 

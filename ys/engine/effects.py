@@ -25,6 +25,7 @@ _stopping: set[str] = set()
 
 
 def apply_effects(ctx: Context, starter: Starter) -> None:
+    """Start, stop and ping as a transaction has decided. Call it only after the commit."""
     for entry, job in ctx.starts:
         starter.send(spec_for(ctx, entry, job, starter.env))
     for entry in ctx.stops:
@@ -44,7 +45,7 @@ def stop(home: Home, entry: Entry) -> None:
             _stopping.add(entry.id)
             threading.Thread(target=_stop_orphans, args=(entry, seen.facts.get("process"))).start()
         elif seen.entry.status == Status.RUNNING and not seen.orphaned and time.monotonic() < deadline:
-            time.sleep(0.005)  # a runner is taking it this very moment
+            time.sleep(0.005)  # a keeper is taking it this very moment
             continue
         return
     with suppress(OSError):  # the heartbeat then finds the end
@@ -59,7 +60,7 @@ def _stop_orphans(entry: Entry, process: str | None) -> None:
 
 
 def _ping_failure(url: str) -> None:
-    """Report a time that failed without ever having a runner."""
+    """Report a time that failed without ever having a keeper."""
     program = [sys.executable, "-P", "-m", "ys.system.ping"]
     done = subprocess.run(program, input=f"{url}\nfail\n", capture_output=True, encoding="utf-8", cwd="/")
     if done.stdout or done.returncode:

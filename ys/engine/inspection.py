@@ -19,7 +19,7 @@ from ys.system.boot import boot_id
 from ys.text import printable
 
 TAKE_LIMIT = 5.0
-"""The seconds that a runner has to take a claimed run."""
+"""The seconds that a keeper has to take a claimed run."""
 NOT_TAKEN = "ys could not start a runner for it; see daemon.log"
 _USUAL_CODES = {
     Status.TIMED_OUT: ReasonCode.TIMEOUT,
@@ -32,13 +32,15 @@ _USUAL_CODES = {
 
 
 class RunInspection(NamedTuple):
+    """What a claimed run's journal and processes show."""
+
     entry: Entry
     facts: dict[str, Any]
-    """The runner's journal. Empty while no runner has taken the run."""
+    """The keeper's journal. Empty while no keeper has taken the run."""
     runner: str | None = None
-    """The identity of its runner, while that lives."""
+    """The identity of its keeper, while that lives."""
     orphaned: bool = False
-    """Whether the job's processes live on without their runner."""
+    """Whether the job's processes live on without their keeper."""
     stalled: bool = False
     """Whether it is known not to have started, though it should have by now."""
 
@@ -54,7 +56,7 @@ def current(home: Home, entry: Entry) -> Entry:
 
 
 def inspect_run(home: Home, entry: Entry) -> RunInspection:
-    """Look at a claimed run's folder, runner and processes."""
+    """Look at a claimed run's folder, keeper and processes."""
     folder = f"{home.runs}/{entry.id}"
     # In the order in which a run passes them, so that one that moves on meanwhile is still found.
     prepared, pid = journal.is_prepared(folder), owner(owners_file(home), entry.id)
@@ -148,14 +150,14 @@ def _code_of(end: RunResult, entry: Entry) -> ReasonCode | None:
 
 
 def _progress(home: Home, entry: Entry) -> dict[str, Any]:
-    """The details that the worker has written so far."""
+    """Read the details that the worker has written so far."""
     with suppress(OSError, ValueError), open(f"{home.runs}/{entry.id}/progress.json", "rb") as file:
         return dict(json.load(file))
     return {}
 
 
 def withdraw(home: Home, entry: Entry, status: Status, reason: str) -> bool:
-    """Take a prepared run so that no runner can, and end it as given. False if a runner came first."""
+    """Take a prepared run so that no keeper can, and end it as given. False if a keeper came first."""
     taken = journal.take(f"{home.runs}/{entry.id}", {})
     if taken is None:
         return False

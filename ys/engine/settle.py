@@ -19,11 +19,11 @@ from ys.store.schedule_state import ScheduleState
 from ys.text import compact, plural
 
 STALLED_RETRY = 20
-"""The seconds between tries, once runners have failed to take a run twice."""
+"""The seconds between tries, once keepers have failed to take a run twice."""
 
 
 def reconcile(ctx: Context, claimed: Iterable[Entry]) -> None:
-    """Check running entries against their runners, and record the ends of those that are over."""
+    """Check running entries against their keepers, and record the ends of those that are over."""
     for entry in claimed:
         if entry.status != Status.RUNNING:
             continue
@@ -44,7 +44,7 @@ def reconcile(ctx: Context, claimed: Iterable[Entry]) -> None:
 
 
 def _queue_again(ctx: Context, entry: Entry, claimed_at: float) -> None:
-    """No runner took it. Once may be a launcher that was killed; twice is a fault."""
+    """Queue a run that no keeper took. Once may be a keeper that was killed; twice is a fault."""
     again = bool(entry.memo.stalled_at)
     job = None if entry.schedule_id else entry.memo.job
     memo = entry.memo._replace(job=job, retry_at=time.monotonic() + STALLED_RETRY * again)

@@ -1,4 +1,4 @@
-"""From a claimed entry to the order that its runner gets."""
+"""Turning a claimed entry into the RunSpec that its keeper gets."""
 
 import os
 import sys
@@ -32,7 +32,7 @@ _KEPT = (
 
 
 def base_environment() -> dict[str, str]:
-    """This process's variables, less the service manager's and those of a run that started it."""
+    """Return this process's variables, less the service manager's and those of a run that started it."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -41,7 +41,7 @@ def base_environment() -> dict[str, str]:
 
 
 def _as_utf8(text: str) -> str:
-    """A path or variable of this process, for a runner, which takes all text as UTF-8 whatever the locale."""
+    """Respell a path or variable for a keeper, which takes all text as UTF-8 whatever the locale."""
     return os.fsencode(text).decode(errors="surrogateescape")
 
 
@@ -66,6 +66,7 @@ def run_variables(ctx: Context, entry: Entry) -> dict[str, str]:
 
 
 def spec_for(ctx: Context, entry: Entry, job: Job, base: Mapping[str, str]) -> RunSpec:
+    """Build all that a keeper needs to run a claimed entry."""
     schedule = ctx.schedule_of(entry)
     zone = schedule.zone(ctx.zone) if schedule else ctx.zone
     until = schedule.timing.until if schedule and entry.trigger != Trigger.MANUAL else None

@@ -32,7 +32,7 @@ def feed(ctx: Context) -> float | None:
     memo, details = Memo(attempt=attempt), {"item": item.id}
     entry = request_run(ctx, job, item.name, Trigger.QUEUE, memo=memo, details=details)
     queue.update(ctx.db, item._replace(state="running", attempts=attempt, entry_id=entry.id, reason=None))
-    # An archived workspace refuses the run in this very pass, and then no runner's end wakes the daemon.
+    # An archived workspace refuses the run in this very pass, and then no keeper's end wakes the daemon.
     return ctx.now if job.workspace else None
 
 
@@ -47,7 +47,7 @@ def run_ended(ctx: Context, entry: Entry) -> bool:
 
 
 def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
-    """What becomes of an item whose run has ended as `entry`."""
+    """Return a queue item as it stands once its run has ended as `entry`."""
     item = item._replace(reason=entry.reason)
     try:
         job = validated(Job, item.job)

@@ -6,26 +6,31 @@ from ys.store.database import Db
 
 
 def approve(db: Db, project: str, test: str, content: bytes, now: float) -> None:
+    """Record that the user has approved this content of a test."""
     values = (project, test, sha256(content).hexdigest(), content, now)
     db.execute("INSERT OR REPLACE INTO approvals VALUES (?, ?, ?, ?, ?)", values)
 
 
 def is_approved(db: Db, project: str, test: str, digest: str) -> bool:
+    """Say whether the content with this SHA-256 has been approved."""
     query = "SELECT 1 FROM approvals WHERE project = ? AND test = ? AND sha256 = ?"
     return db.execute(query, (project, test, digest)).fetchone() is not None
 
 
 def last_approved(db: Db, project: str, test: str) -> bytes | None:
+    """Return the content of the test that was approved last."""
     query = "SELECT content FROM approvals WHERE project = ? AND test = ? ORDER BY rowid DESC LIMIT 1"
     row = db.execute(query, (project, test)).fetchone()
     return row[0] if row else None
 
 
 def archived(db: Db) -> set[str]:
+    """Return the paths of the archived workspaces."""
     return {path for (path,) in db.execute("SELECT workspace FROM archived")}
 
 
 def set_archived(db: Db, path: str, archive: bool) -> None:
+    """Archive a workspace, or restore it."""
     db.execute(
         "INSERT OR IGNORE INTO archived VALUES (?)"
         if archive

@@ -20,6 +20,8 @@ ANSWER_WAIT = 2.0
 
 
 class DaemonInfo(NamedTuple):
+    """What a daemon says of itself in daemon.lock."""
+
     pid: int | None = None
     identity: str | None = None
     version: str | None = None
@@ -36,7 +38,7 @@ def running_daemon(home: Home) -> DaemonInfo | None:
 
 
 def _read_lock(home: Home) -> tuple[DaemonInfo | None, bool]:
-    """What a held lock says of its holder, and whether that is plainly about another daemon."""
+    """Read what a held lock says of its holder, and whether that is plainly about another daemon."""
     try:
         with home.daemon_lock.open("rb") as file:
             with suppress(BlockingIOError):

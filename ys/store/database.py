@@ -19,12 +19,14 @@ _SETTINGS = ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "journ
 
 
 def is_damage(error: BaseException) -> bool:
+    """Say whether an error means that the database file is corrupt."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextmanager
 def transaction(db: Db) -> Iterator[None]:
+    """Hold the write lock, and commit unless an exception is raised."""
     db.execute("BEGIN IMMEDIATE")
     try:
         yield
@@ -36,7 +38,7 @@ def transaction(db: Db) -> Iterator[None]:
 
 @contextmanager
 def snapshot(db: Db) -> Iterator[None]:
-    """Many reads that see one state, and take the database's lock once."""
+    """Make many reads see one state, and take the database's lock once."""
     db.execute("SAVEPOINT snapshot")
     try:
         yield
@@ -45,6 +47,7 @@ def snapshot(db: Db) -> Iterator[None]:
 
 
 def open_for_writing(home: Home, wait: float = BUSY_WAIT) -> Db:
+    """Open state.db, creating or migrating it, or replacing it if it is damaged."""
     home.prepare()
     with _opening(home):
         try:
@@ -56,7 +59,7 @@ def open_for_writing(home: Home, wait: float = BUSY_WAIT) -> Db:
 
 
 def open_for_reading(home: Home) -> Db:
-    """A connection that changes nothing. Where there is no database yet, it reads an empty one."""
+    """Open a connection that changes nothing. Where there is no database yet, it reads an empty one."""
     if home.database.exists():
         mode = "mode=rw"  # so that closing it tidies the write-ahead log away
         if home.foreign_folder():
@@ -79,20 +82,21 @@ def open_for_reading(home: Home) -> Db:
 
 
 def empty(home: Home) -> Db:
+    """Open a database in memory that has the tables and no rows."""
     db = sqlite3.connect(":memory:", isolation_level=None)
     _migrate(db, home)
     return db
 
 
 def replace_if_damaged(home: Home) -> None:
-    """After a query met damage: set the file aside, unless another process has done so."""
+    """Set a damaged file aside, unless another process has done so."""
     with _opening(home):
         if damage(home):
             _start_afresh(home, BUSY_WAIT).close()
 
 
 def damage(home: Home) -> str | None:
-    """What a full check of the database finds wrong."""
+    """Check the whole database, and return what is wrong with it."""
     try:
         with closing(open_for_reading(home)) as db:
             verdict = str(db.execute("PRAGMA integrity_check(1)").fetchone()[0])
@@ -104,11 +108,13 @@ def damage(home: Home) -> str | None:
 
 
 def fact(db: Db, name: str) -> str | None:
+    """Read one named value from the `facts` table."""
     row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
     return row[0] if row else None
 
 
 def set_fact(db: Db, name: str, value: str | None) -> None:
+    """Write one named value. None deletes it."""
     db.execute("DELETE FROM facts WHERE name = ?", (name,))
     if value is not None:
         db.execute("INSERT INTO facts VALUES (?, ?)", (name, value))
@@ -116,7 +122,7 @@ def set_fact(db: Db, name: str, value: str | None) -> None:
 
 @contextmanager
 def _opening(home: Home) -> Iterator[None]:
-    """One process at a time creates, migrates or replaces the file."""
+    """Let one process at a time create, migrate or replace the file."""
     folder = os.open(home.state, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)

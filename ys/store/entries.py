@@ -1,4 +1,4 @@
-"""The history, in the order it was recorded."""
+"""Reading and writing the history, which is in the order that it was recorded."""
 
 import json
 import os
@@ -22,11 +22,12 @@ _CHANGING += ["lock", "work"]
 
 
 def new_id() -> str:
+    """Make up an id for an entry."""
     return os.urandom(6).hex()
 
 
 def _packed(entry: Entry) -> list[Any]:
-    """The `details`, `memo` and `open` columns. The reason's code is kept among the details."""
+    """Return the `details`, `memo` and `open` columns. The reason's code is kept among the details."""
     details = entry.details | ({"reason_code": entry.reason_code} if entry.reason_code else {})
     pairs = zip(Memo._fields, entry.memo, NO_MEMO, strict=True) if entry.is_open else ()
     memo = {name: value for name, value, default in pairs if value != default}
@@ -59,6 +60,7 @@ def add(db: Db, entry: Entry) -> None:
 
 
 def update(db: Db, entry: Entry) -> None:
+    """Store what can change of an entry."""
     db.execute(
         f"UPDATE entries SET {' = ?, '.join(_CHANGING)} = ?, details = ?, memo = ?, open = ?, "
         "output = output OR ? WHERE id = ?",
@@ -72,11 +74,12 @@ def update(db: Db, entry: Entry) -> None:
 
 
 def get(db: Db, entry_id: str) -> Entry | None:
+    """Return the entry with this id."""
     return next(_select(db, "WHERE id = ?", entry_id), None)
 
 
 def find(db: Db, reference: str) -> Entry:
-    """By id, or by a unique start of one."""
+    """Return an entry by its id or a unique start of one, or raise Refused."""
     start = reference.lower() if reference.isascii() else "?"
     found = list(_select(db, "WHERE id >= ? AND id < ? LIMIT 2", start, start + "~")) if start else []
     if not found:
@@ -87,7 +90,7 @@ def find(db: Db, reference: str) -> Entry:
 
 
 def keyed(db: Db, key: str, job: Job) -> Entry | None:
-    """The run that has this key. One that never ran does not use its key up."""
+    """Return the job's run that has this key. One that never ran does not use its key up."""
     clause = (
         "INDEXED BY entries_keyed WHERE key = ? AND status NOT IN ('refused', 'skipped') AND schedule_id IS ?"
     )
@@ -98,18 +101,19 @@ def keyed(db: Db, key: str, job: Job) -> Entry | None:
 
 
 def of_schedule(db: Db, schedule_id: str, limit: int) -> list[Entry]:
-    """Newest first. A limit of 0 is none."""
+    """Return a schedule's entries, newest first. A limit of 0 is none."""
     return list(_select(db, "WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?", schedule_id, limit or -1))
 
 
 def last_of(db: Db, schedule_id: str, count: int) -> tuple[list[Entry], list[str]]:
-    """The newest entry, if any, and the statuses of the newest `count`, which is all that a listing shows."""
+    """Return the newest entry, if any, and the statuses of the newest `count`, as a listing shows them."""
     query = "SELECT status FROM entries WHERE schedule_id = ? ORDER BY seq DESC LIMIT ?"
     statuses = [status for (status,) in db.execute(query, (schedule_id, count))]
     return of_schedule(db, schedule_id, 1) if statuses else [], statuses
 
 
 def newest_run(db: Db, schedule_id: str) -> Entry | None:
+    """Return a schedule's newest entry that has output."""
     clause = "WHERE schedule_id = ? AND output AND status != 'refused' ORDER BY seq DESC LIMIT 1"
     return next(_select(db, clause, schedule_id), None)
 
@@ -121,7 +125,7 @@ def newest_claimed(db: Db) -> str | None:
 
 
 def runs(db: Db, limit: int, statuses: tuple[str, ...] = (), **equal: str) -> list[Entry]:
-    """Newest first. Without `statuses`, the due times that never became runs are left out."""
+    """Return entries newest first. Without `statuses`, the due times that never became runs are left out."""
     wanted = f"status IN ({', '.join('?' * len(statuses))})" if statuses else ""
     tests = [wanted or "status NOT IN ('missed', 'skipped', 'expired')", *(f"{name} = ?" for name in equal)]
     clause = f"WHERE {' AND '.join(tests)} ORDER BY seq DESC LIMIT ?"
@@ -129,7 +133,7 @@ def runs(db: Db, limit: int, statuses: tuple[str, ...] = (), **equal: str) -> li
 
 
 def open_entries(db: Db, schedule_id: str | None, work: str | None = None) -> list[Entry]:
-    """A schedule's open entries and those that are at the same `work`, oldest first."""
+    """Return a schedule's open entries and those that are at the same `work`, oldest first."""
     return list(
         _select(
             db,
@@ -148,23 +152,25 @@ _FOREMOST = (
 
 
 def foremost(db: Db, depth: int = 1) -> list[Entry]:
-    """The open entries, oldest first, less those that wait behind `depth` others of their own schedule."""
+    """Return the open entries, oldest first, less those behind `depth` others of their own schedule."""
     return list(_select(db, f"WHERE {_FOREMOST} ORDER BY seq", depth))
 
 
 def contenders(db: Db, limited: bool) -> list[Entry]:
-    """The foremost queued entries, and the running ones that could hold them: all, if `limited`."""
+    """Return the foremost queued entries, and the running ones that may be in their way."""
     holds = "status = 'running' AND (? OR lock IS NOT NULL OR work IS NOT NULL OR kind = 'prompt')"
     return list(_select(db, f"WHERE {_FOREMOST} AND (status = 'queued' OR {holds}) ORDER BY seq", 1, limited))
 
 
 def first_due_after(db: Db, schedule_id: str, moment: float) -> int | None:
+    """Return the earliest due time after `moment` that has an entry."""
     query = "SELECT min(due_at) FROM entries WHERE schedule_id = ? AND due_at > ?"
     due: int | None = db.execute(query, (schedule_id, moment)).fetchone()[0]
     return due
 
 
 def claimed_after(db: Db, schedule_id: str, moment: float) -> list[int]:
+    """Return the due times after `moment` that have had a run."""
     query = "SELECT due_at FROM entries WHERE claimed AND schedule_id = ? AND due_at > ?"
     return [due for (due,) in db.execute(query, (schedule_id, moment))]
 
@@ -181,10 +187,11 @@ def delete_unrun(db: Db, schedule_id: str) -> list[str]:
 
 
 def any_queued(db: Db) -> bool:
+    """Say whether any entry is queued."""
     query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND status = 'queued'"
     return db.execute(query).fetchone() is not None
 
 
 def with_status(db: Db, status: str) -> list[Entry]:
-    """The entries with one of the open statuses, oldest first."""
+    """Return the entries that have this open status, oldest first."""
     return list(_select(db, "INDEXED BY entries_open WHERE open AND status = ? ORDER BY seq", status))

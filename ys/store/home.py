@@ -18,6 +18,8 @@ def make_private(path: Path) -> None:
 
 
 class Home:
+    """The paths of one home's files."""
+
     def __init__(self, folder: str | None) -> None:
         """Everything in one `folder`, or else in the platform's config and state folders."""
         self.folder = os.path.abspath(os.path.expanduser(folder)) if folder else None
@@ -45,7 +47,7 @@ class Home:
         self.good_settings = self.state / "last-good" / "config.toml"
 
     def foreign_folder(self) -> Path | None:
-        """The folder that shows this home to be another user's, as it is under sudo."""
+        """Return the folder that shows this home to be another user's, as it is under sudo."""
         for folder in (self.config, self.state):
             nearest = next(each for each in (folder, *folder.parents) if each.exists())
             owner = nearest.stat().st_uid
@@ -70,7 +72,7 @@ class Home:
             mac_folders.record(mac_folders.Folders(self.config, self.state), os.environ)
 
     def _is_dedicated(self) -> bool:
-        """Whether the state folder was made for ys. One such as /tmp or ~ must keep its mode."""
+        """Say whether the state folder was made for ys. One such as /tmp or ~ must keep its mode."""
         if not self.state.is_dir() or self.state.stat().st_mode & stat.S_ISVTX:
             return False
         return set(self.state.iterdir()) <= {self.schedules, self.settings, self.secrets, self.workflows}

@@ -18,6 +18,8 @@ _STORED = ("schedules.json", "config.toml", "workflows", "state.db", "secrets.en
 
 
 class Folders(NamedTuple):
+    """A home's config and state folders."""
+
     config: Path
     state: Path
 

@@ -1,4 +1,4 @@
-"""Messages for the user, one row for each channel, and the record of what has been told once."""
+"""Messages for the user, one row for each channel, and the record of which lasting problems were notified."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from ys.store.database import Db, fact, set_fact
 
 
 class Message(NamedTuple):
+    """A notification, before it is addressed to channels."""
+
     topic: str
     """The schedule's id, or whatever else the message is about. A topic's backlog is sent as one."""
     title: str
@@ -17,6 +19,8 @@ class Message(NamedTuple):
 
 
 class Delivery(NamedTuple):
+    """One message for one channel, and how sending it has gone."""
+
     seq: int
     topic: str
     channel: str
@@ -39,6 +43,7 @@ def _select(db: Db, clause: str, *values: object) -> list[Delivery]:
 
 
 def post(db: Db, message: Message, channels: Iterable[str], now: float) -> None:
+    """Add a message for each of these channels."""
     db.executemany(
         f"INSERT INTO messages ({', '.join(Message._fields)}, channel, created_at) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -59,24 +64,28 @@ def redirect(db: Db, delivery: Delivery, channels: Iterable[str], warning: str) 
 
 
 def withdraw_held(db: Db, topic: str, now: float) -> bool:
+    """Delete a topic's messages that are not due yet, and say whether there were any."""
     query = "DELETE FROM messages WHERE state = 'pending' AND topic = ? AND not_before > ?"
     return db.execute(query, (topic, now)).rowcount > 0
 
 
 def pending(db: Db) -> list[Delivery]:
+    """Return the messages that have yet to be sent, oldest first."""
     return _select(db, "INDEXED BY messages_pending WHERE state = 'pending' ORDER BY seq")
 
 
 def of_entry(db: Db, entry_id: str) -> list[Delivery]:
+    """Return the messages about an entry, oldest first."""
     return _select(db, "WHERE entry_id = ? ORDER BY seq", entry_id)
 
 
 def latest(db: Db, channel: str) -> Delivery | None:
-    """The newest message that was tried on a channel."""
+    """Return the newest message that was tried on a channel."""
     return next(iter(_select(db, "WHERE channel = ? AND tries ORDER BY seq DESC LIMIT 1", channel)), None)
 
 
 def update(db: Db, delivery: Delivery) -> None:
+    """Store how sending a message has gone."""
     db.execute(
         "UPDATE messages SET state = ?, tries = ?, folded = ?, error = ?, settled_at = ? WHERE seq = ?",
         (*delivery[-5:], delivery.seq),
@@ -94,6 +103,7 @@ def held_until(db: Db, delivery: Delivery) -> float:
 
 
 def times_posted(db: Db, message: Message, after: float, upto: float) -> int:
+    """Count how often a message with this topic and title was posted in a period."""
     query = (
         "SELECT count(DISTINCT created_at) FROM messages WHERE topic = ? AND title = ? AND created_at > ? "
     )
@@ -102,14 +112,15 @@ def times_posted(db: Db, message: Message, after: float, upto: float) -> int:
 
 
 def first_time(db: Db, topic: str, kind: str, cause: str = "") -> bool:
-    """Note that this is being told, and say whether it had not been."""
+    """Note that a problem is being notified, and say whether it had not been."""
     return db.execute("INSERT OR IGNORE INTO told VALUES (?, ?, ?)", (topic, kind, cause)).rowcount > 0
 
 
-def told(db: Db, kind: str) -> set[str]:
+def notified(db: Db, kind: str) -> set[str]:
+    """Return the topics for which this kind of problem has been notified."""
     return {topic for (topic,) in db.execute("SELECT topic FROM told WHERE kind = ?", (kind,))}
 
 
 def forget(db: Db, topic: str, kind: str | None = None) -> None:
-    """The cause is over, so it is told again if it comes back."""
+    """Note that a problem is over, so that it is notified again if it comes back."""
     db.execute("DELETE FROM told WHERE topic = ? AND kind = coalesce(?, kind)", (topic, kind))

@@ -9,6 +9,8 @@ Action = Literal["create", "update", "pause", "resume", "remove"]
 
 
 class Proposal(NamedTuple):
+    """A change to a schedule that an agent has asked for."""
+
     id: str
     created_at: float
     action: Action
@@ -24,16 +26,17 @@ class Proposal(NamedTuple):
 
 
 def add(db: Db, proposal: Proposal) -> None:
+    """Store a proposal."""
     rest = {key: value for key, value in proposal._asdict().items() if key not in ("id", "created_at")}
     db.execute("INSERT INTO proposals VALUES (?, ?, ?)", (proposal.id, proposal.created_at, json.dumps(rest)))
 
 
 def pending(db: Db) -> list[Proposal]:
-    """Oldest first."""
+    """Return the proposals that wait, oldest first."""
     rows = db.execute("SELECT id, created_at, proposal FROM proposals ORDER BY rowid")
     return [Proposal(row[0], row[1], **json.loads(row[2])) for row in rows]
 
 
 def delete(db: Db, proposal_id: str) -> bool:
-    """Say whether it was there."""
+    """Delete a proposal, and say whether it was there."""
     return db.execute("DELETE FROM proposals WHERE id = ?", (proposal_id,)).rowcount > 0

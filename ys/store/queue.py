@@ -9,6 +9,8 @@ STATES = ("pending", "running", "completed", "dead")
 
 
 class QueueItem(NamedTuple):
+    """One piece of work in the queue."""
+
     id: str
     name: str
     job: dict[str, Any]
@@ -31,41 +33,46 @@ def _select(db: Db, clause: str, *values: object) -> list[QueueItem]:
 
 
 def add(db: Db, item: QueueItem) -> None:
+    """Put an item at the end of the queue."""
     values = (item.id, item.name, json.dumps(item.job), *item[3:])
     db.execute(f"INSERT INTO queue ({_COLUMNS}) VALUES ({', '.join('?' * len(values))})", values)
 
 
 def update(db: Db, item: QueueItem) -> None:
+    """Store an item's progress."""
     query = "UPDATE queue SET state = ?, attempts = ?, eligible_at = ?, entry_id = ?, reason = ? WHERE id = ?"
     db.execute(query, (*item[5:], item.id))
 
 
 def delete(db: Db, item_id: str) -> None:
+    """Take an item off the queue."""
     db.execute("DELETE FROM queue WHERE id = ?", (item_id,))
 
 
 def get(db: Db, item_id: str) -> QueueItem | None:
+    """Return the item with this id."""
     return next(iter(_select(db, "WHERE id = ?", item_id)), None)
 
 
 def items(db: Db, *states: str) -> list[QueueItem]:
-    """Oldest first."""
+    """Return the items in these states, oldest first."""
     return _select(db, f"WHERE state IN ({', '.join('?' * len(states))}) ORDER BY seq", *states)
 
 
 def busy(db: Db) -> bool:
-    """Whether a run of the queue is going. It may have outlived its item."""
+    """Say whether a run of the queue is open. It may have outlived its item."""
     query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND schedule_id IS NULL AND trigger = ?"
     return db.execute(query, ("queue",)).fetchone() is not None
 
 
 def next_eligible(db: Db, now: float, longest_wait: float) -> QueueItem | None:
-    """A wait beyond the longest possible comes of a clock that was set back, and is over."""
+    """Return the oldest item that may start. A wait past `longest_wait` comes of a clock set back."""
     clause = "WHERE state = 'pending' AND (eligible_at <= ? OR eligible_at > ?) ORDER BY seq LIMIT 1"
     return next(iter(_select(db, clause, now, now + longest_wait)), None)
 
 
 def earliest(db: Db) -> float | None:
+    """Return when the first pending item may start."""
     moment: float | None = db.execute(
         "SELECT min(eligible_at) FROM queue WHERE state = 'pending'"
     ).fetchone()[0]

@@ -18,6 +18,7 @@ _AT_A_TIME = 500
 
 
 def delete_output(home: Home, entry_ids: Iterable[str]) -> None:
+    """Delete these runs' folders."""
     for entry_id in entry_ids:
         shutil.rmtree(home.runs / entry_id, ignore_errors=True)
 
@@ -29,6 +30,7 @@ def accounted_for(db: Db) -> set[str]:
 
 
 def empty_trash(db: Db, home: Home) -> None:
+    """Delete some of the folders that pruning has marked."""
     rows = db.execute("SELECT id FROM trash LIMIT ?", (_AT_A_TIME,)).fetchall()
     if rows:
         delete_output(home, (entry_id for (entry_id,) in rows))
@@ -37,6 +39,7 @@ def empty_trash(db: Db, home: Home) -> None:
 
 
 def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
+    """Drop a schedule's entries and output beyond the limits in `keep`."""
     over = "FROM entries INDEXED BY entries_history WHERE schedule_id = ? AND NOT open"
     newest_first = f"SELECT seq, status {over} AND output ORDER BY seq DESC"
     with_output = db.execute(newest_first, (schedule_id,)).fetchall()
@@ -45,7 +48,7 @@ def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
     seen: Counter[bool] = Counter()  # failures have an allowance of their own, which successes do not use up
     for place, (seq, status) in enumerate(with_output):
         seen[failed := status in FAILURES] += 1
-        # The newest run stays, however many times were skipped while it was going.
+        # The newest run stays, however many times were skipped while it ran.
         if place and (seen[failed] > keep.outputs or seq <= last_to_go):
             db.execute("INSERT OR IGNORE INTO trash SELECT id FROM entries WHERE seq = ?", (seq,))
             db.execute("UPDATE entries SET output = 0 WHERE seq = ?", (seq,))
@@ -54,7 +57,7 @@ def prune_schedule(db: Db, schedule_id: str, keep: History) -> None:
 
 
 def prune_rest(db: Db, now: float, keep: History) -> None:
-    """Runs without a schedule, finished queue items, and messages that no entry shows."""
+    """Drop old runs without a schedule, finished queue items, and messages that no entry shows."""
     before = now - keep.days * DAY
     # One step in the index for each schedule, where DISTINCT would read every entry. It ends with NULL.
     gone = db.execute(

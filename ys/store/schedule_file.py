@@ -31,6 +31,7 @@ _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def folded(name: str) -> str:
+    """Return a name in the form in which names are compared."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -49,6 +50,7 @@ class StoredSchedule:
 
     @classmethod
     def of(cls, schedule: Schedule) -> "StoredSchedule":
+        """Wrap a valid schedule as an entry of the file."""
         return cls(schedule.to_json(), schedule.id, schedule.name)
 
     @cached_property
@@ -68,6 +70,7 @@ class StoredSchedule:
         return f"its entry in schedules.json is invalid: {self._parsed}" if self.schedule is None else None
 
     def usable(self) -> Schedule:
+        """Return the schedule, or raise Refused if the entry is invalid."""
         if self.schedule is None:
             raise Refused(
                 f"{quoted(self.name)} cannot be used, as {self.problem}", "Fix it there, or remove it."
@@ -80,12 +83,14 @@ class StoredSchedule:
 
 
 def spell_key(path: list[str]) -> str:
-    """A place in an entry, without the target's kind, which pydantic puts in the path."""
+    """Write a place in an entry, without the target's kind, which pydantic puts in the path."""
     return ".".join(path[:1] + path[2:] if path[:1] == ["target"] else path)
 
 
 @dataclass
 class ScheduleFile:
+    """The content of schedules.json."""
+
     items: dict[str, StoredSchedule] = field(default_factory=dict)
     """By id, in the order of the file."""
     extras: dict[str, Any] = field(default_factory=dict)
@@ -95,11 +100,12 @@ class ScheduleFile:
     """Why the file cannot be used. The items are then the last good ones."""
 
     def named(self, name: str) -> StoredSchedule | None:
+        """Return the entry with this name, in any letter case."""
         wanted = folded(name)
         return next((item for item in self.items.values() if folded(item.name) == wanted), None)
 
     def find(self, reference: str) -> StoredSchedule:
-        """By name in any letter case, by id, or by a unique start of an id."""
+        """Return an entry by name, by id or by a unique start of an id, or raise Refused."""
         if found := self.named(reference) or self.items.get(reference):
             return found
         matches = [
@@ -116,10 +122,12 @@ class ScheduleFile:
         return matches[0]
 
     def require_room(self, more: int) -> None:
+        """Raise Refused unless this many more schedules fit."""
         if len(self.items) + more > SCHEDULE_LIMIT:
             raise Refused(f"That would pass the limit of {SCHEDULE_LIMIT:,} schedules.", "Remove some first.")
 
     def render(self) -> bytes:
+        """Return the file's bytes, or raise Refused if they would pass a limit."""
         self.require_room(0)
         document = {
             "version": VERSION,
@@ -137,6 +145,7 @@ class ScheduleFile:
 
 
 def parse_schedules(content: bytes, source: str) -> ScheduleFile:
+    """Read a file's entries without validating them. `source` names it in errors."""
     document = _document(content, source)
     schedules = ScheduleFile(content=content)
     schedules.extras = {key: value for key, value in document.items() if key not in ("version", "schedules")}
@@ -196,6 +205,7 @@ LOCK_WAIT = 10
 
 
 def load_schedules(home: Home) -> ScheduleFile:
+    """Read schedules.json, or its last good copy if it is broken."""
     # In this order, because the first save writes the file and then the copy.
     has_copy = home.good_schedules.exists()
     if not (has_copy or home.schedules.exists() or home.schedules.is_symlink()):
@@ -224,6 +234,7 @@ def _read(path: Path) -> ScheduleFile:
 
 
 def save_schedules(home: Home, schedules: ScheduleFile) -> None:
+    """Replace schedules.json and its last good copy."""
     content = schedules.render()
     write_atomically(home.schedules, content)
     keep_good(home.good_schedules, content)
@@ -254,6 +265,7 @@ def keep_good(copy: Path, content: bytes) -> None:
 
 @contextmanager
 def schedules_lock(home: Home) -> Iterator[None]:
+    """Hold the lock under which one command at a time changes schedules.json."""
     import filelock
 
     home.prepare()

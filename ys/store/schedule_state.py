@@ -1,4 +1,4 @@
-"""What state.db remembers of each schedule: its cursor and its standing."""
+"""What state.db remembers of each schedule: its cursor and its health."""
 
 import json
 from dataclasses import fields
@@ -14,6 +14,8 @@ from ys.text import quoted
 
 
 class ScheduleState(NamedTuple):
+    """How far a schedule has got, and how it has been doing."""
+
     cursor: Cursor
     health: Health
 
@@ -41,7 +43,7 @@ def _changed(value: Cursor | Health) -> dict[str, Any]:
 
 
 def load(db: Db, schedule_id: str) -> ScheduleState | None:
-    """Return the stored track, or None if there is none that can be used. `problem` tells those apart."""
+    """Return the stored state, or None if there is none that can be used. `problem` tells those apart."""
     try:
         return _load(db, schedule_id)
     except _Unreadable:
@@ -49,7 +51,7 @@ def load(db: Db, schedule_id: str) -> ScheduleState | None:
 
 
 def problem(db: Db, schedule_id: str) -> str | None:
-    """Say why a stored track cannot be read, as when a newer ys has written it."""
+    """Say why a stored state cannot be read, as when a newer ys has written it."""
     try:
         _load(db, schedule_id)
     except _Unreadable as error:
@@ -86,16 +88,19 @@ def _checked(text: str, kind: type) -> dict[str, Any]:
 
 
 def save(db: Db, schedule_id: str, saved: ScheduleState) -> None:
+    """Store a schedule's state."""
     cursor = _changed(saved.cursor) | {"timing": saved.cursor.timing.to_json()}
     values = (schedule_id, json.dumps(cursor), json.dumps(_changed(saved.health)))
     db.execute("INSERT OR REPLACE INTO schedules VALUES (?, ?, ?)", values)
 
 
 def known(db: Db) -> set[str]:
+    """Return the ids of the schedules that have a stored state."""
     return {schedule_id for (schedule_id,) in db.execute("SELECT id FROM schedules")}
 
 
 def delete(db: Db, schedule_id: str) -> None:
+    """Forget a schedule's state."""
     db.execute("DELETE FROM schedules WHERE id = ?", (schedule_id,))
     mark_absent(db, schedule_id, None)
 

@@ -15,7 +15,7 @@ _FAILED = f"(status IN {(*map(str, FAILURES), 'refused')} OR {_GAVE_UP})"
 def worst_outcomes(
     db: Db, since: int, step: int, worst_first: Sequence[str]
 ) -> Iterator[tuple[str, int, str]]:
-    """For each schedule and each `step` seconds from `since`: its id, the step's number, the worst status."""
+    """Yield, for each schedule and each `step` seconds from `since`: its id, the step, the worst status."""
     ranks = " ".join(f"WHEN '{status}' THEN {rank}" for rank, status in enumerate(worst_first))
     query = (
         f"SELECT schedule_id, CAST(({_BEGAN} - :since) / :step AS INTEGER), min(CASE status {ranks} END) "
@@ -26,7 +26,7 @@ def worst_outcomes(
 
 
 def folded_gaps(db: Db, since: int) -> list[tuple[str, int, int]]:
-    """Entries that stand for many missed times: the schedule, the first time, and the one after the last."""
+    """Return, for each entry that stands for many missed times: its schedule, first time and end."""
     following = (
         "SELECT due_at FROM entries WHERE schedule_id = gap.schedule_id AND seq > gap.seq ORDER BY seq"
     )
@@ -38,7 +38,7 @@ def folded_gaps(db: Db, since: int) -> list[tuple[str, int, int]]:
 
 
 def failures(db: Db, since: int) -> list[tuple[str, int]]:
-    """For each schedule or other job that has failed since then: the id of its last failure, and how many."""
+    """Return, for each job that has failed since then: the id of its last failure, and how many it had."""
     query = (
         f"SELECT id, count(*), max(seq) FROM entries NOT INDEXED WHERE {_FAILED} AND {_OVER_SINCE} "
         "GROUP BY coalesce(schedule_id, name)"
@@ -47,6 +47,6 @@ def failures(db: Db, since: int) -> list[tuple[str, int]]:
 
 
 def open_counts(db: Db) -> dict[str, int]:
-    """How many entries of each schedule are not over."""
+    """Count the open entries of each schedule."""
     query = "SELECT schedule_id, count(*) FROM entries INDEXED BY entries_open WHERE open GROUP BY 1"
     return dict(db.execute(query).fetchall())

@@ -14,11 +14,12 @@ _NUMBER = re.compile(r"[1-9][0-9]*")
 
 
 def ids(home: Home) -> set[str]:
+    """Return the ids of the stored workflows."""
     return {folder.name for folder in home.workflows.glob("*") if versions(home, folder.name)}
 
 
 def versions(home: Home, id: str) -> dict[int, str]:
-    """The SHA-256 that each version had when it was stored, oldest first."""
+    """Return the SHA-256 that each version had when it was stored, oldest first."""
     files = (home.workflows / id).glob("*.sha256") if _ID.fullmatch(id) else ()
     found = {int(file.stem): file for file in files if _NUMBER.fullmatch(file.stem)}
     return {
@@ -27,6 +28,7 @@ def versions(home: Home, id: str) -> dict[int, str]:
 
 
 def content(home: Home, id: str, version: int) -> bytes | None:
+    """Return a version's bytes, or None if they are lost."""
     try:
         return read_bounded(home.workflows / id / f"{version}.yaml", 2 * MIB) if _ID.fullmatch(id) else None
     except OSError:
@@ -34,7 +36,7 @@ def content(home: Home, id: str, version: int) -> bytes | None:
 
 
 def store(home: Home, id: str, written: bytes) -> tuple[int, bool]:
-    """The version that has this content, and whether it is new. Content that was lost is put back."""
+    """Store a workflow, and return its version and whether that is new. Lost content is put back."""
     from filelock import FileLock
 
     home.prepare()

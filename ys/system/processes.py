@@ -15,6 +15,8 @@ KILL_AFTER = 10.0
 
 
 class Process:
+    """One row of a process table."""
+
     __slots__ = ("group", "identity", "parent", "pid", "session")
 
     def __init__(self, pid: int, parent: int, group: int, session: int, start: str) -> None:
@@ -34,6 +36,7 @@ class ProcTable:
     """The live processes, as Linux shows them."""
 
     def processes(self, pid: int | None = None) -> list[Process]:
+        """Return every live process, or only the one with this id."""
         found = []
         for number in [pid] if pid else self._pids():
             fields = _read(f"/proc/{number}/stat").rpartition(b")")[2].split()
@@ -43,6 +46,7 @@ class ProcTable:
         return found
 
     def marked(self, mark: str) -> set[int]:
+        """Return the ids of the processes that have `mark`, as NAME=VALUE, in their environment."""
         return {pid for pid in self._pids() if mark.encode() in _read(f"/proc/{pid}/environ").split(b"\0")}
 
     def started(self, known: str) -> float:
@@ -57,6 +61,7 @@ class PsTable:
     """The live processes, as `ps` shows them on systems without Linux's /proc."""
 
     def processes(self, pid: int | None = None) -> list[Process]:
+        """Return every live process, or only the one with this id."""
         rows = self._ps(*(["-p", str(pid)] if pid else ["-A"]), "-opid=,ppid=,pgid=,stat=,lstart=")
         found = []
         for number, parent, group, state, *start in rows:
@@ -68,6 +73,7 @@ class PsTable:
         return found
 
     def marked(self, mark: str) -> set[int]:
+        """Return the ids of the processes that have `mark`, as NAME=VALUE, in their environment."""
         return {int(row[0]) for row in self._ps("axeww", "-o", "pid=,command=") if mark in row}
 
     def started(self, known: str) -> float:
@@ -93,7 +99,7 @@ TABLE = ProcTable() if sys.platform == "linux" else PsTable()
 
 
 def identity(pid: int) -> str | None:
-    """The identity of the live process with this id."""
+    """Return the identity of the live process with this id."""
     return next((process.identity for process in TABLE.processes(pid)), None)
 
 
