@@ -56,7 +56,7 @@ def test_an_installed_ys_fires_a_schedule(ys, source, tmp_path, requirement):
     run(python, "-m", "pip", "install", *offline, requirement(source, env), env=env)
     shutil.rmtree(source)
 
-    probe = "import ys.steps.built_in as b; print(b.__file__); print(b.built_in('code-review').decode())"
+    probe = "import ys.steps.library as b; print(b.__file__); print(b.built_in('code-review').decode())"
     place, workflow = run(python, "-c", probe, cwd=ys.work, env=env).split("\n", 1)
     assert Path(place).is_relative_to(packages) and "id: code-review" in workflow
     for page, text in {"ys-schedule-add": "--if-missed", "ys-rules": "OVERLAP", "ys-config": "hosts"}.items():

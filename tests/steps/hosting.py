@@ -10,9 +10,9 @@ from pathlib import Path
 from ys.agents.slots import AgentSlot
 from ys.core.result import RunResult
 from ys.errors import Refused
-from ys.steps.engine import run
-from ys.steps.host import Answer, Facts, PullRequest, RunFacts
-from ys.steps.parse import parse_test, parse_workflow
+from ys.steps.format.parse import parse_test, parse_workflow
+from ys.steps.runtime.engine import run
+from ys.steps.runtime.host import Answer, Facts, PullRequest, RunFacts
 
 SHOP = Path(__file__).with_name("shop.py")
 PASSWORD = 'hunter2 "&/é'

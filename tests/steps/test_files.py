@@ -4,14 +4,13 @@ from hypothesis import strategies as st
 
 from tests.steps.hosting import flow, smoke
 from ys.errors import BadValue, Refused
-from ys.steps.built_in import built_in
-from ys.steps.definition import Invalid
-from ys.steps.graph import draw, mermaid
-from ys.steps.inputs import bind_inputs
-from ys.steps.listing import listing
-from ys.steps.parse import parse_test, parse_workflow
-from ys.steps.variables import Template, render
-from ys.steps.yaml_events import LONG
+from ys.steps.display import draw, listing, mermaid
+from ys.steps.format.definition import Invalid
+from ys.steps.format.document import LONG
+from ys.steps.format.inputs import bind_inputs
+from ys.steps.format.parse import parse_test, parse_workflow
+from ys.steps.format.variables import Template, render
+from ys.steps.library import built_in
 
 CLEAN = """\
 id: login

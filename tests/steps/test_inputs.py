@@ -5,8 +5,8 @@ import pytest
 
 from tests.steps.hosting import flow
 from ys.errors import Refused
-from ys.steps.definition import Invalid
-from ys.steps.inputs import bind_inputs
+from ys.steps.format.definition import Invalid
+from ys.steps.format.inputs import bind_inputs
 
 STEPS = "\nsteps: [{id: a, action: run, program: a}]"
 NAMES = "kind: json, schema: {type: array, items: {$ref: '#/$defs/name'}, $defs: {name: {type: string}}}"

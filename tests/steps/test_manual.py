@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.waiting import need
-from ys.steps.parse import parse_test, parse_workflow
+from ys.steps.format.parse import parse_test, parse_workflow
 
 
 def examples(page, parse):

@@ -1,6 +1,5 @@
 from tests.steps.hosting import flow, smoke
-from ys.steps.graph import draw, mermaid
-from ys.steps.listing import listing
+from ys.steps.display import draw, listing, mermaid
 
 DIAMOND = flow("""
 steps:

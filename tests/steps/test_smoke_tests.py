@@ -7,7 +7,7 @@ import pytest
 
 from tests.steps.hosting import OPEN_SHOP, smoke, statuses
 from tests.support.waiting import eventually
-from ys.steps.host import Answer
+from ys.steps.runtime.host import Answer
 from ys.system.processes import identity
 
 ESCAPE = """

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.steps.hosting import flow, smoke, statuses
+from ys.agents.task import AgentChoice
 from ys.errors import Refused
-from ys.steps.built_in import built_in
-from ys.steps.checks import check
-from ys.steps.host import AgentChoice
-from ys.steps.parse import parse_workflow
+from ys.steps.format.parse import parse_workflow
+from ys.steps.library import built_in
+from ys.steps.runtime.checks import check
 
 ECHO_TEST = """
 inputs: [{id: code, kind: choice, options: [0, 1], required: true}]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from ys.agents import events
-from ys.agents.failure import Failure
+from ys.agents.failure import AgentFailure
 from ys.agents.task import Task
 from ys.text import printable, shorten
 
@@ -41,7 +41,7 @@ class Report:
         """Whether the agent has given its final report."""
         self.abandoned = False
         """Whether to stop it now, as when it begins a long wait to retry, which is for ys to make."""
-        self.failure: Failure | None = None
+        self.failure: AgentFailure | None = None
         self.denied: list[str] = []
         self.answer = ""
         self.used_tools = False
@@ -94,7 +94,7 @@ class Report:
         for name, more in ("input", tokens_in), ("output", tokens_out):
             self.tokens[name] = self.tokens.get(name, 0) + more
 
-    def retrying(self, failure: Failure, wait: float, *, enough: bool) -> None:
+    def retrying(self, failure: AgentFailure, wait: float, *, enough: bool) -> None:
         """The agent means to call its API again after `wait` seconds. It may, if that is soon."""
         if wait > LONG_WAIT or enough:
             self.failure = replace(failure, wait=wait) if wait > LONG_WAIT else failure

@@ -4,7 +4,7 @@ import json
 
 from ys.agents.adapter import QUICK_RETRIES, Adapter, Launch, Report, Setting, option
 from ys.agents.events import at, items, number, subject, text, total
-from ys.agents.failure import LONGEST_RETRY_AFTER, Failure, api_failure
+from ys.agents.failure import LONGEST_RETRY_AFTER, AgentFailure, api_failure
 from ys.agents.task import Task, grants
 from ys.errors import BadValue
 from ys.text import quoted
@@ -95,7 +95,7 @@ class ClaudeReport(Report):
         if at(event, "is_error") is False and subtype == "success":
             self.answer = words
         elif subtype == "error_max_budget_usd":
-            self.failure = Failure("other", f"It reached its --max-cost of ${self.task.max_cost}")
+            self.failure = AgentFailure("other", f"It reached its --max-cost of ${self.task.max_cost}")
         else:
             words = words or "; ".join(map(str, items(event, "errors"))) or subtype
             self.failure = api_failure(words, number(event, "api_error_status"))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ys.agents.adapter import LONG_WAIT, Adapter, Launch, Report, Setting, option
 from ys.agents.events import at, items, text, total
-from ys.agents.failure import Failure, api_failure
+from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Task, grants
 from ys.errors import Refused
 from ys.text import quoted
@@ -141,7 +141,9 @@ class CodexReport(Report):
     def _waiting(self, seconds: float, status: str | None) -> None:
         """Its short retries are few, and are also how it falls back from WebSockets to HTTP."""
         failure = (
-            api_failure(f"API error {status}", int(status)) if status else Failure("passing", "API error")
+            api_failure(f"API error {status}", int(status))
+            if status
+            else AgentFailure("passing", "API error")
         )
         if seconds > LONG_WAIT and failure.kind == "passing":
             self.retrying(failure, round(seconds), enough=True)

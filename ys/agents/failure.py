@@ -21,19 +21,19 @@ _PASSING = re.compile(
 
 
 @dataclass(frozen=True)
-class Failure:
+class AgentFailure:
     kind: Literal["passing", "login", "other"]
     message: str
     wait: float | None = None
     """The seconds that the API asked for before the next try."""
 
 
-def api_failure(message: str, status: float | None = None) -> Failure:
+def api_failure(message: str, status: float | None = None) -> AgentFailure:
     """Judge an API error by its HTTP status, or by its words where the agent gives no number."""
     if not status and (named := _STATUS.search(message)):
         status = int(named[1])
     if status and (status in (408, 429) or status >= 500):
-        return Failure("passing", message)
+        return AgentFailure("passing", message)
     if status in (401, 403) or _LOGIN.search(message):
-        return Failure("login", message)
-    return Failure("passing" if not status and _PASSING.search(message) else "other", message)
+        return AgentFailure("login", message)
+    return AgentFailure("passing" if not status and _PASSING.search(message) else "other", message)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ys.agents.adapter import Adapter, Launch, Report, Setting, option
 from ys.agents.events import at, subject, text, total
-from ys.agents.failure import Failure, api_failure
+from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Task, grants
 
 SHELL, WRITE, WEB = ["run_shell_command"], ["write_file", "replace"], ["web_fetch", "google_web_search"]
@@ -80,7 +80,7 @@ class GeminiReport(Report):
             case "error":
                 self.note("error", text(event, "message"))
                 if text(event, "severity") == "error" or "Loop detected" in text(event, "message"):
-                    self.failure = Failure("other", text(event, "message"))
+                    self.failure = AgentFailure("other", text(event, "message"))
             case "result":
                 self.final = True
                 self.count(total(event, "stats.input_tokens"), total(event, "stats.output_tokens"))
@@ -104,7 +104,7 @@ class GeminiReport(Report):
         if found := _RETRY.match(line):
             # It retries only what passes, after five seconds and then ever longer.
             words = f"The API call failed{found[2].partition(' Retrying')[0]}"
-            self.retrying(Failure("passing", words), _wait(line) or 0, enough=int(found[1]) > 1)
+            self.retrying(AgentFailure("passing", words), _wait(line) or 0, enough=int(found[1]) > 1)
         elif found := _STATUS.fullmatch(line):
             self._status = int(found[1])
         elif not _NOISE.match(line):
@@ -113,7 +113,7 @@ class GeminiReport(Report):
     def end(self, exit_code: int | None) -> None:
         self._flush()
         if exit_code == NOT_LOGGED_IN:
-            self.failure = Failure("login", " ".join(self.remarks))
+            self.failure = AgentFailure("login", " ".join(self.remarks))
         elif self.failure and self._status and not self.abandoned:
             words = self.failure.message
             self.failure = replace(api_failure(words, self._status), wait=_wait(words))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ys.agents.adapter import QUICK_RETRIES, Adapter, Launch, Report, Setting, option
 from ys.agents.events import at, items, number, parse, subject, table, text, total
-from ys.agents.failure import Failure, api_failure
+from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Grants, Task, grants
 from ys.errors import BadValue, Refused
 from ys.text import quoted
@@ -75,7 +75,10 @@ class OpenCodeReport(Report):
             case "step_finish":
                 self._step(part)
             case "retry":
-                failure, wait = Failure("passing", text(event, "message")), round(total(event, "wait") / 1000)
+                failure, wait = (
+                    AgentFailure("passing", text(event, "message")),
+                    round(total(event, "wait") / 1000),
+                )
                 self.retrying(failure, wait, enough=total(event, "attempt") > QUICK_RETRIES)
             case "error":
                 name, words = text(event, "error.name"), text(event, "error.data.message")
@@ -100,12 +103,14 @@ class OpenCodeReport(Report):
         )
         reason = text(part, "reason")
         if reason in ("length", "content-filter", "error"):
-            self.failure = self.failure or Failure("other", f"The answer was cut off ({reason})")
+            self.failure = self.failure or AgentFailure("other", f"The answer was cut off ({reason})")
         self.final = reason == "stop" or bool(self.failure)
 
     def stderr(self, line: str) -> None:
         if "Falling back to default agent" in line:  # which may run anything
-            self.failure = Failure("other", f"It did not get its permissions, which ys passes in {CONFIG}")
+            self.failure = AgentFailure(
+                "other", f"It did not get its permissions, which ys passes in {CONFIG}"
+            )
             self.abandoned = True
         elif "auto-rejecting" not in line:  # the tool's own event says so too
             self.remark(line)

@@ -3,7 +3,7 @@
 import os
 
 from ys.agents.adapter import Adapter, Launch, Report
-from ys.agents.failure import Failure
+from ys.agents.failure import AgentFailure
 
 KEPT = 1 << 20
 
@@ -17,7 +17,7 @@ class PlainReport(Report):
     def end(self, exit_code: int | None) -> None:
         self.final, self.used_tools = exit_code is not None, True  # what it did is not known
         if exit_code == os.EX_TEMPFAIL:
-            self.failure = Failure("passing", " ".join(self.remarks) or f"Exit code {exit_code}")
+            self.failure = AgentFailure("passing", " ".join(self.remarks) or f"Exit code {exit_code}")
 
 
 ADAPTER = Adapter(lambda task, setting: Launch([]), PlainReport)

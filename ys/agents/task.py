@@ -77,3 +77,11 @@ def _command(tool: str) -> str:
             "as in 'shell:git log', or allow every command with 'shell'."
         )
     return words
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    agent: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    tools: tuple[str, ...] = ()

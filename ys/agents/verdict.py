@@ -1,7 +1,7 @@
 """From an agent's report and exit code to an outcome. Success needs both to say so."""
 
 from ys.agents.adapter import Report
-from ys.agents.failure import LONGEST_RETRY_AFTER, Failure
+from ys.agents.failure import LONGEST_RETRY_AFTER, AgentFailure
 from ys.core.enums import Status
 from ys.core.result import RunResult
 from ys.text import compact, printable, shorten
@@ -37,16 +37,16 @@ def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -
     return RunResult(Status.FAILED, reason, retry, failure.wait if retry else None, exit_code, details)
 
 
-def _failure(report: Report, exit_code: int | None, stopped: bool) -> Failure | None:
+def _failure(report: Report, exit_code: int | None, stopped: bool) -> AgentFailure | None:
     if stopped and (exit_code or not report.final or report.failure):
-        return Failure("other", "It was stopped")
+        return AgentFailure("other", "It was stopped")
     if report.failure:
         return report.failure
     if exit_code or not report.final:
         code = exit_code or 0
         how = f"It was killed by signal {-code}" if code < 0 else f"It exited with code {code}"
         how += "" if report.final else " and no final report"
-        return Failure("other", f"{how}: {' '.join(report.remarks)}" if report.remarks else how)
+        return AgentFailure("other", f"{how}: {' '.join(report.remarks)}" if report.remarks else how)
     if not (report.answer.strip() or report.used_tools or report.denied):
-        return Failure("other", "It did nothing and gave no answer")
+        return AgentFailure("other", "It did nothing and gave no answer")
     return None

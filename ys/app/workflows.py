@@ -6,15 +6,14 @@ from ys.agents.slots import AgentSlot
 from ys.app.session import Session, refuse_agent
 from ys.core.job import WorkflowTarget
 from ys.errors import Refused
-from ys.steps.built_in import BUILT_IN
-from ys.steps.definition import Definition, Invalid, Problem
-from ys.steps.document import load
-from ys.steps.parse import parse_workflow
+from ys.steps import library
+from ys.steps.format.definition import Definition, Invalid, Problem
+from ys.steps.format.document import load
+from ys.steps.format.parse import parse_workflow
+from ys.steps.library import BUILT_IN, Version
+from ys.steps.smoke_tests import read_file
 from ys.store import workflows
 from ys.text import quoted
-from ys.worker import library
-from ys.worker.library import Version
-from ys.worker.suite import read_file
 
 
 def validate(session: Session, content: bytes, source: str) -> Definition:

@@ -13,7 +13,7 @@ from ys.app.approvals import tests
 from ys.app.approvals.tests import Request
 from ys.app.session import Session
 from ys.cli.render.output import say
-from ys.steps.listing import listing, visible
+from ys.steps.display import listing, visible
 from ys.worker import questions
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -77,7 +77,7 @@ def answer_question(session: Session, run_id: str) -> None:
         _manual_step(asked, question["prompt"])
         return
     from ys.app.approvals.tests import request_for
-    from ys.worker.suite import SmokeFile
+    from ys.steps.smoke_tests import SmokeFile
     from ys.workspace.checkouts import around
 
     file = SmokeFile(question["source"], bytes.fromhex(question["content"]))

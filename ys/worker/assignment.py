@@ -9,7 +9,7 @@ from ys.store.home import Home
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WorkerSpec:
     id: str
     name: str
     job: Job

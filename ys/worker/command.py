@@ -10,10 +10,10 @@ from typing import NoReturn
 from ys.core.job import CommandTarget
 from ys.core.result import RunResult, judge_exit
 from ys.system.programs import CannotStart, locate
-from ys.worker.assignment import Assignment
+from ys.worker.assignment import WorkerSpec
 
 
-def _prepare(argv: list[str], task: Assignment) -> str:
+def _prepare(argv: list[str], task: WorkerSpec) -> str:
     """Put the job's input on stdin, and find its program."""
     with tempfile.TemporaryFile(dir=task.folder) as feed:
         feed.write((task.job.stdin or "").encode())
@@ -22,7 +22,7 @@ def _prepare(argv: list[str], task: Assignment) -> str:
     return locate(argv[0], task.cwd, task.env["PATH"])
 
 
-def become(target: CommandTarget, task: Assignment) -> NoReturn:
+def become(target: CommandTarget, task: WorkerSpec) -> NoReturn:
     """Turn this process into the command."""
     argv = target.words()
     program = _prepare(argv, task)
@@ -34,7 +34,7 @@ def become(target: CommandTarget, task: Assignment) -> NoReturn:
         raise CannotStart(f"'{argv[0]}' cannot be started: {error.strerror}") from None
 
 
-def run(target: CommandTarget, task: Assignment) -> RunResult:
+def run(target: CommandTarget, task: WorkerSpec) -> RunResult:
     """Run the command and stay, for there is tidying up to do after it."""
     argv = target.words()
     program = _prepare(argv, task)

@@ -28,14 +28,14 @@ from ys.store.home import Home
 from ys.system.programs import CannotStart
 from ys.text import printable, quoted, shorten
 from ys.worker import command
-from ys.worker.assignment import Assignment
+from ys.worker.assignment import WorkerSpec
 from ys.worker.progress import Progress, leave, write
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Deleted
 from ys.workspace.environment import full_path, read_env_file, with_env_file
 
 
-def perform(task: Assignment, progress: Progress) -> RunResult:
+def perform(task: WorkerSpec, progress: Progress) -> RunResult:
     job, target = task.job, task.job.target
     if not (job.worktree or job.subject):
         if isinstance(target, CommandTarget):
@@ -58,13 +58,13 @@ def perform(task: Assignment, progress: Progress) -> RunResult:
             return command.run(target, task)
         if isinstance(target, PromptTarget):
             return _prompt(task)
-        from ys.worker.hosting import run_steps
+        from ys.worker.steps_job import run_steps
 
         return run_steps(task, workspace, commit, root, progress)
 
 
-def _prompt(task: Assignment) -> RunResult:
-    from ys.worker.prompting import run_prompt
+def _prompt(task: WorkerSpec) -> RunResult:
+    from ys.worker.prompt_job import run_prompt
 
     stop = threading.Event()  # rather than an interrupt, so that its cost and its conversation are still told
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
@@ -83,7 +83,7 @@ def _go_on_regardless() -> None:
 
 def _load(job: Job) -> None:
     """Import what the job will need, while an import that fails can still do no harm."""
-    needs = {"hosting": job.subject, "prompting": job.target.kind == "prompt", "worktree": job.worktree}
+    needs = {"steps_job": job.subject, "prompt_job": job.target.kind == "prompt", "worktree": job.worktree}
     for module in (name for name, needed in needs.items() if needed):
         importlib.import_module(f"ys.worker.{module}")
     if job.env_file:
@@ -111,7 +111,7 @@ def main() -> None:
         env = with_env_file(job, order["env"], from_file)
         config = load_config(home).config
         given = (order["cwd"], env, order["person"], order["approved"])
-        outcome = perform(Assignment(order["id"], order["name"], job, home, config, *given), progress)
+        outcome = perform(WorkerSpec(order["id"], order["name"], job, home, config, *given), progress)
     except (Refused, CannotStart) as error:
         details = {"state": error.state} if isinstance(error, Blocked | Deleted) else {}
         outcome = RunResult(Status.REFUSED, shorten(printable(str(error)), 2000), details=details)

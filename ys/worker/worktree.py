@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from ys.errors import Refused
 from ys.text import quoted
-from ys.worker.assignment import Assignment
+from ys.worker.assignment import WorkerSpec
 from ys.worker.progress import Progress, write
 from ys.workspace.checkouts import Workspace
 from ys.workspace.git import git, unbound
@@ -18,8 +18,8 @@ from ys.workspace.git import git, unbound
 
 @contextmanager
 def in_worktree(
-    task: Assignment, workspace: Workspace, commit: str, progress: Progress
-) -> Iterator[tuple[Assignment, str]]:
+    task: WorkerSpec, workspace: Workspace, commit: str, progress: Progress
+) -> Iterator[tuple[WorkerSpec, str]]:
     """The assignment as moved into the worktree, and the worktree's root."""
     folder = task.home.state.resolve() / "worktrees"
     folder.mkdir(exist_ok=True)

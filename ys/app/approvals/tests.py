@@ -15,10 +15,10 @@ from ys.engine.claims import release
 from ys.engine.inspection import current
 from ys.engine.settle import reconcile
 from ys.errors import Refused
+from ys.steps.smoke_tests import SmokeFile, find_test
 from ys.store import approvals, entries, schedule_state
 from ys.store.daemon_lock import running_daemon
 from ys.text import quoted
-from ys.worker.suite import SmokeFile, find_test
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Workspace
 

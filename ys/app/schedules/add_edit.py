@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from ys.agents import example
+from ys.agents.prompts import choose_agent
 from ys.app.schedules.changes import Changes, build_job, build_schedule, flag, name_from_target
 from ys.app.schedules.checks import Findings, check_job, resolve, secret_warnings
 from ys.app.schedules.save import check_revision, free_name, new_id, put
@@ -24,7 +25,6 @@ from ys.store.daemon_lock import running_daemon
 from ys.store.schedule_file import StoredSchedule, folded
 from ys.system.zone import zone_mark, zone_name, zone_under
 from ys.text import quoted
-from ys.worker.prompting import choose_agent
 from ys.workspace.checkouts import Blocked
 
 _BY_THE_WALL_CLOCK = ("at", "hourly", "daily", "weekly", "monthly", "cron", "rrule", "start", "until")

@@ -25,7 +25,7 @@ from ys.workspace.environment import environment, folder_of, with_env_file
 from ys.workspace.git import git
 
 if TYPE_CHECKING:
-    from ys.worker.suite import SmokeFile
+    from ys.steps.smoke_tests import SmokeFile
 
 
 class Unread(NamedTuple):
@@ -53,12 +53,12 @@ def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> 
     resolved |= placed(changes, resolved, base, here, session.config)
     reference = workflow_reference(changes.get("workflow") or "")
     if "version" in reference and not changes.get("pins"):
-        from ys.worker.library import pins_for
+        from ys.steps.library import pins_for
 
         pins = pins_for(session.home, reference["workflow"], reference["version"])
         resolved["pins"] = {id: pin.to_json() for id, pin in pins.items()}
     if changes.keys() & {"prompt", "prompt_file", "agent"}:
-        from ys.worker.prompting import resolve_agent
+        from ys.agents.prompts import resolve_agent
 
         path = resolved.get("path") or (base and base.path) or os.environ.get("PATH", os.defpath)
         resolved = resolve_agent(
@@ -102,7 +102,7 @@ def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> 
             in_commit = partial(_require_committed, job, workspace, commit)
             in_commit(folder)
     if isinstance(target, PromptTarget):
-        from ys.worker.prompting import check_prompt
+        from ys.agents.prompts import check_prompt
 
         check_prompt(target, session.config, env)
         return Findings([])
@@ -134,10 +134,10 @@ def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -
 def _check_steps(
     session: Session, job: Job, workspace: Workspace, commit: str | None, env: dict[str, str], attended: bool
 ) -> Findings:
-    from ys.steps.checks import check
-    from ys.worker.site import Site
+    from ys.steps.resolver import Resolver
+    from ys.steps.runtime.checks import check
 
-    site, target = Site(session.home, session.config, job, workspace, commit, env, attended), job.target
+    site, target = Resolver(session.home, session.config, job, workspace, commit, env, attended), job.target
     env_file = workspace.settings(session.config).env_file
     warnings = env_file_warnings(env_file and os.path.join(workspace.project, os.path.expanduser(env_file)))
     if isinstance(target, WorkflowTarget):

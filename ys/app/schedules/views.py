@@ -134,7 +134,7 @@ def _of_workspace(path: str) -> StateInfo | None:
 
 def _of_pins(home: Home, target: WorkflowTarget) -> StateInfo | None:
     if target.version:
-        from ys.worker.library import pinned
+        from ys.steps.library import pinned
 
         try:
             pinned(home, target)

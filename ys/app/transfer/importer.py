@@ -136,13 +136,13 @@ class Intake:
             if schedule.env_file:
                 read_env_file(full_path(schedule.env_file))
             if target.kind == "workflow":
-                from ys.worker import library
+                from ys.steps import library
 
                 library.load(self.ctx.home, target.workflow, target.version)
             elif target.kind == "test":
                 return self._missing_test(schedule, target.test)
             elif target.kind == "prompt":
-                from ys.worker.prompting import check_prompt
+                from ys.agents.prompts import check_prompt
 
                 check_prompt(target, self.ctx.config, environment(schedule, os.environ, folder))
         except Refused as error:
@@ -150,7 +150,7 @@ class Intake:
         return None
 
     def _missing_test(self, schedule: Schedule, test: str) -> str | None:
-        from ys.worker.suite import find_test
+        from ys.steps.smoke_tests import find_test
 
         needs = (test, schedule.workspace, schedule.cwd, schedule.worktree)
         if needs not in self._checked:

@@ -63,7 +63,7 @@ def _named(
 ) -> Request | None:
     """The workspace's test of that id, unless something that waits has answered to it."""
     from ys.app.approvals.tests import request_for
-    from ys.worker.suite import find_test
+    from ys.steps.smoke_tests import find_test
     from ys.workspace.checkouts import find
 
     if found_elsewhere:

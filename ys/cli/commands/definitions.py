@@ -17,7 +17,7 @@ from ys.errors import Refused
 if TYPE_CHECKING:
     from ys.app.schedules.checks import Unread
     from ys.app.session import Session
-    from ys.steps.definition import Definition
+    from ys.steps.format.definition import Definition
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False)
@@ -74,8 +74,8 @@ def _approval(session: Session, unread: Unread, wait: bool) -> str | None:
 
 
 def validate_files(paths: Sequence[str], parse: Callable[[bytes, str], Definition], as_json: bool) -> None:
-    from ys.steps.definition import Invalid
-    from ys.worker.suite import read_file
+    from ys.steps.format.definition import Invalid
+    from ys.steps.smoke_tests import read_file
 
     results: list[dict[str, Any]] = []
     for path in paths:

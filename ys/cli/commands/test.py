@@ -13,7 +13,7 @@ from ys.cli.render.output import say, show, show_json
 
 if TYPE_CHECKING:
     from ys.app.session import Session
-    from ys.worker.suite import SmokeFile
+    from ys.steps.smoke_tests import SmokeFile
     from ys.workspace.checkouts import Workspace
 
 _STYLES = {
@@ -34,7 +34,7 @@ def group() -> None:
 
 
 def _summary(session: Session, workspace: Workspace, file: SmokeFile) -> dict[str, Any]:
-    from ys.steps.definition import Invalid
+    from ys.steps.format.definition import Invalid
     from ys.store import approvals
 
     approved = approvals.is_approved(session.db, workspace.project, file.id, file.sha256)
@@ -54,12 +54,12 @@ def _summary(session: Session, workspace: Workspace, file: SmokeFile) -> dict[st
 def list_(workspace: str | None, as_json: bool) -> None:
     """List a workspace's tests, and whether each is approved."""
     from ys.cli.render.table import Column, Part, show_table
-    from ys.worker import suite
+    from ys.steps import smoke_tests
     from ys.workspace.checkouts import find
 
     session, place = open_session(), find(workspace, here())
     tests = sorted(
-        (_summary(session, place, file) for file in suite.files(place)), key=lambda test: test["id"]
+        (_summary(session, place, file) for file in smoke_tests.files(place)), key=lambda test: test["id"]
     )
     for test in tests:
         if twin := next((each for each in tests if each["id"] == test["id"] and each is not test), None):
@@ -67,7 +67,7 @@ def list_(workspace: str | None, as_json: bool) -> None:
     if as_json:
         show_json(tests)
     elif not tests:
-        say(f"No tests in {place.path}/{suite.FOLDER}.")
+        say(f"No tests in {place.path}/{smoke_tests.FOLDER}.")
     else:
         show_table(
             [Column("ID"), Column("STATE"), Column("NAME", 10)],
@@ -88,8 +88,8 @@ def list_(workspace: str | None, as_json: bool) -> None:
 @json_option
 def show_(id: str, workspace: str | None, as_json: bool) -> None:
     """Show all that a test does."""
-    from ys.steps.listing import listing
-    from ys.worker.suite import find_test
+    from ys.steps.display import listing
+    from ys.steps.smoke_tests import find_test
     from ys.workspace.checkouts import find
 
     place = find(workspace, here())
@@ -106,7 +106,7 @@ def show_(id: str, workspace: str | None, as_json: bool) -> None:
 @json_option
 def validate(paths: tuple[str, ...], as_json: bool) -> None:
     """Print every problem in a test's file, as file:line:column: message."""
-    from ys.steps.parse import parse_test
+    from ys.steps.format.parse import parse_test
 
     validate_files(paths, parse_test, as_json)
 

@@ -15,7 +15,7 @@ from ys.text import quoted
 
 if TYPE_CHECKING:
     from ys.app.session import Session
-    from ys.worker.library import Version
+    from ys.steps.library import Version
 
 _workflow_argument = click.argument("workflow", metavar="ID[@N]")
 
@@ -30,7 +30,7 @@ def group() -> None:
 
 def _load(session: Session, typed: str, otherwise: int | None = None) -> Version:
     from ys.app.schedules.changes import workflow_reference
-    from ys.worker.library import load
+    from ys.steps.library import load
 
     reference = workflow_reference(typed)
     return load(session.home, reference["workflow"], reference.get("version", otherwise))
@@ -58,7 +58,7 @@ def list_(as_json: bool) -> None:
     """List the workflows, each at its newest version."""
     from ys.app.workflows import summary
     from ys.cli.render.table import Column, Part, show_table
-    from ys.worker.library import ids
+    from ys.steps.library import ids
 
     session = open_session()
     found = [summary(session, id) for id in ids(session.home)]
@@ -84,8 +84,8 @@ def list_(as_json: bool) -> None:
 def show_(workflow: str, as_json: bool) -> None:
     """Show all that a workflow does, and its versions."""
     from ys.app.workflows import summary
-    from ys.steps.listing import listing
-    from ys.worker.library import versions
+    from ys.steps.display import listing
+    from ys.steps.library import versions
 
     session = open_session()
     version = _load(session, workflow)
@@ -119,7 +119,7 @@ def graph(workflow: str, reference: str | None, as_mermaid: bool, as_json: bool)
     """Draw the steps, and what each needs."""
     from ys.app.runs.follow import look_up
     from ys.cli.render.table import on_terminal, terminal_width
-    from ys.steps.graph import draw, mermaid
+    from ys.steps.display import draw, mermaid
 
     session = open_session()
     entry = look_up(session, reference) if reference else None

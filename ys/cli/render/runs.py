@@ -12,7 +12,7 @@ from ys.cli.render.output import paint, show
 from ys.cli.render.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
 from ys.cli.render.words import MARKS, absolute, both, status_cell, took
 from ys.core.entry import Entry
-from ys.steps.records import seconds
+from ys.steps.runtime.records import seconds
 from ys.text import plural, printable
 
 

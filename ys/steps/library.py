@@ -1,0 +1,110 @@
+"""The workflows that come with ys."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from importlib.resources import files
+
+from ys.core.job import Pin, WorkflowTarget
+from ys.errors import Refused
+from ys.steps.format.definition import Definition
+from ys.steps.format.parse import parse_workflow
+from ys.store import workflows
+from ys.store.home import Home
+from ys.text import did_you_mean, quoted
+from ys.workspace.checkouts import Blocked
+
+BUILT_IN = ("code-review",)
+
+
+def built_in(id: str) -> bytes | None:
+    """The file of the built-in workflow with this id."""
+    return files("ys.steps").joinpath(f"{id}.yaml").read_bytes() if id in BUILT_IN else None
+
+
+@dataclass(frozen=True)
+class Version:
+    id: str
+    number: int
+    content: bytes
+
+    @property
+    def sha256(self) -> str:
+        return sha256(self.content).hexdigest()
+
+    @cached_property
+    def definition(self) -> Definition:
+        return parse_workflow(self.content, f"{self.id}@{self.number}", stored=True)
+
+
+def ids(home: Home) -> list[str]:
+    return sorted(workflows.ids(home) | set(BUILT_IN))
+
+
+def versions(home: Home, id: str) -> dict[int, str]:
+    content = built_in(id)
+    return {1: sha256(content).hexdigest()} if content else workflows.versions(home, id)
+
+
+def load(home: Home, id: str, number: int | None = None) -> Version:
+    """The newest version, unless one is named."""
+    if not (known := versions(home, id)):
+        hint = did_you_mean(id, ids(home)) or " Store one with: ys workflow add FILE"
+        raise Refused(f"There is no workflow {quoted(id)}.{hint}")
+    number = number or max(known)
+    if number not in known:
+        raise Refused(f"The workflow {quoted(id)} has no version {number}. Its newest is {max(known)}.")
+    return _intact(home, id, Pin(version=number, sha256=known[number]))
+
+
+def _intact(home: Home, id: str, pin: Pin) -> Version:
+    content = built_in(id) or workflows.content(home, id, pin.version)
+    if content is None or sha256(content).hexdigest() != pin.sha256:
+        fate = "is gone" if content is None else "has been altered"
+        raise Refused(
+            f"The stored content of the workflow {id}@{pin.version} {fate}. "
+            "Put the original back with `ys workflow add FILE`, or choose another version."
+        )
+    return Version(id, pin.version, content)
+
+
+def pins_for(home: Home, id: str, number: int) -> dict[str, Pin]:
+    """That version, and all the workflows below it as they are now."""
+    pins: dict[str, Pin] = {}
+
+    def pin(version: Version) -> None:
+        pins[version.id] = Pin(version=version.number, sha256=version.sha256)
+        for child in version.definition.child_workflows:
+            if child not in pins:
+                pin(load(home, child))
+
+    pin(load(home, id, number))
+    return dict(sorted(pins.items()))
+
+
+def pinned(home: Home, target: WorkflowTarget) -> dict[str, Version]:
+    """The versions that a job is held to. One written by hand may have a version and no pins."""
+    if not target.version:
+        return {}
+    own = target.pins.get(target.workflow)
+    try:
+        if own and own.version == target.version:
+            return {id: _intact(home, id, pin) for id, pin in target.pins.items()}
+        return {target.workflow: load(home, target.workflow, target.version)}
+    except Refused as refusal:
+        raise Blocked(str(refusal)) from None
+
+
+def descendants(home: Home, definition: Definition) -> Iterator[list[str]]:
+    """For each workflow below this one, a chain of ids that leads to it. Those not stored end a chain."""
+    seen: set[str] = set()
+    pending: list[tuple[list[str], Definition]] = [([definition.id], definition)]
+    while pending:
+        chain, parent = pending.pop()
+        for id in parent.child_workflows:
+            if id not in seen:
+                seen.add(id)
+                yield [*chain, id]
+                if id != definition.id and versions(home, id):
+                    pending.append(([*chain, id], load(home, id).definition))

@@ -1,0 +1,173 @@
+"""All that a test or workflow draws on in its workspace. It is what the step engine's `check` asks."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+
+from ys.agents.task import AgentChoice
+from ys.core.job import Job, WorkflowTarget
+from ys.errors import Refused
+from ys.steps import library
+from ys.steps.format.definition import Definition
+from ys.steps.runtime.host import Facts, PullRequest
+from ys.steps.smoke_tests import SmokeFile, find_test
+from ys.store import approvals
+from ys.store.config import Config
+from ys.store.database import open_for_reading
+from ys.store.home import Home
+from ys.system.programs import CannotStart, locate
+from ys.text import printable, quoted, shorten
+from ys.workspace.checkouts import Workspace
+from ys.workspace.environment import read_env_file
+from ys.workspace.git import GitFailed, git
+
+
+class Resolver:
+    def __init__(
+        self,
+        home: Home,
+        config: Config,
+        job: Job,
+        workspace: Workspace,
+        commit: str | None,
+        env: Mapping[str, str],
+        attended: bool = False,
+    ) -> None:
+        """With a `commit`, the tests are read from it."""
+        self.home, self.config, self.job, self.workspace = home, config, job, workspace
+        self.commit, self.env, self.attended = commit, env, attended
+        self.root = workspace.path
+        """Where the steps run."""
+        self._versions = library.pinned(home, job.target) if isinstance(job.target, WorkflowTarget) else {}
+
+    @cached_property
+    def facts(self) -> Facts:
+        project, env_file = self.workspace.project, self.workspace.settings(self.config).env_file
+        return Facts(
+            project_name=os.path.basename(project),
+            project_root=Path(project),
+            workspace_name=self.workspace.name,
+            workspace_branch=self._branch(),
+            workspace_path=Path(self.root),
+            environment=self.env,
+            test_environment=read_env_file(Path(project, os.path.expanduser(env_file))) if env_file else {},
+            attended=self.attended,
+        )
+
+    def _branch(self) -> str:
+        """The workspace's, unless --worktree names another."""
+        if self.job.worktree:
+            with suppress(GitFailed):
+                git(self.workspace.path, "show-ref", "--verify", "--quiet", f"refs/heads/{self.job.worktree}")
+                return self.job.worktree
+        return self.workspace.branch
+
+    def file(self, id: str) -> SmokeFile:
+        return find_test(id, self.workspace, self.commit)
+
+    def unapproved(self, file: SmokeFile) -> str | None:
+        """Why this content has to be read first, to follow the test's name."""
+        with closing(open_for_reading(self.home)) as db:
+            if approvals.is_approved(db, self.workspace.project, file.id, file.sha256):
+                return None
+            known = approvals.last_approved(db, self.workspace.project, file.id)
+        return "is not approved yet" if known is None else "has changed since it was approved"
+
+    def hindrance(self, file: SmokeFile) -> str | None:
+        """Why a run of it has to wait for a person."""
+        asks = self.workspace.settings(self.config).ask_every_time
+        return self.unapproved(file) or ("needs approval at each run (ask_every_time)" if asks else None)
+
+    def why_it_waits(self, file: SmokeFile) -> str | None:
+        why = self.hindrance(file)
+        return why and f"the test {quoted(file.id)} {why}; read it with `ys approve {file.id}`"
+
+    def test(self, id: str) -> Definition:
+        file = self.file(id)
+        definition = file.definition
+        if self.attended or not (why := self.hindrance(file)):
+            return definition
+        if not self.unapproved(file):
+            raise Refused(f"{quoted(id)} {why}, so only a person can run this, at a terminal with --wait.")
+        where = [
+            "--workspace",
+            self.workspace.path,
+            *(["--worktree", ref] if (ref := self.job.worktree) else []),
+        ]
+        raise Refused(f"{quoted(id)} {why}. Read it with `{shlex.join(['ys', 'approve', id, *where])}`.")
+
+    def version(self, id: str) -> library.Version:
+        if id not in self._versions:
+            self._versions[id] = library.load(self.home, id)
+        return self._versions[id]
+
+    def workflow(self, id: str) -> Definition:
+        return self.version(id).definition
+
+    def pull_request(self) -> PullRequest:
+        return open_pull_request(self.workspace, self.facts.workspace_branch, self.env)
+
+    def check_agent(self, choice: AgentChoice) -> None:
+        from ys.agents.prompts import check_choice
+
+        check_choice(choice, self.config, dict(self.env))
+
+
+ANSWER_WITHIN = 20
+
+
+def open_pull_request(workspace: Workspace, branch: str, env: Mapping[str, str]) -> PullRequest:
+    # Left to itself, gh also finds the pull request of a branch that came from a fork.
+    named = [] if branch == workspace.branch else [branch]
+    code, answer, complaint = _gh(["pr", "view", *named, "--json", "number,url,title,state"], workspace, env)
+    whose = f"the branch {quoted(branch)}" if branch else f"the workspace {quoted(workspace.path)}"
+    if code:
+        said = shorten(printable(complaint.decode(errors="replace").strip()), 300) or f"exit code {code}"
+        raise Refused(f"No open pull request was found for {whose}. gh says: {said}")
+    try:
+        facts = json.loads(answer)
+        found = PullRequest(int(facts["number"]), str(facts["url"]), str(facts["title"]))
+    except (ValueError, LookupError, TypeError):
+        raise Refused(
+            f"`gh` gave no pull request for {whose}, but {quoted(answer.decode(errors='replace'))}."
+        ) from None
+    if (state := str(facts.get("state", "open")).lower()) != "open":
+        raise Refused(f"There is no open pull request for {whose}: #{found.number} is {printable(state)}.")
+    return found
+
+
+def _gh(arguments: list[str], workspace: Workspace, env: Mapping[str, str]) -> tuple[int, bytes, bytes]:
+    """Its output goes to files, so that a helper that it leaves behind holds nothing up."""
+    plain = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "NO_COLOR": "1"}
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        try:
+            process = subprocess.Popen(
+                [locate("gh", workspace.path, env["PATH"]), *arguments],
+                cwd=workspace.path,
+                env={**env, **plain},
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        except (CannotStart, OSError) as error:
+            raise Refused(f"The pr.* variables need gh, GitHub's command line, but {error}.") from None
+        try:
+            process.wait(ANSWER_WITHIN)
+        except subprocess.TimeoutExpired:
+            raise Refused(f"`gh` gave no answer about the pull request in {ANSWER_WITHIN} seconds.") from None
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        out.seek(0)
+        err.seek(0)
+        return process.returncode, out.read(), err.read()

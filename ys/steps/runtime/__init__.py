@@ -1,0 +1,1 @@
+"""Checking and running a `Definition`, against a host that the caller provides."""

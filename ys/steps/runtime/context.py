@@ -1,0 +1,201 @@
+"""What an action has to work with, at three levels: the whole run, one definition in it, and one step."""
+
+import asyncio
+import json
+import secrets
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ys.core.masking import SHORT, Masker
+from ys.core.result import RunResult
+from ys.errors import Refused
+from ys.steps.format.definition import Definition
+from ys.steps.format.variables import Lookup, Variable, as_text, descend
+from ys.steps.runtime.host import RunHost
+from ys.steps.runtime.output import Lines
+from ys.steps.runtime.records import StepRecord, StepStatus, seconds
+from ys.text import printable, shorten
+
+Settings = dict[str, Any]
+"""A step's keys, with their variables filled in."""
+
+_EXCERPT = 200
+_PROGRESS_EVERY = 0.1
+
+
+class StepFailed(Refused):
+    """A step did not do what it should. `retry` says whether another attempt could go better."""
+
+    def __init__(self, reason: str, *, retry: bool = True) -> None:
+        super().__init__(reason)
+        self.retry = retry
+
+
+class Remembered:
+    """A host that is asked each thing once, so that what was checked is what runs."""
+
+    def __init__(self, host: RunHost) -> None:
+        self.facts = host.facts
+        self.test, self.workflow = cache(host.test), cache(host.workflow)
+        self.pull_request, self.check_agent = cache(host.pull_request), cache(host.check_agent)
+
+
+class RunContext:
+    """What a run shares with its children: the host, the output and the records."""
+
+    def __init__(self, host: RunHost) -> None:
+        self.host, self.facts = host, host.facts
+        self.known = Remembered(host)
+        values = host.facts.test_environment.values()
+        self.masker = Masker(values)
+        self.outgoing_masker = Masker([*values, *host.run.secrets])
+        """For what may leave the machine."""
+        # Values in a reason come through `show`. Masking its own words in full would hide an exit code.
+        self._reason_masker = Masker(value for value in values if len(value) >= SHORT)
+        self.records: list[StepRecord] = []
+        self.notes: list[str] = []
+        self._report: asyncio.TimerHandle | None = None
+
+    def show(self, value: object) -> str:
+        """A value fit to stand in a reason: masked before it is cut, so that no part of a secret is left."""
+        text = self.outgoing_masker.text(as_text(value))
+        if len(text) > _EXCERPT:
+            text = f"{text[: _EXCERPT // 2]}…{text[-_EXCERPT // 2 :]}"
+        return printable(json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text)
+
+    def storable(self, reason: str) -> str:
+        return shorten(printable(self._reason_masker.text(reason)), 2000)
+
+    def note(self, note: str) -> None:
+        self.notes.append(self.storable(note))
+
+    def begin(self, record: StepRecord) -> None:
+        record.begin()
+        self._changed(f"{record.label}: started ({record.action})")
+
+    def end(self, record: StepRecord, status: StepStatus, reason: str | None = None) -> None:
+        record.end(status, reason and self.storable(reason))
+        took = "" if record.duration is None else f" after {seconds(record.duration)}"
+        self._changed(
+            f"{record.label}: {status.replace('_', ' ')}{took}{f': {record.reason}' if reason else ''}"
+        )
+
+    def _changed(self, line: str) -> None:
+        self.host.write(f"{line}\n".encode())
+        self._report = self._report or asyncio.get_running_loop().call_later(_PROGRESS_EVERY, self.report)
+
+    def report(self) -> list[dict[str, Any]]:
+        if self._report:
+            self._report.cancel()
+            self._report = None
+        steps = [record.as_json() for record in self.records]
+        self.host.progress(steps)
+        return steps
+
+
+@dataclass
+class Scope:
+    """What the steps of one definition share."""
+
+    abort: Callable[[], object] = lambda: None
+    """Stops the steps, though not the teardown."""
+    health_checks: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    """Made once the steps are over."""
+    closing: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """Unwound after the teardown."""
+    programs: list[Any] = field(default_factory=list)
+    """The programs that have not ended, have left processes behind, or whose output is still open."""
+    pages: dict[bool, Any] = field(default_factory=dict)
+    """The open browser pages, by whether they are headed."""
+    mark: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+@dataclass
+class StepContext:
+    shared: RunContext
+    scope: Scope
+    record: StepRecord
+    environment: dict[str, str]
+    run_child: Callable[[Definition, dict[str, Any], "StepContext"], Awaitable[RunResult]]
+    read: set[str]
+    """Those of the step's fields that the file reads."""
+    under_timeout: bool
+    """Whether a timeout that someone set covers the step: its own, its file's, a parent's or the job's."""
+    leaves: dict[str, Any] = field(default_factory=dict)
+    """The step's fields. One that goes on changing is a function."""
+    waiting_for: str = ""
+    """What to blame if the step times out now."""
+
+    @property
+    def workspace(self) -> Path:
+        return self.shared.facts.workspace_path
+
+    def show(self, value: object) -> str:
+        return self.shared.show(value)
+
+    def lines(self) -> Lines:
+        return Lines(self.record.label, self.shared.masker, self.shared.host.write)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Namespace:
+    def __init__(
+        self, definition: Definition, inputs: dict[str, Any], scratch: Path, shared: RunContext
+    ) -> None:
+        facts, port, used = shared.facts, _free_port(), definition.variables
+        path = str(facts.workspace_path)
+        self._used_fields = {variable[1:3] for variable in used if variable[0] == "steps"}
+        self.values: dict[str, Any] = {
+            "project": {"name": facts.project_name, "root": str(facts.project_root)},
+            "workspace": {"name": facts.workspace_name, "branch": facts.workspace_branch, "path": path},
+            "run": {"id": shared.host.run.id, "port": port, "dir": str(scratch)},
+            "inputs": inputs,
+            "env": dict(facts.test_environment),
+            "steps": {step.id: {} for step in definition.steps},
+        }
+        if any(variable[0] == "pr" for variable in used):
+            self.values["pr"] = vars(shared.known.pull_request())
+        self.environment = {
+            **facts.environment,
+            "YS_RUN_PORT": str(port),
+            "YS_RUN_DIR": str(scratch),
+            "YS_WORKSPACE_PATH": path,
+            **{each.environment_name: as_text(inputs[each.id]) for each in definition.inputs},
+            **{f"YS_ENV_{name}": value for name, value in facts.test_environment.items()},
+        }
+
+    def used(self, step: str, fields: dict[str, Any]) -> dict[str, Any]:
+        """Those of a step's fields that a variable names. Letting the others go bounds a run's memory."""
+        return {field: value for field, value in fields.items() if (step, field) in self._used_fields}
+
+    def leave(self, step: str, fields: dict[str, Any]) -> None:
+        self.values["steps"][step] |= self.used(step, fields)
+
+    def lookup(self, item: dict[str, Any] | None = None, *, lenient: bool = False) -> Lookup:
+        """A variable with no value, such as a skipped step's, fails the step. If `lenient`, it is null."""
+
+        def value_of(variable: Variable) -> Any:
+            is_header = variable[0] == "steps" and variable[2] == "headers"
+            path = (*variable[:3], *map(str.lower, variable[3:])) if is_header else variable
+            try:
+                return settled(descend({**self.values, **(item or {})}, path))
+            except LookupError:
+                if lenient:
+                    return None
+                raise StepFailed(f"{'.'.join(variable)} has no value") from None
+
+        return value_of
+
+
+def settled(value: Any) -> Any:
+    return value() if callable(value) else value

@@ -1,0 +1,116 @@
+"""A workspace's smoke tests: the YAML files directly in `.yardsort/tests/`, on disk or in a commit."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from ys.errors import Refused
+from ys.steps.format.definition import MAX_BYTES, Definition, Invalid, Problem
+from ys.steps.format.parse import parse_test
+from ys.system.files import read_bounded
+from ys.text import did_you_mean, quoted
+from ys.workspace.checkouts import Workspace
+from ys.workspace.git import git, read_at, size_at
+
+FOLDER = ".yardsort/tests"
+_ID_LINE = re.compile(r"""^["']?id["']?:\s*["']?([a-z0-9-]+)""", re.MULTILINE)
+
+
+def read_file(path: str, allow_pipe: bool = True) -> bytes:
+    """Read a test or workflow file. One that is named on a command line may be a pipe, such as /dev/stdin."""
+    try:
+        return read_bounded(os.path.expanduser(path), MAX_BYTES, allow_pipe)
+    except OSError as error:
+        raise Refused(f"The file {quoted(path)} cannot be read: {error.strerror}.") from None
+
+
+@dataclass(frozen=True)
+class SmokeFile:
+    source: str
+    content: bytes
+    unreadable: str | None = None
+
+    @property
+    def sha256(self) -> str:
+        return sha256(self.content).hexdigest()
+
+    @cached_property
+    def parsed(self) -> Definition | Invalid:
+        if self.unreadable:
+            return Invalid(self.source, [Problem(1, 1, self.unreadable)])
+        try:
+            return parse_test(self.content, self.source)
+        except Invalid as invalid:
+            return invalid
+
+    @property
+    def id(self) -> str:
+        """For an invalid file, the id that it seems to be meant to have."""
+        if isinstance(self.parsed, Definition):
+            return self.parsed.id
+        line = _ID_LINE.search(self.content.decode("utf-8-sig", "replace"))
+        return line[1] if line else Path(self.source).stem
+
+    @property
+    def definition(self) -> Definition:
+        if isinstance(self.parsed, Invalid):
+            raise Refused(f"The test {quoted(self.id)} is invalid:\n{self.parsed}")
+        return self.parsed
+
+
+def _is_test(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(".")
+
+
+def files(workspace: Workspace, commit: str | None = None) -> list[SmokeFile]:
+    if not commit:
+        paths = _listed(Path(workspace.path, FOLDER))
+        return [_from_disk(str(path)) for path in paths if _is_test(path.name) and not os.path.isdir(path)]
+    names = git(workspace.path, "ls-tree", "-z", "--name-only", commit, f"{FOLDER}/").split("\0")
+    sizes = {name: size_at(workspace.path, commit, name) for name in names if _is_test(Path(name).name)}
+    return [
+        SmokeFile(name, b"", "the file is larger than the limit of 1 MiB.")
+        if size > MAX_BYTES
+        else SmokeFile(name, read_at(workspace.path, commit, name))
+        for name, size in sizes.items()
+        if size is not None
+    ]
+
+
+def _listed(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise Refused(f"The folder {quoted(folder)} cannot be read: {error.strerror}.") from None
+
+
+def _from_disk(path: str) -> SmokeFile:
+    try:
+        return SmokeFile(path, read_file(path, allow_pipe=False))
+    except Refused as refusal:
+        return SmokeFile(path, b"", str(refusal))
+
+
+def find_test(id: str, workspace: Workspace, commit: str | None = None) -> SmokeFile:
+    """By the id in the file, whatever the file is called."""
+    everything = files(workspace, commit)
+    likely = (file for file in everything if os.fsencode(id) in file.content or Path(file.source).stem == id)
+    found = [file for file in likely if file.id == id]
+    if len(found) > 1:
+        names = " and ".join(quoted(Path(file.source).name) for file in found)
+        raise Refused(f"{names} in {FOLDER} have the same id, {quoted(id)}. Give each its own.")
+    if found:
+        return found[0]
+    by_name = next(
+        (file for file in everything if id in (Path(file.source).stem, Path(file.source).name)), None
+    )
+    hint = did_you_mean(by_name.id if by_name else id, [file.id for file in everything])
+    where = quoted(os.path.join(workspace.path, FOLDER))
+    if commit:
+        where, hint = f"{where} as committed", hint or " With --worktree, a test must be committed."
+    raise Refused(f"There is no test {quoted(id)} in {where}.{hint or ' See: ys test list'}")
