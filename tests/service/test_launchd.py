@@ -115,4 +115,4 @@ def test_an_agent_that_is_throttled_is_pointed_out(agent):
     agent.install(["/bin/sh"], None)
     agent.path.write_text(agent.path.read_text().replace("Interactive", "Standard"))
     [advice] = agent.advice()
-    assert "throttles" in advice.trouble and advice.fix == "Run `ys service install`."
+    assert "throttles" in advice.message and advice.fix == "Run `ys service install`."

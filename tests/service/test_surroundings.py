@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from ys.service.launcher import launcher_advice, stable_launcher
+from ys.service.definition import launcher_advice, stable_launcher
 from ys.service.privacy import protected_folder
 from ys.service.sd_notify import send
 

@@ -26,7 +26,7 @@ def inhibitor(tmp_path, monkeypatch):
         return {"PATH": str(tmp_path), "HOME": str(tmp_path)}
 
     monkeypatch.setattr(sys, "platform", "linux")
-    monkeypatch.setattr(awake, "PATIENCE", 30)
+    monkeypatch.setattr(awake, "RELEASE_TIMEOUT", 30)
     return make
 
 
@@ -102,7 +102,7 @@ def test_an_inhibitor_that_cannot_start(inhibitor, tmp_path):
 
 
 def test_a_hung_inhibitor_is_ended(inhibitor, monkeypatch):
-    monkeypatch.setattr(awake, "PATIENCE", 0.2)
+    monkeypatch.setattr(awake, "RELEASE_TIMEOUT", 0.2)
     held = Awake("x", inhibitor("/bin/sleep 600"))
     pid = held.pid
     assert held.release() == f"{NOTE} did not answer"

@@ -63,7 +63,7 @@ def send_test(session: Session, name: str | None) -> list[Trial]:
         if trial.error:
             continue
         if advice := secret_advice(trial.channel, config, home):
-            session.warn(f"{advice.trouble} {advice.fix}")
+            session.warn(f"{advice.message} {advice.fix}")
         else:
             _note_working(home, trial.channel)
     return trials

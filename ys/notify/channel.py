@@ -1,4 +1,4 @@
-"""What every way of telling the user has in common."""
+"""The protocol of a notification channel, and its failure."""
 
 from typing import Protocol
 
@@ -16,5 +16,7 @@ class Undelivered(Exception):
 
 
 class Channel(Protocol):
+    """A way to notify the user."""
+
     def send(self, title: str, body: str, urgent: bool) -> None:
         """Deliver the text as it stands, or raise `Undelivered`. Either happens within a timeout."""

@@ -6,7 +6,7 @@ from ys.system import processes
 
 
 def run_bounded(argv: list[str], stdin: str, timeout: float) -> subprocess.CompletedProcess[str]:
-    """As `subprocess.run`, but a timeout also ends whatever the program started."""
+    """Run a program as `subprocess.run` does, but on a timeout also end whatever it started."""
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace", cwd="/") as child:
         try:

@@ -21,7 +21,7 @@ _NORMAL, _CRITICAL = 1, 2
 
 
 class _Connection(DBusConnection):  # type: ignore[misc]
-    """One deadline for all calls, jeepney's own greeting included, which would wait for ever."""
+    """A connection with one deadline for all calls, even jeepney's greeting, which would wait for ever."""
 
     def __init__(self, address: str, timeout: float) -> None:
         self._deadline = time.monotonic() + timeout
@@ -44,6 +44,7 @@ def _bus_address(env: Mapping[str, str]) -> str:
 
 
 def notify(title: str, body: str, urgent: bool, timeout: float) -> None:
+    """Show a notification, or raise `Undelivered`."""
     hints = {"urgency": ("y", _CRITICAL if urgent else _NORMAL)}
     with _session_bus(os.environ, timeout) as bus:
         if "body-markup" in bus.call("GetCapabilities")[0]:
@@ -59,7 +60,10 @@ def probe(env: Mapping[str, str], timeout: float) -> None:
 
 @contextmanager
 def _session_bus(env: Mapping[str, str], timeout: float) -> Iterator[_Connection]:
-    """A bus with no notification service is no lasting fault: at login the desktop comes up after ys."""
+    """Connect to the session bus, and turn each failure into `Undelivered`.
+
+    A bus with no notification service is no lasting fault: at login the desktop comes up after ys.
+    """
     address = _bus_address(env)
     try:
         with _Connection(address, timeout) as bus:

@@ -26,6 +26,8 @@ _SCRIPT_EDITOR = (
 
 
 class Desktop:
+    """The channel to the user's screen: D-Bus on Linux, osascript on macOS, or plyer."""
+
     def __init__(self, method: Literal["auto", "plyer"] = "auto", timeout: float = 10) -> None:
         self._method, self._timeout = method, timeout
 
@@ -47,7 +49,7 @@ class Desktop:
         return _SCRIPT_EDITOR if self._method == "auto" and sys.platform == "darwin" else None
 
     def problem(self, env: Mapping[str, str]) -> str | None:
-        """Why a process with these variables cannot reach the screen. Only D-Bus tells without sending."""
+        """Say why a process with these variables cannot reach the screen. Only D-Bus can be probed."""
         if self._method == "auto" and sys.platform == "linux":
             from ys.notify import dbus
 
@@ -66,5 +68,5 @@ class Desktop:
             missing = isinstance(error, FileNotFoundError)
             raise Undelivered(f"cannot run {name}: {error.strerror}", lasting=missing) from None
         if done.returncode:
-            said = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
-            raise Undelivered(f"{name} failed: {shorten(printable(said), 200)}")
+            cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
+            raise Undelivered(f"{name} failed: {shorten(printable(cause), 200)}")

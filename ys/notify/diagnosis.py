@@ -1,6 +1,6 @@
 """Why Apprise failed to send.
 
-Apprise tells only in log lines, whose wording differs by service and which quote the URL. So the reason is
+Apprise reports only in log lines, whose wording differs by service and which quote the URL. So the reason is
 built from what lies beneath them: the HTTP response, or the exception being handled when a line is logged.
 """
 
@@ -21,11 +21,11 @@ import requests
 from ys.notify.channel import Undelivered
 from ys.text import DAY, printable, shorten
 
-_PASSING = {408, 425, 429}
+_TEMPORARY = {408, 425, 429}
 
 
-class Witness(logging.Handler):
-    """Watches all sending in this process from the moment it is made."""
+class FailureRecorder(logging.Handler):
+    """Records the last HTTP response or network error of any sending in this process."""
 
     def __init__(self, url: str) -> None:
         super().__init__(logging.WARNING)
@@ -44,12 +44,12 @@ class Witness(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         error = sys.exception()
-        if isinstance(error, OSError) and not isinstance(
-            error, ValueError
-        ):  # unlike a reply that is not JSON
+        # A reply that is not JSON raises an error that is both.
+        if isinstance(error, OSError) and not isinstance(error, ValueError):
             self._last = error
 
     def failure(self) -> Undelivered:
+        """Build the error for a message that Apprise failed to send."""
         if isinstance(self._last, requests.Response):
             return _refusal(self._last, self._url)
         if self._last is None:
@@ -65,14 +65,14 @@ def _refusal(response: requests.Response, url: str) -> Undelivered:
     reply: dict[str, Any] = {}
     with suppress(ValueError, TypeError):
         reply = {**response.json()}
-    if isinstance(said := reply.get("description") or reply.get("error"), str):
-        reason += f": {shorten(_masked(printable(said), url), 120)}"
-    lasting = 400 <= status < 500 and status not in _PASSING
+    if isinstance(detail := reply.get("description") or reply.get("error"), str):
+        reason += f": {shorten(_masked(printable(detail), url), 120)}"
+    lasting = 400 <= status < 500 and status not in _TEMPORARY
     return Undelivered(reason, lasting, _retry_after(response, reply))
 
 
 def _masked(text: str, url: str) -> str:
-    """A server may quote the request, and any part of the URL may be the secret."""
+    """Mask every part of the URL in a server's reply, as any of them may be the secret."""
     parts = re.findall(r"[^/:@?&=,]{4,}", url) + re.findall(r"[^/:@?&=,]{4,}", unquote(url))
     for part in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
         text = text.replace(part, "***")

@@ -7,12 +7,12 @@ from ys.text import printable
 
 
 def plain(text: str) -> str:
-    """The same lines without colours, NULs and whatever else a channel would reject."""
+    """Strip colours, NULs and whatever else a channel would reject, keeping lines and tabs."""
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.splitlines()).rstrip()
 
 
 def cut(body: str, fits: Callable[[str], bool]) -> str:
-    """As much of `body` as fits.
+    """Shorten `body` until it fits.
 
     The last line is the command that shows the rest, and stays whole even where it does not fit.
     Next in worth are the first line, which has the outcome, and then the end of the output.

@@ -15,6 +15,8 @@ from ys.text import printable
 
 
 class Remote:
+    """The channel to one Apprise URL."""
+
     def __init__(self, url: str, timeout: float = 30) -> None:
         self._url, self._timeout = url.strip(), timeout
 
@@ -22,7 +24,7 @@ class Remote:
         self._ask({"title": printable(title), "body": plain(body), "urgent": urgent})
 
     def problem(self) -> str | None:
-        """Why Apprise cannot use the URL, if it cannot. Nothing is sent."""
+        """Say why Apprise cannot use the URL, if it cannot. Nothing is sent."""
         try:
             self._ask(None)
         except Undelivered as error:

@@ -9,8 +9,16 @@ from ys.store.home import Home
 from ys.text import quoted
 
 
+class UrlNotSet(Undelivered):
+    """The variable that should hold a channel's URL is not set."""
+
+    def __init__(self, variable: str, home: Home) -> None:
+        self.cause = f"{variable} is not set"
+        super().__init__(f"{self.cause}; put {variable}=URL in {home.secrets}")
+
+
 def route(chosen: Sequence[str], config: Config) -> tuple[list[str], str | None]:
-    """The channels to tell, and a warning if a chosen one is no longer configured."""
+    """Return the channels to notify, and a warning if a chosen one is no longer configured."""
     known = config.channel_names
     default = [name if name in known else "desktop" for name in config.notify.to]
     gone = [name for name in chosen if name not in known]
@@ -22,12 +30,13 @@ def route(chosen: Sequence[str], config: Config) -> tuple[list[str], str | None]
 
 
 def shown(name: str) -> str:
-    """A channel's name as the user gave it, which by mistake may be a URL with its token."""
+    """Quote a channel's name for a message, hiding the token if it is a URL given by mistake."""
     scheme, separator, _ = name.partition("://")
     return quoted(f"{scheme}://…" if separator else name)
 
 
 def secret_on_file(variable: str, home: Home) -> str | None:
+    """Look a variable up in the home's secrets file."""
     if not os.path.exists(home.secrets):
         return None
     from ys.system.env_file import read_bindings
@@ -41,17 +50,19 @@ def secret_on_file(variable: str, home: Home) -> str | None:
 
 
 def url_of(name: str, config: Config, home: Home, env: Mapping[str, str] = os.environ) -> str:
+    """Return a channel's URL from the config, the environment or the secrets file, or raise `Undelivered`."""
     if name not in config.channels:
         raise Undelivered(f"the channel {quoted(name)} is no longer in config.toml", lasting=True)
     channel = config.channels[name]
     variable = channel.url_env or ""
     url = channel.url or env.get(variable) or secret_on_file(variable, home)
     if not url:
-        raise Undelivered(f"{variable} is not set; put {variable}=URL in {home.secrets}")
+        raise UrlNotSet(variable, home)
     return url
 
 
 def channel_named(name: str, config: Config, home: Home, env: Mapping[str, str] = os.environ) -> Channel:
+    """Return the channel that a name in the config stands for."""
     if name == "desktop":
         from ys.notify.desktop import Desktop
 

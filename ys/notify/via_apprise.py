@@ -13,7 +13,7 @@ from apprise import Apprise, NotifyBase, NotifyFormat, NotifyType
 from apprise.conversion import convert_between
 
 from ys.notify.channel import Undelivered
-from ys.notify.diagnosis import Witness
+from ys.notify.diagnosis import FailureRecorder
 from ys.notify.fitting import cut
 from ys.text import shorten
 
@@ -41,13 +41,13 @@ def _load(url: str) -> NotifyBase:
 
 
 def _for_telegram(html: str, *_: object) -> str:
-    """Apprise's own rewriting of the escaped text drops indentation and blank lines."""
+    """Convert escaped text for Telegram. Apprise's own conversion drops indentation and blank lines."""
     known = {"<br />\r\n": "\n", "<br/>": "\n", "&nbsp;": " ", "&emsp;": "\t", "&apos;": "'"}
     return re.sub("|".join(known), lambda found: known[found[0]], html)
 
 
 def _for_discord(text: str, *_: object) -> str:
-    """Discord reads Markdown and mentions in what Apprise takes for plain text."""
+    """Escape the Markdown and mentions that Discord reads in what Apprise takes for plain text."""
     escaped = re.sub(r"[\\*_~`|<\[]|^[-#>]", r"\\\g<0>", text, flags=re.MULTILINE)
     return re.sub("@(?=everyone|here)", "@\N{ZERO WIDTH SPACE}", escaped)
 
@@ -56,7 +56,7 @@ _DIALECTS = {("Telegram", NotifyFormat.HTML): _for_telegram, ("Discord", NotifyF
 
 
 def _fit(service: NotifyBase, title: str, body: str) -> tuple[str, str]:
-    """Apprise's own cut drops the end of the body, where the command is."""
+    """Shorten a message to the service's limits. Apprise's own cut would drop the command at its end."""
     markup = service.resolve_format(NotifyFormat.TEXT)
     title = shorten(title, service.title_maxlen or min(250, service.body_maxlen // 3))
     joined = service.title_maxlen <= 0 or service.overflow_amalgamate_title
@@ -77,23 +77,24 @@ def _fit(service: NotifyBase, title: str, body: str) -> tuple[str, str]:
     return title, cut(body, fits)
 
 
-def _send(service: NotifyBase, witness: Witness, title: str, body: str, urgent: bool) -> None:
+def _send(service: NotifyBase, recorder: FailureRecorder, title: str, body: str, urgent: bool) -> None:
     if dialect := _DIALECTS.get((str(service.service_name), service.resolve_format(NotifyFormat.TEXT))):
         service.dialect_convert = dialect  # type: ignore[method-assign,assignment]
     title, body = _fit(service, title, body or title)
     kind = NotifyType.FAILURE if urgent else NotifyType.INFO
     if not Apprise(service).notify(body, title, kind, body_format=NotifyFormat.TEXT):
-        raise witness.failure()
+        raise recorder.failure()
 
 
 def main() -> None:
+    """Send the message on stdin, and print the outcome."""
     request = json.load(sys.stdin)
     failure = None
     try:
         with redirect_stdout(sys.stderr):
             service = _load(request["url"])
             if request["message"]:
-                _send(service, Witness(request["url"]), **request["message"])
+                _send(service, FailureRecorder(request["url"]), **request["message"])
     except Undelivered as error:
         failure = vars(error)
     print(json.dumps(failure))

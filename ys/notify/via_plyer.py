@@ -23,6 +23,7 @@ def _notify_send(argv: list[str], **options: Any) -> int:
 
 
 def main() -> None:
+    """Show the notification on stdin."""
     title, body = json.load(sys.stdin)
     subprocess.call = _notify_send  # type: ignore[assignment]
     try:

@@ -9,12 +9,13 @@ from ys.text import printable, shorten
 
 TIMEOUT = 120
 """Longer than systemd waits for a service to start or stop."""
-QUESTION_TIMEOUT = 15
+QUERY_TIMEOUT = 15
 
 
-def attempt(
+def run_command(
     argv: list[str], env: Mapping[str, str], timeout: int = TIMEOUT
 ) -> subprocess.CompletedProcess[str]:
+    """Run a command and return its result. Raises Refused only if it cannot start or does not end."""
     try:
         return subprocess.run(
             argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=timeout
@@ -25,8 +26,9 @@ def attempt(
         raise Refused(f"Cannot run {argv[0]}: {error.strerror}.") from None
 
 
-def demand(argv: list[str], env: Mapping[str, str], fix: str = "", timeout: int = TIMEOUT) -> None:
-    done = attempt(argv, env, timeout)
+def check_command(argv: list[str], env: Mapping[str, str], fix: str = "", timeout: int = TIMEOUT) -> None:
+    """Run a command, and raise Refused with `fix` if it fails."""
+    done = run_command(argv, env, timeout)
     if done.returncode:
-        said = printable(done.stderr.strip().partition("\n")[0]) or f"exit code {done.returncode}"
-        raise Refused(f"`{shlex.join(argv)}` failed: {shorten(said, 300).rstrip('.')}. {fix}".rstrip())
+        cause = printable(done.stderr.strip().partition("\n")[0]) or f"exit code {done.returncode}"
+        raise Refused(f"`{shlex.join(argv)}` failed: {shorten(cause, 300).rstrip('.')}.", fix or None)

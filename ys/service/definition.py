@@ -1,4 +1,4 @@
-"""What a unit and a plist have in common: a command, and the variables that choose its home."""
+"""What a unit and a plist share: the command that starts ys, and the variables that choose its home."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ys.errors import Refused
+from ys.errors import Conflict, Refused
 from ys.store import mac_folders
 from ys.text import quoted
 
@@ -17,39 +17,49 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
 class Definition(NamedTuple):
+    """The command and the variables of a service."""
+
     argv: list[str]
     variables: dict[str, str]
 
 
 class Advice(NamedTuple):
-    trouble: str
+    """Something that may keep the service or the daemon from working, and its fix."""
+
+    message: str
     fix: str
     serious: bool = False
     """Whether the service will fail to start."""
 
 
 def user_home(env: Mapping[str, str]) -> Path:
+    """Return the user's home folder."""
     return Path(env.get("HOME") or Path.home())
 
 
 def home_variables(home: str | None, env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that lead a daemon to this home."""
     if home is not None:
         return {"YS_HOME": os.path.abspath(home)}
     return {name: env[name] for name in _XDG_DEFAULTS if os.path.isabs(env.get(name, ""))}
 
 
 def define(launcher: list[str], home: str | None, env: Mapping[str, str]) -> Definition:
+    """Build the definition of a service for this home, refusing paths that its file cannot hold."""
     variables = home_variables(home, env)
     for text in (*launcher, *variables.values()):
         if _UNWRITABLE.search(text):
             raise Refused(
                 f"A service file cannot hold the path {quoted(text)}, which has a control character "
-                "or is not UTF-8. Rename the folder."
+                "or is not UTF-8.",
+                "Rename the folder.",
             )
     return Definition([*launcher, "daemon"], variables)
 
 
 def same_home(one: Mapping[str, str], other: Mapping[str, str], env: Mapping[str, str]) -> bool:
+    """Say whether two sets of variables lead to the same home."""
+
     def folders(variables: Mapping[str, str]) -> list[str]:
         usual = [Path(variables.get(name) or user_home(env) / path) for name, path in _XDG_DEFAULTS.items()]
         if sys.platform == "darwin":
@@ -60,7 +70,7 @@ def same_home(one: Mapping[str, str], other: Mapping[str, str], env: Mapping[str
 
 
 def refuse_another_home(installed: Definition | None, home: str | None, env: Mapping[str, str]) -> None:
-    """Pointing the service elsewhere would silently stop the schedules that it serves now."""
+    """Raise Conflict if the service serves another home, whose schedules would silently stop."""
     if installed is None or same_home(installed.variables, home_variables(home, env), env):
         return
     if served := installed.variables.get("YS_HOME"):
@@ -69,18 +79,20 @@ def refuse_another_home(installed: Definition | None, home: str | None, env: Map
         kept = [f"{name}={value}" for name, value in installed.variables.items() if name in _XDG_DEFAULTS]
         unset = ["YS_HOME", *(name for name in _XDG_DEFAULTS if name in env)]
         command = ["env", *(word for name in unset for word in ("-u", name)), *kept, "ys"]
-    raise Refused(
+    raise Conflict(
         f"The service already serves {quoted(served) if served else 'your usual home'}, and it serves one "
-        "home only. Use `ys daemon start` for this one, "
-        f"or first run `{shlex.join(command)} service uninstall`."
+        "home only.",
+        f"Use `ys daemon start` for this one, or first run `{shlex.join(command)} service uninstall`.",
     )
 
 
 def write(path: Path, text: str) -> None:
-    """All or nothing, and through a link, as the file may be kept with the user's dotfiles."""
+    """Write a service file atomically, and through a link, as it may be kept with the user's dotfiles."""
     target = path.resolve()
     if target.is_char_device():
-        raise Refused(f"The service is masked: {path} is a link to {target}. Remove that link and try again.")
+        raise Refused(
+            f"The service is masked: {path} is a link to {target}.", "Remove that link and try again."
+        )
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -95,7 +107,51 @@ def write(path: Path, text: str) -> None:
 
 
 def remove(path: Path) -> None:
+    """Delete a service file, if it is there."""
     try:
         path.unlink(missing_ok=True)
     except OSError as error:
         raise Refused(f"Cannot remove {path}: {error.strerror}.") from None
+
+
+_CELLAR = re.compile(r"/Cellar/([^/]+)/[^/]+/")
+_CACHE = re.compile(r"/(\.cache|Caches)/(uv|pipx)/|/pipx/\.cache/")
+
+
+def stable_launcher() -> list[str]:
+    """Return the command for this installation's `ys`, by a path that an upgrade keeps.
+
+    pipx, uv, Nix and Homebrew put a link on the PATH and replace what it points at, so no link is resolved.
+    """
+    called = os.path.abspath(sys.argv[0])
+    script = called if os.path.basename(called) == "ys" else f"{os.path.dirname(sys.executable)}/ys"
+    if not _runnable(script):
+        return [_outside_cellar(sys.executable), "-P", "-m", "ys"]
+    on_path = [os.path.join(folder, "ys") for folder in os.get_exec_path() if os.path.isabs(folder)]
+    links = (path for path in (script, *on_path) if os.path.islink(path) and _runnable(path))
+    return [_outside_cellar(next((path for path in links if os.path.samefile(path, script)), script))]
+
+
+def launcher_advice(program: str) -> list[Advice]:
+    """Warn if the program that the service starts is gone, or lies in a cache."""
+    if not _runnable(program):
+        gone = f"The service starts {quoted(program)}, which is no longer there."
+        return [Advice(gone, "Run `ys service install`.", serious=True)]
+    if _CACHE.search(program):
+        return [
+            Advice(
+                f"The service starts {quoted(program)}, which goes when that cache is cleaned.",
+                "Install ys with `uv tool install` or `pipx install`, then run `ys service install`.",
+            )
+        ]
+    return []
+
+
+def _runnable(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _outside_cellar(path: str) -> str:
+    """Replace Homebrew's Cellar/NAME/VERSION with opt/NAME, which always leads to the current version."""
+    unversioned = _CELLAR.sub(r"/opt/\1/", path)
+    return unversioned if _runnable(unversioned) else path

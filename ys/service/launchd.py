@@ -9,9 +9,17 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from ys.errors import Refused
-from ys.service.control import QUESTION_TIMEOUT, attempt, demand
-from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
-from ys.service.launcher import launcher_advice
+from ys.service.control import QUERY_TIMEOUT, check_command, run_command
+from ys.service.definition import (
+    Advice,
+    Definition,
+    define,
+    launcher_advice,
+    refuse_another_home,
+    remove,
+    user_home,
+    write,
+)
 from ys.store.home import make_private
 
 LABEL = "local.ys.daemon"
@@ -21,6 +29,8 @@ UNLOAD_LIMIT = 30
 
 
 class Launchd:
+    """The `Manager` for macOS."""
+
     name = "launchd"
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -71,7 +81,7 @@ class Launchd:
 
     def start(self) -> None:
         if self.active():
-            demand(["launchctl", "kickstart", self._target], self._env, f"Read why in {self._log}.")
+            check_command(["launchctl", "kickstart", self._target], self._env, f"Read why in {self._log}.")
         else:
             self._load()
 
@@ -79,24 +89,26 @@ class Launchd:
         if not self.active():
             return
         # bootout may return before the agent has gone, even with an error, and a bootstrap then fails.
-        said = attempt(["launchctl", "bootout", self._target], self._env).stderr.strip()
+        stderr = run_command(["launchctl", "bootout", self._target], self._env).stderr.strip()
         deadline = time.monotonic() + UNLOAD_LIMIT
         while self.active():
             if time.monotonic() > deadline:
-                raise Refused(f"launchd did not unload {self._target} within {UNLOAD_LIMIT}s. {said}".strip())
+                raise Refused(
+                    f"launchd did not unload {self._target} within {UNLOAD_LIMIT}s. {stderr}".strip()
+                )
             time.sleep(0.1)
 
     def active(self) -> bool:
-        """Whether the agent is loaded. Only the exit code tells: what `print` prints is no interface."""
-        return attempt(["launchctl", "print", self._target], self._env, QUESTION_TIMEOUT).returncode == 0
+        """Say whether the agent is loaded, by the exit code alone: what `print` prints is no interface."""
+        return run_command(["launchctl", "print", self._target], self._env, QUERY_TIMEOUT).returncode == 0
 
     def runs(self, pid: int | None) -> bool:
-        return self.active()  # which process it is, only `print` would tell
+        return self.active()  # which process it is, only `print` would show
 
     def provides(self, variable: str) -> bool:
         if (installed := self.definition()) and variable in installed.variables:
             return True
-        return bool(attempt(["launchctl", "getenv", variable], self._env, QUESTION_TIMEOUT).stdout.strip())
+        return bool(run_command(["launchctl", "getenv", variable], self._env, QUERY_TIMEOUT).stdout.strip())
 
     def advice(self) -> list[Advice]:
         installed = self.definition()
@@ -116,5 +128,5 @@ class Launchd:
     def _load(self) -> None:
         self.protect_log()
         fix = "Log in at the Mac's own screen, and allow ys under Login Items in System Settings."
-        demand(["launchctl", "enable", self._target], self._env, fix)
-        demand(["launchctl", "bootstrap", self._domain, str(self.path)], self._env, fix)
+        check_command(["launchctl", "enable", self._target], self._env, fix)
+        check_command(["launchctl", "bootstrap", self._domain, str(self.path)], self._env, fix)

@@ -11,7 +11,9 @@ from ys.service.definition import Advice, Definition, home_variables, same_home
 
 
 class Manager(Protocol):
-    """`home` is always the YS_HOME folder, or None for the platform's usual folders.
+    """The operations that systemd and launchd have in common.
+
+    `home` is always the YS_HOME folder, or None for the platform's usual folders.
 
     A call that fails raises `Refused`.
     """
@@ -20,43 +22,45 @@ class Manager(Protocol):
     path: Path
     """The unit or plist file."""
 
-    def render(self, launcher: list[str], home: str | None) -> str: ...
+    def render(self, launcher: list[str], home: str | None) -> str:
+        """Return the text of the unit or plist."""
 
     def definition(self) -> Definition | None:
-        """What the installed file says, for whichever home."""
+        """Read the installed file, whichever home it serves."""
 
     def check_running(self) -> None:
-        """Refused unless the manager can be reached."""
+        """Raise Refused unless the manager can be reached."""
 
     def install(self, launcher: list[str], home: str | None) -> None:
         """Write the file, enable the service and start it afresh. Refused if it serves another home."""
 
-    def uninstall(self) -> None: ...
+    def uninstall(self) -> None:
+        """Stop the service, disable it and remove its files."""
 
     def start(self) -> None:
-        """Does nothing if the daemon is running."""
+        """Start the daemon, unless it is running."""
 
     def stop(self) -> None:
-        """Until the next `start` or login. Running jobs go on."""
+        """Stop the daemon until the next `start` or login. Running jobs continue."""
 
     def active(self) -> bool:
-        """Whether the manager runs the daemon, or is about to start it again."""
+        """Say whether the manager runs the daemon, or is about to start it again."""
 
     def runs(self, pid: int | None) -> bool:
-        """Whether the daemon with this process id is the service's."""
+        """Say whether the daemon with this process id is the service's."""
 
     def provides(self, variable: str) -> bool:
-        """Whether a daemon that the service starts has this variable."""
+        """Say whether a daemon that the service starts has this variable."""
 
     def advice(self) -> list[Advice]:
-        """What could keep an installed service from running, each with its fix."""
+        """List what could keep an installed service from running, each with its fix."""
 
     def protect_log(self) -> None:
         """Make the daemon's log readable by its user alone."""
 
 
 def platform_manager(env: Mapping[str, str]) -> Manager:
-    """The manager for this kind of system, running or not: enough to render and read its file."""
+    """Return the manager for this kind of system, running or not: enough to render and read its file."""
     system: str = sys.platform
     if system == "linux":
         from ys.service.systemd import Systemd
@@ -67,22 +71,24 @@ def platform_manager(env: Mapping[str, str]) -> Manager:
 
         return Launchd(env)
     if system in ("win32", "cygwin"):
-        raise Refused("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
+        raise Refused(
+            "On Windows, ys needs WSL.", "Install it with `wsl --install`, and install ys inside it."
+        )
     raise Refused(
-        f"ys has no service for this system ({system}), only for systemd and launchd. "
-        "The daemon still runs: put `ys daemon start` in your login script."
+        f"ys has no service for this system ({system}), only for systemd and launchd.",
+        "The daemon still runs: put `ys daemon start` in your login script.",
     )
 
 
 def find_manager(env: Mapping[str, str]) -> Manager:
-    """The manager, once it is known to answer."""
+    """Return the manager, or raise Refused if it does not answer."""
     manager = platform_manager(env)
     manager.check_running()
     return manager
 
 
 def installed_for(home: str | None, env: Mapping[str, str] = os.environ) -> Manager | None:
-    """The manager, if its service is installed and serves this home. Reads one file and runs nothing."""
+    """Return the manager if its service is installed for this home. Reads one file and runs nothing."""
     try:
         manager = platform_manager(env)
     except Refused:

@@ -1,4 +1,4 @@
-"""What the daemon and its service manager say to each other."""
+"""systemd's notification protocol, and the variables that a service manager sets."""
 
 import os
 import socket

@@ -8,9 +8,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ys.errors import Refused
-from ys.service.control import QUESTION_TIMEOUT, attempt, demand
-from ys.service.definition import Advice, Definition, define, refuse_another_home, remove, user_home, write
-from ys.service.launcher import launcher_advice
+from ys.service.control import QUERY_TIMEOUT, check_command, run_command
+from ys.service.definition import (
+    Advice,
+    Definition,
+    define,
+    launcher_advice,
+    refuse_another_home,
+    remove,
+    user_home,
+    write,
+)
 
 UNIT, SHUTDOWN_UNIT = "ys.service", "ys-shutdown.service"
 LINGERING = Path("/var/lib/systemd/linger")
@@ -69,6 +77,8 @@ def _quote(word: str) -> str:
 
 
 class Systemd:
+    """The `Manager` for Linux."""
+
     name = "systemd"
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -125,11 +135,13 @@ class Systemd:
 
     def check_running(self) -> None:
         try:
-            demand(["systemctl", "--user", "show", "--property=Version"], self._env, timeout=QUESTION_TIMEOUT)
+            check_command(
+                ["systemctl", "--user", "show", "--property=Version"], self._env, timeout=QUERY_TIMEOUT
+            )
         except Refused as error:
             raise Refused(
-                f"There is no systemd user manager here, so ys has no service to offer. {error} "
-                "Run `ys daemon start` instead, for instance from your login script."
+                f"There is no systemd user manager here, so ys has no service to offer. {error}",
+                "Run `ys daemon start` instead, for instance from your login script.",
             ) from None
 
     def install(self, launcher: list[str], home: str | None) -> None:
@@ -137,47 +149,49 @@ class Systemd:
         write(self.path, self.render(launcher, home))
         write(self.shutdown_path, self.render_shutdown(launcher, home))
         # By path, which links the files in where the manager's XDG_CONFIG_HOME is not this shell's.
-        self._demand("link", str(self.shutdown_path))
-        self._demand("enable", str(self.path))
-        self._demand("daemon-reload")
-        self._demand("restart", UNIT, fix=_SEE_LOG)
+        self._systemctl("link", str(self.shutdown_path))
+        self._systemctl("enable", str(self.path))
+        self._systemctl("daemon-reload")
+        self._systemctl("restart", UNIT, fix=_SEE_LOG)
 
     def uninstall(self) -> None:
         if self.active():
             self.stop()
         if self.definition():
-            self._demand("disable", UNIT)
+            self._systemctl("disable", UNIT)
         else:
-            self._ask("disable", UNIT)  # a damaged file may still be enabled
-        self._ask("disable", SHUTDOWN_UNIT)
+            self._query("disable", UNIT)  # a damaged file may still be enabled
+        self._query("disable", SHUTDOWN_UNIT)
         remove(self.path)
         remove(self.shutdown_path)
-        self._demand("daemon-reload")
-        self._ask("stop", SHUTDOWN_UNIT)  # only now that its ExecStop is gone, so that runs go on
-        self._ask("reset-failed", UNIT)
+        self._systemctl("daemon-reload")
+        self._query("stop", SHUTDOWN_UNIT)  # only now that its ExecStop is gone, so that runs go on
+        self._query("reset-failed", UNIT)
 
     def start(self) -> None:
-        self._demand("start", UNIT, fix=_SEE_LOG)
+        self._systemctl("start", UNIT, fix=_SEE_LOG)
 
     def stop(self) -> None:
-        self._demand("stop", UNIT)
+        self._systemctl("stop", UNIT)
 
     def active(self) -> bool:
-        return self._ask("is-active", UNIT) in ("active", "activating", "reloading")
+        return self._query("is-active", UNIT) in ("active", "activating", "reloading")
 
     def runs(self, pid: int | None) -> bool:
-        return self._ask("show", "--value", "--property=MainPID", UNIT) == str(pid)
+        return self._query("show", "--value", "--property=MainPID", UNIT) == str(pid)
 
     def provides(self, variable: str) -> bool:
-        own = self._ask("show", "--value", "--property=Environment", UNIT)
-        return bool(re.search(rf'(^|[\s"]){re.escape(variable)}=', f"{own}\n{self._ask('show-environment')}"))
+        own = self._query("show", "--value", "--property=Environment", UNIT)
+        return bool(
+            re.search(rf'(^|[\s"]){re.escape(variable)}=', f"{own}\n{self._query('show-environment')}")
+        )
 
     def advice(self) -> list[Advice]:
         installed = self.definition()
         if installed is None:
             return []
         advice = launcher_advice(installed.argv[0])
-        if self._ask("is-enabled", UNIT) in ("disabled", "linked"):
+        if self._query("is-enabled", UNIT) in ("disabled", "linked"):
             advice.append(
                 Advice(
                     "The service is disabled, so it does not start at login.",
@@ -185,7 +199,7 @@ class Systemd:
                     serious=True,
                 )
             )
-        if self._ask("show", "--value", "--property=LoadState", SHUTDOWN_UNIT) == "not-found":
+        if self._query("show", "--value", "--property=LoadState", SHUTDOWN_UNIT) == "not-found":
             advice.append(
                 Advice(
                     f"{SHUTDOWN_UNIT} is missing, so at logout and shutdown running jobs are killed with no "
@@ -212,8 +226,8 @@ class Systemd:
         except KeyError:
             return False
 
-    def _demand(self, *arguments: str, fix: str = "") -> None:
-        demand(["systemctl", "--user", *arguments], self._env, fix)
+    def _systemctl(self, *arguments: str, fix: str = "") -> None:
+        check_command(["systemctl", "--user", *arguments], self._env, fix)
 
-    def _ask(self, *arguments: str) -> str:
-        return attempt(["systemctl", "--user", *arguments], self._env, QUESTION_TIMEOUT).stdout.strip()
+    def _query(self, *arguments: str) -> str:
+        return run_command(["systemctl", "--user", *arguments], self._env, QUERY_TIMEOUT).stdout.strip()

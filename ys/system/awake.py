@@ -13,7 +13,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-PATIENCE = 3.0
+RELEASE_TIMEOUT = 3.0
 """How long the inhibitor has to end, once released."""
 
 _WAIT = "read -r line; exit 0"
@@ -34,42 +34,44 @@ def _command(why: str) -> list[str]:
 
 
 class Awake:
+    """Keeps the machine from idle sleep, from its creation until `release`."""
+
     def __init__(self, why: str, env: Mapping[str, str]) -> None:
         self.pid: int | None = None
-        self._trouble: str | None = None
+        self._failure: str | None = None
         argv = _command(why)
         self._name = argv[0]
         places = [f"{folder}/{self._name}" for folder in os.get_exec_path(env) if os.path.isabs(folder)]
         program = next((path for path in places if os.access(path, os.X_OK)), None)
         if program is None:
-            self._trouble = "is not on the PATH"
+            self._failure = "is not on the PATH"
             return
         try:
             self._start(program, argv, env)
         except OSError as error:
-            self._trouble = f"could not start: {error.strerror}"
+            self._failure = f"could not start: {error.strerror}"
 
     def _start(self, program: str, argv: list[str], env: Mapping[str, str]) -> None:
         stdin, self._hold = os.pipe()
-        self._said, output = os.pipe()
+        self._output, output = os.pipe()
         streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((stdin, output, output))]
         try:
             self.pid = os.posix_spawn(program, argv, env, file_actions=streams, setpgroup=0)
         finally:
-            for end in (stdin, output) if self.pid else (stdin, output, self._hold, self._said):
+            for end in (stdin, output) if self.pid else (stdin, output, self._hold, self._output):
                 os.close(end)
 
     def release(self) -> str | None:
         """Let the machine sleep again. If it was not kept awake after all, give a note for the run."""
         if self.pid is not None:
-            self._trouble = self._finish(self.pid)
+            self._failure = self._finish(self.pid)
             self.pid = None
-        return self._trouble and f"the machine was not kept awake: {self._name} {self._trouble}"
+        return self._failure and f"the machine was not kept awake: {self._name} {self._failure}"
 
     def _finish(self, pid: int) -> str | None:
         os.close(self._hold)
         output = self._read_to_end()
-        os.close(self._said)
+        os.close(self._output)
         if output is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(pid, signal.SIGKILL)
@@ -79,13 +81,13 @@ class Awake:
             failed = bool(output)
         if output is None:
             return "did not answer"
-        said = " ".join(output.decode(errors="replace").split())[:200]
-        return (f"said: {said}" if said else "ended early") if failed else None
+        text = " ".join(output.decode(errors="replace").split())[:200]
+        return (f"said: {text}" if text else "ended early") if failed else None
 
     def _read_to_end(self) -> bytes | None:
-        output, deadline = b"", time.monotonic() + PATIENCE
-        while (left := deadline - time.monotonic()) > 0 and select.select([self._said], [], [], left)[0]:
-            if not (chunk := os.read(self._said, 4096)):
+        output, deadline = b"", time.monotonic() + RELEASE_TIMEOUT
+        while (left := deadline - time.monotonic()) > 0 and select.select([self._output], [], [], left)[0]:
+            if not (chunk := os.read(self._output, 4096)):
                 return output
             output += chunk
         return None

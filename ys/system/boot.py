@@ -1,4 +1,4 @@
-"""Telling one boot of the machine from another."""
+"""The identity of the machine's current boot."""
 
 import sys
 from functools import cache
@@ -6,6 +6,7 @@ from functools import cache
 
 @cache
 def boot_id() -> str:
+    """Return a string that changes with each boot."""
     if sys.platform == "linux":
         with open("/proc/sys/kernel/random/boot_id") as file:
             return file.read().strip()

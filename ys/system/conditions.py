@@ -14,7 +14,7 @@ from ys.system import mounted, processes
 POWER_SUPPLIES = Path("/sys/class/power_supply")
 
 # Links to containers, virtual machines and VPNs keep their addresses while the Wi-Fi is down.
-_INWARD = re.compile(
+_VIRTUAL = re.compile(
     r"docker|br-[0-9a-f]{12}$|virbr|lx[cd]br|incusbr|mpqemubr|podman|cni|flannel|cilium|waydroid"
     r"|vboxnet|vmnet|vnic|bridge1[0-9][0-9]$|u?tun|wg|tailscale|zt|feth|ipsec"
 )
@@ -34,7 +34,7 @@ kill "$guard"; wait "$guard"; exit "$code"
 
 
 def holds(condition: str, cwd: str, env: Mapping[str, str], limit: float) -> bool:
-    """Answer within `limit` seconds. A probe that takes longer counts as no."""
+    """Check a `--wait-for` condition. A probe that takes over `limit` seconds counts as no."""
     kind, _, value = condition.partition(":")
     if kind == "network":
         return _online()
@@ -87,7 +87,7 @@ def _online() -> bool:
     for name, link in psutil.net_if_stats().items():
         flags = link.flags.split(",")
         tunnel = "pointopoint" in flags and not _MODEM.match(name)
-        if "running" not in flags or tunnel or _INWARD.match(name):
+        if "running" not in flags or tunnel or _VIRTUAL.match(name):
             continue
         for found in addresses.get(name, []):
             if found.family in (socket.AF_INET, socket.AF_INET6) and "loopback" not in flags:
@@ -104,17 +104,17 @@ def _on_mains() -> bool:
         battery = psutil.sensors_battery() if hasattr(psutil, "sensors_battery") else None
         return battery is None or battery.power_plugged is not False
     # psutil would take a wireless mouse's battery for the machine's.
-    supplies = [path for path in POWER_SUPPLIES.glob("*") if _fact(path, "scope") != "Device"]
-    batteries = [path for path in supplies if _fact(path, "type") == "Battery"]
+    supplies = [path for path in POWER_SUPPLIES.glob("*") if _attribute(path, "scope") != "Device"]
+    batteries = [path for path in supplies if _attribute(path, "type") == "Battery"]
     chargers = [path for path in supplies if path not in batteries]
-    if any(_fact(path, "online") in ("1", "2") for path in chargers):
+    if any(_attribute(path, "online") in ("1", "2") for path in chargers):
         return True
-    states = {_fact(path, "status") for path in batteries if _fact(path, "present") != "0"}
-    unplugged = any(_fact(path, "type") == "Mains" for path in chargers)
+    states = {_attribute(path, "status") for path in batteries if _attribute(path, "present") != "0"}
+    unplugged = any(_attribute(path, "type") == "Mains" for path in chargers)
     return not states or not (unplugged or "Discharging" in states)
 
 
-def _fact(supply: Path, name: str) -> str:
+def _attribute(supply: Path, name: str) -> str:
     try:
         return (supply / name).read_text().strip()
     except OSError:

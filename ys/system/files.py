@@ -64,7 +64,7 @@ def flush_to_disk(descriptor: int) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file, or the one that it links to. Callers take turns, under a lock."""
+    """Replace the file, or the one that it links to. The caller must hold a lock."""
     real = Path(os.path.realpath(path))
     temporary = real.with_name(f".{real.name}.new")
     try:
@@ -85,6 +85,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def stamp(path: Path) -> Stamp:
+    """Return a value that changes when the file does, or None if it cannot be read."""
     try:
         found = path.stat()
     except OSError:

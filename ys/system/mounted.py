@@ -29,6 +29,7 @@ def _mount_points(table: str) -> set[str]:
 
 
 def is_there(path: str) -> bool:
+    """Say whether the path exists, and is not on a disk that is unmounted or stale."""
     if not os.path.exists(path):
         return False
     real = os.path.realpath(path)

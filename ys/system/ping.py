@@ -13,9 +13,9 @@ import uuid
 from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
-import httpx
+import requests
 
-from ys import __version__
+from ys.system.web import WebSession, root_cause
 
 TIMEOUT = 5.0
 PAUSES = (0, 1, 3)
@@ -29,7 +29,7 @@ _IGNORED = {
 
 
 def address(url: str, event: str, run: uuid.UUID) -> str:
-    """The event goes before any query. `rid` pairs a start with its end where runs overlap."""
+    """Build the URL that reports an event. Its `rid` pairs a start with its end where runs overlap."""
     parts = urlsplit(url)
     query = parts.query if "rid" in parse_qs(parts.query) else f"{parts.query}&rid={run}".lstrip("&")
     return parts._replace(path=f"{parts.path.rstrip('/')}/{event}", query=query, fragment="").geturl()
@@ -39,46 +39,49 @@ def _time_up(*_: object) -> None:
     raise TimeoutError
 
 
-def _attempt(client: httpx.Client, url: str) -> tuple[str | None, bool]:
-    """What went wrong, if anything, and whether to try again."""
+def _attempt(session: WebSession, url: str) -> tuple[str | None, bool]:
+    """Send one request. Return what went wrong, if anything, and whether to try again."""
     try:
-        # httpx's timeout starts afresh with each byte. This one repeats, for a host's next address.
+        # A socket's timeout starts afresh with each byte. This one repeats, for a host's next address.
         signal.setitimer(signal.ITIMER_REAL, TIMEOUT, TIMEOUT)
         try:
-            response = client.get(url)
+            response = session.get(url, timeout=TIMEOUT)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-    except (TimeoutError, httpx.TimeoutException):
-        return f"no answer within {TIMEOUT:g}s", True
-    except httpx.NetworkError as error:
-        return str(error) or "the connection broke", True
-    except httpx.HTTPError as error:  # its text may quote the URL
-        return type(error).__name__, True
+    except (requests.exceptions.InvalidSchema, requests.exceptions.InvalidProxyURL):
+        raise
+    except (TimeoutError, requests.RequestException) as error:
+        cause = root_cause(error)
+        if isinstance(cause, TimeoutError):
+            return f"no answer within {TIMEOUT:g}s", True
+        if isinstance(cause, OSError) and not isinstance(cause, requests.RequestException):
+            return str(cause) or "the connection broke", True
+        return type(error).__name__, True  # its text may quote the URL
     status = response.status_code
-    if response.is_success:
-        return _IGNORED.get(response.text.strip()), False
+    if 200 <= status < 300:
+        return _IGNORED.get(response.content.decode(errors="replace").strip()), False
     return f"HTTP {status}", status >= 500 or status in (408, 429)
 
 
 def _send(url: str, event: str, run: uuid.UUID) -> str | None:
-    """The line to print, if the ping did not arrive."""
+    """Send one ping, with retries. Return the line to print if it did not arrive."""
     try:
-        target = httpx.URL(address(url, event, run))
-    except (httpx.InvalidURL, ValueError):
-        target = httpx.URL()
-    if target.scheme not in ("http", "https") or not target.host:
+        target = address(url, event, run)
+        parts = urlsplit(str(requests.Request("GET", target).prepare().url))
+    except ValueError:
+        parts = urlsplit("")
+    if parts.scheme not in ("http", "https") or not parts.hostname:
         return f"ping /{event} failed: the URL is not a valid http:// or https:// one"
-    headers = {"User-Agent": f"ys/{__version__}"}
     try:
-        with httpx.Client(headers=headers, timeout=TIMEOUT, follow_redirects=True) as client:
+        with WebSession() as session:
             for pause in PAUSES:
                 time.sleep(pause)
-                trouble, again = _attempt(client, str(target))
+                failure, again = _attempt(session, target)
                 if not again:
                     break
-    except (OSError, ValueError, ImportError) as error:
-        trouble = f"check the proxy and certificate variables ({type(error).__name__})"
-    return trouble and f"ping /{event} to {target.host} failed: {trouble}"
+    except (OSError, ValueError) as error:
+        failure = f"check the proxy and certificate variables ({type(error).__name__})"
+    return failure and f"ping /{event} to {parts.hostname} failed: {failure}"
 
 
 def _ping(url: str, event: str, run: uuid.UUID) -> None:
@@ -88,6 +91,7 @@ def _ping(url: str, event: str, run: uuid.UUID) -> None:
 
 
 def main() -> None:
+    """Send a ping for each line on stdin."""
     signal.signal(signal.SIGALRM, _time_up)
     lines = (line.decode(errors="replace").strip() for line in sys.stdin.buffer)
     url, run, started = next(lines, ""), uuid.uuid4(), False

@@ -4,10 +4,11 @@ import os
 
 
 class CannotStart(Exception):
-    pass
+    """A job's folder, program or interpreter is missing or unusable."""
 
 
 def check_folder(folder: str) -> None:
+    """Raise CannotStart unless a job can run in the folder."""
     if not os.path.isdir(folder):
         raise CannotStart(f"the folder '{folder}' does not exist")
     if not os.access(folder, os.X_OK):
@@ -15,7 +16,7 @@ def check_folder(folder: str) -> None:
 
 
 def locate(program: str, folder: str, path: str) -> str:
-    """The file that `program` names for a job in `folder` with this PATH."""
+    """Find the file that `program` names for a job in `folder` with this PATH, or raise CannotStart."""
     places = [""] if "/" in program else path.split(os.pathsep)
     files = [file for place in places if os.path.isfile(file := os.path.join(folder, place, program))]
     for file in files:

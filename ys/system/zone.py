@@ -21,7 +21,7 @@ _MARKED_WEEKS = range(1_577_836_800, 2_524_608_000, 7 * DAY)  # 2020 to 2050
 
 
 def local_zone() -> ZoneInfo:
-    """Read anew at each call, as a laptop's zone changes under a running daemon."""
+    """Return the computer's zone. It is read at each call, as a laptop's changes under a running daemon."""
     import logging
 
     import tzlocal
@@ -44,11 +44,11 @@ def local_zone() -> ZoneInfo:
     cause = (
         f"TZ={quoted(setting)} is not a time zone" if setting else "The computer's time zone cannot be read"
     )
-    raise Refused(f"{cause}. Set TZ to a name like Europe/Paris{', or unset it' if setting else ''}.")
+    raise Refused(f"{cause}.", f"Set TZ to a name like Europe/Paris{', or unset it' if setting else ''}.")
 
 
 def zone_under(setting: str | None) -> ZoneInfo:
-    """The local zone of a process that has this TZ variable. tzlocal reads only this process's own."""
+    """Return the local zone of a process with this TZ variable. tzlocal reads only this process's own."""
     own = os.environ.pop("TZ", None)
     try:
         os.environ.update({} if setting is None else {"TZ": setting})
@@ -60,7 +60,7 @@ def zone_under(setting: str | None) -> ZoneInfo:
 
 @lru_cache(maxsize=4)
 def _from_posix_rule(rule: str) -> ZoneInfo:
-    """A zone file ends in just such a rule (RFC 8536), so this is a file with nothing else in it."""
+    """Build a zone from a POSIX rule, as a zone file that holds nothing but that footer (RFC 8536)."""
     block = b"TZif2" + struct.pack(">15x6l", 0, 0, 0, 0, 1, 4) + struct.pack(">lbb4s", 0, 0, 0, b"UTC")
     zone = ZoneInfo.from_file(io.BytesIO(block * 2 + f"\n{rule}\n".encode()), key=rule)
     offset_at(0, zone)  # an offset of a day or more fails only when it is used
@@ -69,7 +69,7 @@ def _from_posix_rule(rule: str) -> ZoneInfo:
 
 @lru_cache(maxsize=64)
 def zone_name(zone: ZoneInfo) -> str:
-    """`local` for a zone file that is a copy, and so has no name."""
+    """Return a zone's name, or `local` for a zone file that is a copy and so has none."""
     key = zone.key or ""
     if re.fullmatch(_POSIX_RULE, key):
         return key
@@ -81,7 +81,7 @@ def zone_name(zone: ZoneInfo) -> str:
 
 @lru_cache(maxsize=8)
 def zone_mark(zone: ZoneInfo) -> str:
-    """The same, in any process, for zones whose clocks agree from 2020 to 2050, whatever their names."""
+    """Return a checksum that is equal for zones whose clocks agree from 2020 to 2050, in any process."""
     offsets = [(at, offset_at(at, zone)) for at in _MARKED_WEEKS]
     changes = [
         (change_between(low, high, zone), after)

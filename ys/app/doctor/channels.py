@@ -14,7 +14,7 @@ from ys.errors import Refused
 from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.remote import Remote
-from ys.notify.routes import route, url_of
+from ys.notify.routes import UrlNotSet, route, url_of
 from ys.store.config import Config, load_config
 from ys.store.database import open_for_reading
 from ys.store.home import Home
@@ -56,7 +56,7 @@ def _remote(name: str, home: Home, config: Config, env: Mapping[str, str]) -> Fi
     try:
         url = url_of(name, config, home, env)
     except Undelivered as error:
-        cause = error.reason.partition("; put ")[0]
+        cause = error.cause if isinstance(error, UrlNotSet) else error.reason
         return problem(
             f"{name}: {cause}.", f"Put {variable}=URL in {home.secrets}, as UTF-8 text with mode 600."
         )

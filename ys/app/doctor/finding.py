@@ -28,4 +28,4 @@ def problem(message: str, fix: str) -> Finding:
 
 
 def from_advice(advice: Advice) -> Finding:
-    return Finding("problem" if advice.serious else "warning", advice.trouble, advice.fix)
+    return Finding("problem" if advice.serious else "warning", advice.message, advice.fix)

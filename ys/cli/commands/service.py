@@ -24,7 +24,7 @@ def group() -> None:
 
 
 def _report(status: Status, as_json: bool, text: str) -> None:
-    advice = [f"{each.trouble} {each.fix}" for each in status.advice]
+    advice = [f"{each.message} {each.fix}" for each in status.advice]
     if as_json:
         show_json(
             {
