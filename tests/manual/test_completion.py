@@ -109,4 +109,4 @@ print(*sys.modules)
     done = subprocess.run([sys.executable, "-c", script], env=named.env, capture_output=True, text=True)
     loaded = set(done.stdout.split())
     assert {"ys.cli.commands.schedule_save", "ys.store.home"} <= loaded, done.stderr
-    assert not loaded & {"pydantic", "httpx", "rich", "apscheduler"}
+    assert not loaded & {"pydantic", "requests", "rich", "apscheduler"}

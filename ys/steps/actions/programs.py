@@ -196,9 +196,9 @@ async def _probe_port(settings: Settings, context: StepContext) -> None:
 async def _probe_url(settings: Settings, context: StepContext) -> None:
     from ys.steps.actions.web import response_to
 
-    async with response_to("GET", settings["url"], context) as response:
-        if response.status_code >= 400:
-            raise StepFailed(f"got status {response.status_code}")
+    response = await response_to("GET", settings["url"], context)
+    if response.status_code >= 400:
+        raise StepFailed(f"got status {response.status_code}")
 
 
 async def _probe_file(settings: Settings, context: StepContext) -> None:

@@ -1,66 +1,111 @@
 """The `http` action."""
 
+import asyncio
+import codecs
 import json
-import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from functools import cache
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from email.message import Message
 from typing import Any
+from urllib.parse import urlsplit
 
-import httpx
+import requests
+from requests.structures import CaseInsensitiveDict
+from urllib3.exceptions import HTTPError
 
 from ys.steps.actions.expectations import of_response
 from ys.steps.actions.programs import fail_if_unmet
 from ys.steps.format.grammar import METHODS
 from ys.steps.runtime.context import Settings, StepContext, StepFailed
 from ys.steps.runtime.output import Capture
+from ys.system.web import WebSession, root_cause
 
 
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-@asynccontextmanager
 async def response_to(
-    method: str, url: str, context: StepContext, **options: Any
-) -> AsyncIterator[httpx.Response]:
-    """The step's timeout is the only one. A proxy is never used for this machine's own addresses."""
+    method: str,
+    url: str,
+    context: StepContext,
+    *,
+    follow_redirects: bool = False,
+    on_chunk: Callable[[bytes], None] | None = None,
+    body: str | None = None,
+    headers: Any = None,
+) -> requests.Response:
+    """Make a request in a thread, and pass the response's body to `on_chunk` if there is one.
+
+    The step's timeout is the only one. A proxy is never used for this machine's own addresses.
+    """
+    outcome: Future[requests.Response] = Future()
+
+    def request(session: WebSession) -> None:
+        try:
+            data = body.encode() if body else None
+            with session, session.request(method, url, data=data, headers=headers, stream=True) as response:
+                if on_chunk:
+                    for chunk in response.iter_content(65536):
+                        on_chunk(chunk)
+            outcome.set_result(response)
+        except Exception as error:
+            outcome.set_exception(error)
+
     try:
-        host = httpx.URL(url).host
+        host = urlsplit(url).hostname or ""
         is_local = (
             host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.") or host.endswith(".localhost")
         )
-        async with (
-            httpx.AsyncClient(timeout=None, trust_env=not is_local, verify=_certificates()) as client,
-            client.stream(method, url, **options) as response,
-        ):
-            yield response
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        cause = context.show(str(error) or type(error).__name__)
+        session = WebSession(use_proxies=not is_local, follow_redirects=follow_redirects)
+        outcome.set_running_or_notify_cancel()
+        # Not asyncio's own threads, which a stuck name lookup would keep the worker waiting for.
+        threading.Thread(target=request, args=(session,), daemon=True).start()
+        try:
+            return await asyncio.wrap_future(outcome)
+        finally:
+            session.abort()
+    except (OSError, ValueError, HTTPError) as error:
+        cause = context.show(str(root_cause(error)) or type(error).__name__)
         raise StepFailed(f"{method} {context.show(url)} got no answer: {cause}") from None
+
+
+def _charset(response: requests.Response) -> str:
+    """Return the charset that the response names, or UTF-8. `requests` would assume Latin-1."""
+    header = Message()
+    header["Content-Type"] = response.headers.get("Content-Type", "")
+    with suppress(LookupError, ValueError):
+        return codecs.lookup(header.get_content_charset("utf-8")).name
+    return "utf-8"
+
+
+def _header_text(value: str) -> str:
+    """Decode a header as UTF-8 if it is that. `requests` reads every header as Latin-1."""
+    with suppress(UnicodeError):
+        return value.encode("latin-1").decode()
+    return value
 
 
 async def http(settings: Settings, context: StepContext) -> None:
     method = next(method for method in METHODS if method in settings)
     expect = settings.get("expect", {})
-    headers = httpx.Headers(
-        {name: value.strip() for name, value in settings.get("headers", {}).items()}, "utf-8"
+    headers = CaseInsensitiveDict(
+        {name: value.strip().encode() for name, value in settings.get("headers", {}).items()}
     )
     content = settings.get("body")
     if "json" in settings:
         content = json.dumps(settings["json"])
-        headers.setdefault("Content-Type", "application/json")
+        headers.setdefault("Content-Type", b"application/json")
     context.waiting_for = f"an answer to {method.upper()} {context.show(settings[method])}"
     capture, follow = Capture(), not expect.get("status", "").startswith("3")
-    options = {"headers": headers, "content": content, "follow_redirects": follow}
-    async with response_to(method.upper(), settings[method], context, **options) as response:
-        async for chunk in response.aiter_bytes():
-            capture.feed(chunk)
-    status, body, got = (
-        response.status_code,
-        capture.text(response.encoding or "utf-8"),
-        dict(response.headers),
+    response = await response_to(
+        method.upper(),
+        settings[method],
+        context,
+        follow_redirects=follow,
+        on_chunk=capture.feed,
+        body=content,
+        headers=headers,
     )
+    status, body = response.status_code, capture.text(_charset(response))
+    got = {name.lower(): _header_text(value) for name, value in response.headers.items()}
     context.leaves |= {"status": status, "body": body, "headers": got}
     fail_if_unmet(list(of_response(expect, status, body, got, context.show)), capture)
