@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -13,9 +14,17 @@ from ys.errors import Refused
 
 if TYPE_CHECKING:
     from ys.app.session import Session
+    from ys.client import Client
     from ys.store.home import Home
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def open_client() -> Client:
+    """Return the client for this command. It prints each warning once, however many calls give it."""
+    from ys.client import Client
+
+    return Client(on_warning=cache(warn), flags=True)
 
 
 def current_home() -> Home:

@@ -13,8 +13,8 @@ from ys.app.approvals import proposals
 from ys.app.schedules.views import View
 from ys.app.session import Session, refuse_agent
 from ys.cli.render.output import say, show, warn
-from ys.cli.render.secrets import masked
 from ys.cli.render.words import both
+from ys.client.secrets import masked
 from ys.core.schedule import Schedule
 from ys.core.times.parse import rfc3339
 from ys.errors import Refused

@@ -1,4 +1,4 @@
-"""Opening a home for one call of the client."""
+"""Opening a home for one call of the client, and turning what fails in it into a `ys.Error`."""
 
 from __future__ import annotations
 
@@ -7,28 +7,65 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ys.errors import SPELL_AS_FLAGS
+from ys.errors import SPELL_AS_FLAGS, Error
 
 if TYPE_CHECKING:
     from ys.app.session import Session
+    from ys.store.home import Home
 
 
 class Access:
     """What the parts of a client share: which home, where warnings go, and how options are spelled."""
 
     def __init__(self, home: str | None, warn: Callable[[str], None], flags: bool) -> None:
-        self.folder = home or os.environ.get("YS_HOME")
+        folder = home or os.environ.get("YS_HOME")
+        self.folder = os.path.abspath(os.path.expanduser(folder)) if folder else None
         self.warn, self._flags = warn, flags
+
+    @contextmanager
+    def home(self) -> Iterator[Home]:
+        """Frame a call that needs only the home's paths: spell its options and translate its failures."""
+        from ys.store.home import Home
+
+        spelling = SPELL_AS_FLAGS.set(self._flags)
+        try:
+            yield Home(self.folder)
+        except (Error, BrokenPipeError):  # the pipe is the caller's own, written to by a callback
+            raise
+        except Exception as error:
+            if translated := translate(error, self.folder):
+                raise translated from error
+            raise
+        finally:
+            SPELL_AS_FLAGS.reset(spelling)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
         """Open the home as it is now. Each call has a session of its own, so threads share nothing."""
         from ys.app.session import Session
-        from ys.store.home import Home
 
-        spelling = SPELL_AS_FLAGS.set(self._flags)
-        try:
-            with closing(Session(Home(self.folder), self.warn)) as session:
-                yield session
-        finally:
-            SPELL_AS_FLAGS.reset(spelling)
+        with self.home() as home, closing(Session(home, self.warn)) as session:
+            yield session
+
+
+def translate(error: Exception, folder: str | None) -> Error | None:
+    """Word a failure of the system or of SQLite for the user, and set a damaged state.db aside."""
+    if isinstance(error, OSError):
+        return Error(f"{error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    import sqlite3
+
+    if not isinstance(error, sqlite3.Error):
+        return None
+    from ys.store.database import is_damage, replace_if_damaged
+    from ys.store.home import Home
+
+    home = Home(folder)
+    if is_damage(error) and not home.foreign_folder():
+        replace_if_damaged(home)
+        cause = f"{home.database} was damaged, and has been set aside. Schedules go on from now."
+        return Error(cause, "Try again.")
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        cause = f"Another program keeps {home.database} locked, so nothing was changed."
+        return Error(cause, "Close it and try again.")
+    cause = f"{home.database} cannot be used: {error}."
+    return Error(cause, "Check the disk's free space and the folder's permissions.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ys.cli.common import F, here, json_option, key_option, open_session, wait_option
+from ys.cli.common import F, here, json_option, key_option, open_client, open_session, wait_option
 from ys.cli.options import changes_from, flag_options
 from ys.cli.render.output import show, show_json, warn
 from ys.errors import Refused
@@ -54,7 +54,7 @@ def start_run(values: dict[str, Any], key: str | None, wait: bool, as_json: bool
         entry = run_job(
             session, job, name_from_target(job), key, wait, Memo(person=person, approved=approved)
         )
-    report_started(session, entry.id, wait, as_json)
+    report_started(open_client(), entry.id, wait, as_json)
 
 
 def _approval(session: Session, unread: Unread, wait: bool) -> str | None:

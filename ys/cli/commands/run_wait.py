@@ -7,17 +7,21 @@ from typing import NoReturn
 from ys.app.runs.follow import follow, look_up
 from ys.app.runs.history import whole_entry
 from ys.app.session import Session
+from ys.cli.common import open_session
 from ys.cli.prompts import answer_question
 from ys.cli.render.output import say, show, show_json, write_bytes
 from ys.cli.render.runs import show_result
 from ys.cli.render.words import MARKS, took
+from ys.client import Client
 from ys.core.entry import Entry
 from ys.errors import Refused
 from ys.keeper.output import Reader
 from ys.store.daemon_lock import running_daemon
 
 
-def report_started(session: Session, run_id: str, wait: bool, as_json: bool) -> None:
+def report_started(client: Client, run_id: str, wait: bool, as_json: bool) -> None:
+    """Print the id of a run that was just asked for, or with `wait` follow it to its end and exit."""
+    session = open_session()
     if wait:
         stay(session, run_id, as_json)
     entry = look_up(session, run_id)

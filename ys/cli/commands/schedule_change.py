@@ -9,6 +9,7 @@ import click
 from ys.cli.common import (
     json_option,
     key_option,
+    open_client,
     open_session,
     revision_option,
     schedule_argument,
@@ -99,7 +100,7 @@ def run(reference: str, wait: bool, key: str | None, as_json: bool) -> None:
     from ys.cli.commands.run_wait import report_started
 
     session = open_session()
-    report_started(session, run_schedule(session, reference, key, wait).id, wait, as_json)
+    report_started(open_client(), run_schedule(session, reference, key, wait).id, wait, as_json)
 
 
 @click.command()

@@ -40,7 +40,9 @@ def warn(text: str | None) -> None:
 
 
 def show_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+    """Print one JSON document. The client's results may stand anywhere in it."""
+    indent = 2 if sys.stdout.isatty() else None
+    click.echo(json.dumps(document, indent=indent, default=lambda result: result.to_json()))
 
 
 def write_bytes(data: bytes, stream: TextIO | None = None) -> None:

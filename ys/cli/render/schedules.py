@@ -7,9 +7,9 @@ from typing import Any
 from ys.app.schedules.views import View
 from ys.cli.render.output import say, show
 from ys.cli.render.runs import show_entries
-from ys.cli.render.secrets import masked
 from ys.cli.render.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
 from ys.cli.render.words import absolute, both, marks, relative, short_path, state_cell
+from ys.client.secrets import masked
 from ys.engine.context import Context
 from ys.system.zone import zone_name
 from ys.text import plural, shorten

@@ -1,6 +1,7 @@
 """Times, outcomes and states as people read them."""
 
 import os
+import time
 from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -59,6 +60,28 @@ def relative(moment: float, now: float) -> str:
 
 def both(moment: float, zone: ZoneInfo, now: float) -> str:
     return f"{absolute(moment, zone, now)} ({relative(moment, now)})"
+
+
+def timestamp(moment: str) -> float:
+    """Read an RFC 3339 time as seconds since 1970."""
+    return datetime.fromisoformat(moment).timestamp()
+
+
+def with_distance(moment: str, now: float | None = None) -> str:
+    """Write an RFC 3339 time of a result, and how far from now it is."""
+    now = time.time() if now is None else now
+    return f"{short_time(moment, now)} ({relative(timestamp(moment), now)})"
+
+
+def short_time(moment: str, now: float) -> str:
+    """Shorten an RFC 3339 time on a terminal, and leave it whole when piped."""
+    if not on_terminal():
+        return moment
+    local = datetime.fromisoformat(moment)
+    clock = f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
+    if abs(local.timestamp() - now) > 300 * DAY:
+        return f"{local.day} {local:%b %Y} {clock}"
+    return f"{local:%a} {local.day} {local:%b} {clock}"
 
 
 def took(entry: Entry, now: float) -> str:

@@ -1,0 +1,127 @@
+"""Building the client's results from entries and views."""
+
+import time
+from contextlib import suppress
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+from ys.app.schedules.views import View
+from ys.app.session import Session
+from ys.client.results import Notification, Run, RunReport, Schedule, Switched
+from ys.core.entry import Entry
+from ys.core.enums import Status
+from ys.core.job import CommandTarget
+from ys.core.times.parse import rfc3339
+from ys.errors import Refused
+from ys.store import outbox
+from ys.system.zone import zone_name
+from ys.workspace.environment import folder_of
+
+S = TypeVar("S", bound=Switched)
+
+
+def _time(moment: float | None, zone: ZoneInfo) -> str | None:
+    return None if moment is None else rfc3339(moment, zone)
+
+
+def zone_of(session: Session, entry: Entry) -> ZoneInfo:
+    """Return the zone of an entry's schedule, or the computer's if that schedule cannot be read."""
+    with suppress(Refused):
+        item = session.schedules.items.get(entry.schedule_id or "")
+        if item and item.schedule:
+            return item.schedule.zone(session.zone)
+    return session.zone
+
+
+def describe_run(entry: Entry, zone: ZoneInfo) -> Run:
+    """Describe an entry as listings do, with its times in `zone`."""
+    end = time.time() if entry.status == Status.RUNNING else entry.ended_at
+    return Run(
+        id=entry.id,
+        schedule=entry.name if entry.schedule_id else None,
+        schedule_id=entry.schedule_id,
+        name=entry.name,
+        trigger=entry.trigger,
+        status=entry.status,
+        reason=entry.reason,
+        reason_code=entry.reason_code,
+        due_at=_time(entry.due_at, zone),
+        count=entry.count,
+        started_at=_time(entry.started_at, zone),
+        ended_at=_time(entry.ended_at, zone),
+        exit_code=entry.exit_code,
+        attempts=entry.attempts,
+        kind=entry.kind,
+        key=entry.key,
+        created_at=rfc3339(entry.created_at, zone),
+        duration=None if entry.started_at is None or end is None else max(end - entry.started_at, 0),
+        interactive=entry.memo.person,
+        details=entry.details,
+    )
+
+
+def report_run(session: Session, entry: Entry) -> RunReport:
+    """Describe an entry in full, with its details, notes and notifications."""
+    zone = zone_of(session, entry)
+    facts = vars(describe_run(entry, zone))
+    facts |= {key: value for key, value in entry.details.items() if key not in facts}
+    notes = list(facts.pop("notes", []))
+    with suppress(OSError):  # a ping may fail after the run's end is recorded
+        notes += (session.home.runs / entry.id / "notes").read_text(errors="replace").splitlines()
+    notifications = [_notification(session, each, zone) for each in outbox.of_entry(session.db, entry.id)]
+    return RunReport(**facts, notes=notes, notifications=notifications)
+
+
+def _notification(session: Session, delivery: outbox.Delivery, zone: ZoneInfo) -> Notification:
+    held_until = outbox.held_until(session.db, delivery) if delivery.state == "pending" else 0
+    return Notification(
+        channel=delivery.channel,
+        title=delivery.title,
+        state=delivery.state,
+        delivered=delivery.state == "sent",
+        tries=delivery.tries,
+        error=delivery.error,
+        sent_at=rfc3339(delivery.settled_at or 0, zone) if delivery.state == "sent" else None,
+        held_until=rfc3339(held_until, zone) if held_until > time.time() else None,
+    )
+
+
+def describe_schedule(session: Session, view: View, count: int = 1) -> Schedule:
+    """Describe a schedule. With a `count` above 1, `next` holds that many of its times."""
+    schedule, recent = view.item.schedule, [describe_run(entry, view.zone) for entry in view.recent]
+    facts: dict[str, Any] = {
+        "id": view.item.id,
+        "name": view.item.name,
+        "revision": view.health.revision if view.health else None,
+        "enabled": view.enabled,
+        "state": view.state.word,
+        "reason": view.state.reason,
+        "attention": view.state.attention,
+        "when": view.when,
+        "timezone": zone_name(view.zone),
+        "next_at": _time(view.next_at, view.zone),
+        **({"next": [rfc3339(due, view.zone) for due in view.upcoming(count)]} if count > 1 else {}),
+        "target": None,
+        "cwd": None,
+        "last": recent[0] if recent else None,
+    }
+    if schedule:
+        facts |= schedule.model_dump(mode="json", exclude={"id", "name", "revision", "enabled"})
+        facts["paused_until"] = None if view.enabled else _time(schedule.resumes_at(view.zone), view.zone)
+        if isinstance(schedule.target, CommandTarget):
+            facts["target"] |= {"command": schedule.target.summary(), "argv": schedule.target.words()}
+    return Schedule(
+        **facts,
+        summary=schedule.target.summary() if schedule else None,
+        folder=folder_of(schedule, session.config) if schedule else None,
+        local_next_at=facts["next_at"] if view.zone is session.zone else _time(view.next_at, session.zone),
+        outcomes=[Status(outcome) for outcome in view.outcomes],
+        recent=recent,
+        invalid=None if schedule else view.item.raw,
+    )
+
+
+def describe_change(kind: type[S], session: Session, view: View, count: int = 1, **more: Any) -> S:
+    """Describe a schedule that the session has just changed, and whether the daemon has the change."""
+    facts = vars(describe_schedule(session, view, count))
+    return kind(**facts, **more, daemon_synced=session.daemon_synced, daemon_note=session.daemon_note())

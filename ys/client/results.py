@@ -1,0 +1,284 @@
+"""What the client returns: plain, frozen data whose attributes are the keys of the CLI's JSON.
+
+Times are RFC 3339 strings. A class's `not_in_json` attributes are further facts that a front end shows.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, dataclass_transform
+from zoneinfo import ZoneInfo
+
+from ys.core.enums import OPEN, ReasonCode, State, Status, Trigger
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Result:
+    """The base of all results. A subclass declares its attributes as a dataclass does.
+
+    The JSON holds the keywords that it was built with, in their order, less those in `not_in_json`. So an
+    attribute that is left at its default has no key.
+    """
+
+    _not_in_json: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls, not_in_json: Sequence[str] = ()) -> None:
+        cls._not_in_json = cls._not_in_json.union(not_in_json)
+
+    def __init__(self, /, **attributes: Any) -> None:
+        vars(self).update(attributes)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return a new copy of what the command prints with `--json`."""
+        return {key: as_json(value) for key, value in vars(self).items() if key not in self._not_in_json}
+
+    def __setattr__(self, name: str, _value: object = None) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} is frozen, so {name} cannot be changed.")
+
+    __delattr__ = __setattr__
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.to_json() == other.to_json()
+
+    def __repr__(self) -> str:
+        shown = (f"{key}={value!r}" for key, value in self.to_json().items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def as_json(value: Any) -> Any:
+    """Copy a value, with each result in it turned into its JSON."""
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, dict):
+        return {key: as_json(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [as_json(each) for each in value]
+    return value.to_json() if isinstance(value, Result) else value
+
+
+class Run(Result, not_in_json=("created_at", "duration", "interactive", "details")):
+    """An entry in the history: what became of one due time or one request to run."""
+
+    id: str
+    schedule: str | None
+    schedule_id: str | None
+    name: str
+    trigger: Trigger
+    status: Status
+    reason: str | None
+    reason_code: ReasonCode | None
+    due_at: str | None
+    count: int
+    started_at: str | None
+    ended_at: str | None
+    exit_code: int | None
+    attempts: int
+    kind: str | None
+    key: str | None
+    created_at: str
+    duration: float | None
+    """The seconds that it ran, or has run so far."""
+    interactive: bool
+    """Whether it may put a question to the person who started it."""
+    details: dict[str, Any]
+    """What the run reports of itself, such as `steps` or `answer`."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN
+
+
+class Notification(Result):
+    """One message about a run, to one channel."""
+
+    channel: str
+    title: str
+    state: str
+    delivered: bool
+    tries: int
+    error: str | None
+    sent_at: str | None
+    held_until: str | None
+
+
+class RunReport(Run):
+    """A run with all that is known of it. Each key of its `details` is an attribute too."""
+
+    notes: list[str]
+    notifications: list[Notification]
+    steps: list[dict[str, Any]] | None = None
+    result: dict[str, Any] | None = None
+    answer: str | None = None
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, detail: str) -> Any: ...
+
+
+class Schedule(Result, not_in_json=("summary", "folder", "local_next_at", "outcomes", "recent", "invalid")):
+    """A schedule and how it is doing. Unless it is invalid, each of its settings is an attribute too."""
+
+    id: str
+    name: str
+    revision: int | None
+    enabled: bool
+    state: State
+    reason: str | None
+    attention: bool
+    when: str | None
+    timezone: str
+    next_at: str | None
+    next: Sequence[str] = ()
+    """Its next times, where more than one was asked for."""
+    target: dict[str, Any] | None
+    cwd: str | None
+    last: Run | None
+    timing: dict[str, Any] | None = None
+    summary: str | None
+    """What it runs, in one line."""
+    folder: str | None
+    """Where it runs, with the defaults applied."""
+    local_next_at: str | None
+    """`next_at` in the computer's zone."""
+    outcomes: list[Status]
+    """Of its last few entries, newest first."""
+    recent: list[Run]
+    """Those entries. A listing may give only the newest."""
+    invalid: Any = None
+    """Its entry in schedules.json as it is written, if that is not a valid schedule."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, setting: str) -> Any: ...
+
+    def command_line(self, verb: str) -> str:
+        """Return the `ys schedule` command with this verb for it, ready to paste."""
+        from ys.engine.alerts import command
+
+        return command(verb, self.name)
+
+
+Outcome = Literal["added", "changed", "unchanged"]
+
+
+class Switched(Schedule, not_in_json=("daemon_note",)):
+    """A schedule after `pause` or `resume`."""
+
+    daemon_synced: bool
+    """Whether a daemon confirmed that it has the change."""
+    daemon_note: str | None
+    """What to do if none did."""
+
+
+class Saved(Switched, not_in_json=("outcome",)):
+    """A schedule after `add` or `edit`, or as it would be after a dry run."""
+
+    outcome: Outcome
+
+
+class Imported(Switched, not_in_json=("obstacle",)):
+    """A schedule after an import."""
+
+    imported: Outcome
+    obstacle: str | None
+    """Why it cannot run here, and so is off."""
+
+
+class Removed(Result, not_in_json=("daemon_note",)):
+    """A schedule that has been deleted."""
+
+    id: str
+    name: str
+    removed: bool
+    daemon_synced: bool
+    daemon_note: str | None
+
+
+class Preview(Result, not_in_json=("now", "notes")):
+    """A timing in words, and its next times."""
+
+    when: str
+    timezone: str
+    next: list[str]
+    now: float
+    """The moment from which the times count, in seconds since 1970."""
+    notes: list[str]
+    """What may surprise about the timing."""
+
+
+class Example(Result):
+    """A ready-made agent task."""
+
+    name: str
+    summary: str
+    when: str
+    timing: dict[str, Any]
+    allow_tool: list[str]
+    prompt: str
+
+
+class Concern(Result):
+    """Something that needs attention."""
+
+    kind: str
+    """`daemon`, `file`, `schedule`, `run`, `proposal` or `channel`."""
+    subject: str
+    problem: str
+    fix: str
+    """The commands that fix it, as one shell line."""
+
+
+class OpenRun(Run):
+    """A run that is running or waiting."""
+
+    queued_behind: int
+
+
+class Failure(Run, not_in_json=("failed_at",)):
+    """A job's last failure of the past day."""
+
+    times: int
+    recovered: bool
+    """Whether its schedule has succeeded since."""
+    failed_at: str
+
+
+class TimelineRow(Result, not_in_json=("on_start",)):
+    """A schedule's last and next 24 hours, in cells of equal length."""
+
+    id: str
+    name: str
+    state: State
+    attention: bool
+    when: str | None
+    next_at: str | None
+    past: list[str | None]
+    """The worst outcome in each cell, oldest first: a status, or `overdue`."""
+    ahead: list[bool]
+    """Whether a time is due in each cell."""
+    on_start: bool
+
+
+class DaemonSummary(Result):
+    """Whether a daemon runs, and whether it answers."""
+
+    running: bool
+    answers: bool | None
+    pid: int | None
+    version: str | None
+
+
+class Overview(Result, not_in_json=("zone", "warnings")):
+    """The day at a glance, as `ys status` shows it."""
+
+    now: str
+    timezone: str
+    daemon: DaemonSummary
+    attention: list[Concern]
+    going: list[OpenRun]
+    failures: list[Failure]
+    timeline: dict[str, Any]
+    """`from`, `to`, and `step`, the seconds in a cell."""
+    schedules: list[TimelineRow]
+    """Those in trouble first, and then the soonest."""
+    zone: ZoneInfo
+    warnings: Sequence[str]
+    """About config.toml."""
