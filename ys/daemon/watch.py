@@ -24,7 +24,7 @@ class Watch(events.FileSystemEventHandler):
 
     def __init__(self, home: Home, wake: Callable[[], None]) -> None:
         self._home, self._wake = home, wake
-        self._wake = os.path.realpath(home.wake)
+        self._requests = os.path.realpath(home.wake)
         self._files: set[str] = set()
         self._watches: dict[str, ObservedWatch | None] = {}
         self._inodes: dict[str, int | None] = {}
@@ -35,7 +35,7 @@ class Watch(events.FileSystemEventHandler):
         if event.is_directory and os.fsdecode(event.src_path) in self._inodes:
             self._inodes[os.fsdecode(event.src_path)] = -1  # deleted, and its successor may get its inode
         paths = {os.fsdecode(event.src_path), os.fsdecode(event.dest_path)}
-        if paths & self._files or any(os.path.dirname(path) == self._wake for path in paths):
+        if paths & self._files or any(os.path.dirname(path) == self._requests for path in paths):
             self._wake()
 
     def follow_links(self) -> None:
@@ -43,7 +43,7 @@ class Watch(events.FileSystemEventHandler):
         files = (self._home.schedules, self._home.settings)
         self._files = {os.path.realpath(file) for file in files}
         self._files |= {os.path.join(os.path.realpath(file.parent), file.name) for file in files}
-        folders = {self._wake, *(os.path.dirname(file) for file in self._files)}
+        folders = {self._requests, *(os.path.dirname(file) for file in self._files)}
         # A watch ends with its folder, so one that was deleted and made again needs another.
         inodes = {folder: found[0] if (found := stamp(Path(folder))) else None for folder in folders}
         stale = {folder for folder, inode in self._inodes.items() if inodes.get(folder, 0) != inode}
@@ -57,7 +57,7 @@ class Watch(events.FileSystemEventHandler):
 
     def _watch(self, folder: str) -> ObservedWatch | None:
         wanted: list[type[events.FileSystemEvent]] = [events.FileCreatedEvent]
-        if folder != self._wake:
+        if folder != self._requests:
             wanted = [*_EDITS, *([] if os.uname().sysname == "Linux" else [events.FileModifiedEvent])]
         try:
             return self._observer.schedule(self, folder, event_filter=[*wanted, events.DirDeletedEvent])
