@@ -19,15 +19,15 @@ DAILY = ("--daily", "02:00")
 PATH = "/usr/bin:/bin"
 
 
-def said_by_each_command(quick, *flags):
+def output_of_each_command(quick, *flags):
     """What add, edit, queue add, import and doctor say of a job with these flags."""
-    said = [quick("schedule", "add", "--name", "job", *DAILY, *flags).stderr]
-    said.append(quick("schedule", "edit", "job", "--lock", "a").stderr)
-    said.append(quick("queue", "add", *flags).stderr)
+    output = [quick("schedule", "add", "--name", "job", *DAILY, *flags).stderr]
+    output.append(quick("schedule", "edit", "job", "--lock", "a").stderr)
+    output.append(quick("queue", "add", *flags).stderr)
     other = {"YS_HOME": str(quick.work / "other")}
-    said.append(quick("schedule", "import", quick.file, env=other).stderr)
+    output.append(quick("schedule", "import", quick.file, env=other).stderr)
     findings = quick.json("doctor", code=None)["findings"]
-    return [*said, " ".join(each["message"] for each in findings if each["schedules"] == ["job"])]
+    return [*output, " ".join(each["message"] for each in findings if each["schedules"] == ["job"])]
 
 
 @pytest.mark.parametrize("shell", ["dash", "bash"])
@@ -52,6 +52,7 @@ def said_by_each_command(quick, *flags):
         "./fail # a & b",
         './fail $((6 & 3)) "$(echo "&")" ${X:-a&b}',
         "true & ./fail & wait $!",
+        "true & ./fail & wait",
         "for n in 1 2; do ./fail & done; wait $!",
         "(./fail & wait $!)",
         "./fail <<EOF\nyou & me\nEOF",
@@ -69,7 +70,8 @@ def test_a_warning_where_the_shell_loses_the_exit_code(tmp_path, shell, line):
 @pytest.mark.parametrize(
     ("line", "warned"),
     [
-        ("a & b & wait", False),
+        ("a & p=$!; b & wait $! && wait $p", False),
+        ("wait", False),
         ("a |& b; ((1 & 2))", False),
         ("ssh box sh -c 'a &'", False),
         ("setsid -w a", False),
@@ -84,6 +86,11 @@ def test_other_ways_into_the_background(line, warned):
     assert bool(background_warning(["bash", "-c", line], PATH)) == warned
 
 
+def test_a_bare_wait_has_its_own_warning(quick):
+    output = quick("schedule", "add", *DAILY, "--command", "true & false & wait").stderr
+    assert "A bare wait exits 0 whatever the commands did" in output and "background" not in output
+
+
 @given(st.lists(st.sampled_from([*"&|;()<>{}'\"`\\$#~ \n\ta", "<<", "sh -c ", "if ", "fi", "wait", "[ "])))
 def test_any_line_can_be_read(pieces):
     line = "".join(pieces)
@@ -95,21 +102,23 @@ def test_any_line_can_be_read(pieces):
 def test_each_command_warns_of_the_background(quick):
     need("dash")
     (quick.work / "sh").symlink_to(shutil.which("dash"))
-    for said in said_by_each_command(quick, "--shell", "./sh", "--command", "df &>/dev/null"):
-        assert "background" in said and ">FILE 2>&1" in said
-    said = quick("schedule", "import", "--crontab", "-", input="@daily df\n@daily du &\n@daily id &\n").stderr
-    assert "'du', 'id': An & puts the work in the background" in said
-    said = quick("schedule", "add", *DAILY, "--wait-for", "command:df &", "--", "echo", "&").stderr
-    assert said.count("background") == 1 and "--wait-for" in said
+    for output in output_of_each_command(quick, "--shell", "./sh", "--command", "df &>/dev/null"):
+        assert "background" in output and ">FILE 2>&1" in output
+    output = quick(
+        "schedule", "import", "--crontab", "-", input="@daily df\n@daily du &\n@daily id &\n"
+    ).stderr
+    assert "'du', 'id': An & puts the work in the background" in output
+    output = quick("schedule", "add", *DAILY, "--wait-for", "command:df &", "--", "echo", "&").stderr
+    assert output.count("background") == 1 and "--wait-for" in output
 
 
 def test_each_command_warns_of_an_env_file(quick):
     env_file = quick.work / "job.env"
     env_file.write_text("FINE=1\nTOKEN=hush$HOME\n")
     env_file.chmod(0o644)
-    for said in said_by_each_command(quick, "--env-file", "job.env", "--", "true"):
-        assert f"chmod 600 {env_file}" in said and "'TOKEN'" in said
-        assert "hush" not in said and "FINE" not in said
+    for output in output_of_each_command(quick, "--env-file", "job.env", "--", "true"):
+        assert f"chmod 600 {env_file}" in output and "'TOKEN'" in output
+        assert "hush" not in output and "FINE" not in output
 
 
 def private_file(folder, text):
@@ -190,8 +199,8 @@ def test_the_spelling_in_the_warning_works(tmp_path, line):
 
 def test_the_doctor_names_a_crontabs_unexpanded_variable(quick):
     jobs = "PATH=$HOME/bin:/usr/bin\nDATA=~/data\nPASS='k9$w'\n@daily df\n"
-    said = quick("schedule", "import", "--crontab", "-", input=jobs).stderr
-    for text in (said, quick("doctor", code=None).stdout):
+    output = quick("schedule", "import", "--crontab", "-", input=jobs).stderr
+    for text in (output, quick("doctor", code=None).stdout):
         assert [text.count(f"'{name}'") for name in ("PATH", "DATA", "PASS")] == [1, 1, 0]
 
 
@@ -216,8 +225,8 @@ def test_a_script_that_cannot_start(quick, content, words, in_a_line):
     assert words in quick("schedule", "add", *DAILY, "--", "./job", code=1).stderr
     assert words in quick("doctor", code=1).stdout
     assert (words in quick("schedule", "add", *DAILY, "--command", "df && ./job").stderr) == in_a_line
-    said = quick("schedule", "import", "--crontab", "-", input=f"@daily {script}").stderr
-    assert (words in said) == in_a_line
+    output = quick("schedule", "import", "--crontab", "-", input=f"@daily {script}").stderr
+    assert (words in output) == in_a_line
 
 
 def test_an_import_whose_test_is_missing_arrives_off(quick):
@@ -226,8 +235,8 @@ def test_an_import_whose_test_is_missing_arrives_off(quick):
     test.write_text("id: smoke\nname: Smoke\nversion: 1\nsteps: [{id: one, action: run, program: date}]\n")
     common = {"timing": {"daily": "02:00"}, "workspace": str(quick.work)}
     entries = [{"name": id, "target": {"kind": "test", "test": id}, **common} for id in ("smoke", "gone")]
-    said = quick("schedule", "import", "-", input=json.dumps({"schedules": entries})).stderr
-    assert "'gone' is off, as it cannot run here. There is no test 'gone'" in said
+    output = quick("schedule", "import", "-", input=json.dumps({"schedules": entries})).stderr
+    assert "'gone' is off, as it cannot run here. There is no test 'gone'" in output
     assert [each["enabled"] for each in quick.stored()] == [True, False]
 
 
@@ -253,10 +262,10 @@ def mac(monkeypatch):
 )
 def test_what_macos_denies_is_found_in_the_arguments(quick, mac, line, words):
     (quick.user / "Documents").mkdir()
-    said = quick("schedule", "add", *DAILY, "--cwd", "~", "--command", line).stderr
-    assert (said.count("macOS") == 1 and words in said) if words else "macOS" not in said
+    output = quick("schedule", "add", *DAILY, "--cwd", "~", "--command", line).stderr
+    assert (output.count("macOS") == 1 and words in output) if words else "macOS" not in output
 
 
 def test_each_command_warns_of_what_macos_denies(quick, mac):
-    for said in said_by_each_command(quick, "--", "ls", "/Volumes/Backup", "10.0.0.2:/srv"):
-        assert "Full Disk Access" in said and "Local Network" in said
+    for output in output_of_each_command(quick, "--", "ls", "/Volumes/Backup", "10.0.0.2:/srv"):
+        assert "Full Disk Access" in output and "Local Network" in output

@@ -2,11 +2,10 @@
 
 import re
 
-from ys.errors import BadValue
+from ys.errors import BadValue, option_name
 from ys.text import DAY, HOUR, MINUTE, quoted
 
 LONGEST = 36500 * DAY
-LONGEST_RETRY_DELAY = 5 * MINUTE
 
 _SPELLINGS = {
     spelling: seconds
@@ -46,5 +45,6 @@ def refuse_ambiguous(typed: object) -> None:
     if found and not re.search(r"[0-9]\s*h", str(typed)[: found.start()], re.IGNORECASE):  # 1H30M is clear
         raise BadValue(
             f"{quoted(typed)} is ambiguous: M could be minutes or months. Write {found[1]}m for minutes. "
-            "For months give days, like 30d, or repeat by the calendar with --monthly or --rrule."
+            "For months give days, like 30d, or repeat by the calendar with "
+            f"{option_name('monthly')} or {option_name('rrule')}."
         )

@@ -2,14 +2,14 @@
 
 import re
 import shlex
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from ys.core.durations import LONGEST_RETRY_DELAY
-from ys.core.fields import TEXT_LIMIT, Duration, Filled, Listed, Model, PositiveDuration, Text, at_least
-from ys.errors import BadValue
+from ys.core.fields import TEXT_LIMIT, Model, Text
+from ys.errors import BadValue, option_name
+from ys.options import CommandOptions, JobOptions, PromptOptions, SmokeOptions, WorkflowOptions
 from ys.text import HOUR, did_you_mean, quoted
 
 _PLAIN = ("network", "power")
@@ -27,7 +27,7 @@ _OTHER_WORDS = {
 
 
 def parse_condition(typed: str) -> str:
-    """The stored form: `network`, `power`, `path:DIR` or `command:LINE`."""
+    """Read a condition into its stored form: `network`, `power`, `path:DIR` or `command:LINE`."""
     kind, colon, value = (part.strip() for part in typed.partition(":"))
     kind = kind.lower()
     if "\0" in typed:
@@ -48,38 +48,40 @@ def parse_condition(typed: str) -> str:
     raise BadValue(f"{quoted(typed)} is not a condition. Use network, power, path:DIR or command:LINE.{hint}")
 
 
-class CommandTarget(Model):
+class CommandTarget(CommandOptions, Model):
+    """A shell line, or a program with its arguments."""
+
+    leading_keys = ("kind", "command", "shell")
     kind: Literal["command"]
-    command: Filled | None = None
-    shell: Filled | None = None
-    argv: tuple[Text, ...] = ()
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if bool(self.command) == bool(self.argv):
             raise BadValue("Give either a command line or a program with its arguments.")
         if self.shell and self.argv:
-            raise BadValue("--shell goes with --command. A program after -- runs without a shell.")
+            raise BadValue(
+                f"{option_name('shell')} goes with {option_name('command')}.",
+                "A program after -- runs without a shell.",
+                option="shell",
+            )
         if sum(len(word.encode()) for word in self.argv) > TEXT_LIMIT:
             raise BadValue("The command is longer than the limit of 64 KiB. Put it in a script.")
         return self
 
     def words(self) -> list[str]:
+        """Return the program and arguments to execute."""
         return [self.shell or "/bin/sh", "-c", self.command] if self.command else list(self.argv)
 
     def summary(self) -> str:
+        """Say what it runs, for lists and messages."""
         return self.command or shlex.join(self.argv)
 
 
-class PromptTarget(Model):
+class PromptTarget(PromptOptions, Model):
+    """A task for a coding agent."""
+
+    leading_keys = ("kind",)
     kind: Literal["prompt"]
-    prompt: Filled | None = None
-    prompt_file: Filled | None = None
-    agent: Filled | None = None
-    model: Filled | None = None
-    effort: Filled | None = None
-    allow_tool: Annotated[tuple[Filled, ...], Listed] = ()
-    max_cost: Annotated[float, Field(gt=0)] | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -88,32 +90,39 @@ class PromptTarget(Model):
         return self
 
     def summary(self) -> str:
+        """Say what it runs, for lists and messages."""
         return f"{self.agent or 'agent'}: {self.prompt or self.prompt_file}"
 
 
 class Pin(Model):
+    """One version of a workflow, and the hash of its content."""
+
     version: int
     sha256: str
 
 
-class WorkflowTarget(Model):
+class WorkflowTarget(WorkflowOptions, Model):
+    """A stored workflow, at its newest version or at a pinned one."""
+
+    leading_keys = ("kind", "workflow", "version", "pins")
     kind: Literal["workflow"]
-    workflow: Filled
     version: Annotated[int, Field(ge=1)] | None = None
     pins: dict[str, Pin] = Field(default={})
     """With a version: the workflow and its children, by id, as they were when it was pinned."""
-    inputs: dict[str, Any] = Field(default={})
 
     def summary(self) -> str:
+        """Say what it runs, for lists and messages."""
         return f"workflow {self.workflow}" + (f"@{self.version}" if self.version else "")
 
 
-class SmokeTarget(Model):
+class SmokeTarget(SmokeOptions, Model):
+    """A smoke test of the workspace."""
+
+    leading_keys = ("kind", "test")
     kind: Literal["test"]
-    test: Filled
-    inputs: dict[str, Any] = Field(default={})
 
     def summary(self) -> str:
+        """Say what it runs, for lists and messages."""
         return f"test {self.test}"
 
 
@@ -133,33 +142,21 @@ def _web_address(url: str) -> str:
     return url
 
 
-class Job(Model):
+class Job(JobOptions, Model):
+    """What to run, and the options that apply to each run of it."""
+
+    leading_keys: ClassVar[tuple[str, ...]] = ("target", "cwd", "workspace", "worktree", "path")
+    text_checks: ClassVar = {"env": _variable, "wait_for": parse_condition, "ping": _web_address}
+
     target: Annotated[Target, Field(discriminator="kind")]
-    cwd: Filled | None = None
-    workspace: Filled | None = None
-    worktree: Filled | None = None
-    """The ref of which each run gets a fresh worktree."""
     path: Text | None = None
     """The PATH of the shell that saved it."""
-    env: dict[Annotated[Text, AfterValidator(_variable)], Text] = Field(default={})
-    env_file: Filled | None = None
-    stdin: Text | None = None
-    timeout: PositiveDuration | None = None
-    attempts: Annotated[int, Field(ge=1, le=5)] = 1
-    retry_delay: Annotated[Duration, at_least(1, LONGEST_RETRY_DELAY)] = 30
-    retry_on: Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Listed] = ()
-    lock: Filled | None = None
-    wait_for: Annotated[tuple[Annotated[Text, AfterValidator(parse_condition)], ...], Listed] = ()
-    wait_limit: PositiveDuration = HOUR
-    keep_awake: bool = False
-    notify: Literal["failure", "always", "never"] = "failure"
-    notify_to: Annotated[tuple[Filled, ...], Listed] = ()
-    ping: Annotated[Text, AfterValidator(_web_address)] | None = None
 
     @model_validator(mode="after")
     def _fits_target(self) -> Self:
         if self.target.kind != "command" and (self.stdin is not None or self.retry_on):
-            raise BadValue(f"{'--retry-on' if self.retry_on else '--stdin'} goes with a command only.")
+            key = "retry_on" if self.retry_on else "stdin"
+            raise BadValue(f"{option_name(key)} goes with a command only.", option=key)
         return self
 
     @property
@@ -178,8 +175,9 @@ class Job(Model):
 
     @property
     def time_limit(self) -> int | None:
+        """The seconds that an attempt may take. A prompt always has a limit."""
         return self.timeout or (HOUR if self.target.kind == "prompt" else None)
 
     def snapshot(self) -> dict[str, Any]:
-        """The job's own settings as JSON, without those of a schedule."""
+        """Return the job's own settings as JSON, without those of a schedule."""
         return self.model_dump(mode="json", exclude_defaults=True, include=set(Job.model_fields))

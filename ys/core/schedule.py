@@ -2,17 +2,18 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
-from ys.core.fields import Duration, Filled, PositiveDuration
+from ys.core.fields import Filled
 from ys.core.job import Job
 from ys.core.times.parse import instant
 from ys.core.times.timing import Timing
-from ys.errors import BadValue
-from ys.text import MINUTE, printable, quoted
+from ys.errors import BadValue, option_name
+from ys.options import ScheduleOptions
+from ys.text import printable, quoted
 
 NAME_LIMIT = 200
 
@@ -39,7 +40,11 @@ def _moment(text: str) -> str:
     return text
 
 
-class Schedule(Job):
+class Schedule(ScheduleOptions, Job):
+    """One entry of schedules.json."""
+
+    leading_keys = (*Job.model_fields, "id", "name", "revision", "enabled", "paused_until", "timing")
+
     id: Annotated[str, AfterValidator(_identifier)]
     name: Annotated[Filled, AfterValidator(_name)]
     revision: Annotated[int, Field(ge=1, lt=2**53)] = 1
@@ -48,40 +53,39 @@ class Schedule(Job):
     timing: Annotated[
         Timing, PlainValidator(Timing.from_json), PlainSerializer(lambda timing: timing.to_json())
     ]
-    if_missed: Literal["once", "skip", "all"] = "once"
-    grace: Duration = 5 * MINUTE
-    if_running: Literal["skip", "defer", "queue", "replace", "allow"] = "skip"
-    pause_after: Annotated[int, Field(ge=1)] | None = None
-    alert_after: PositiveDuration | None = None
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:
         if self.if_running == "allow" and self.work:
             raise BadValue(
-                f"--if-running allow needs --worktree: a workspace has one run of a {self.target.kind} "
-                "at a time."
+                f"{option_name('if_running')} allow needs {option_name('worktree')}: "
+                f"a workspace has one run of a {self.target.kind} at a time.",
+                option="if_running",
             )
         return self
 
     def zone(self, local: ZoneInfo) -> ZoneInfo:
+        """Return its own zone, or else the computer's, `local`."""
         return ZoneInfo(self.timing.tz) if self.timing.tz else local
 
     def resumes_at(self, local: ZoneInfo) -> int | None:
+        """Return when its pause ends, if an end was set."""
         return instant(self.paused_until, self.zone(local)) if self.paused_until else None
 
     def is_paused(self, now: float, local: ZoneInfo) -> bool:
+        """Whether it is switched off at `now`."""
         if self.enabled:
             return False
         resumes = self.resumes_at(local)
         return resumes is None or now < resumes
 
     def to_json(self) -> dict[str, Any]:
-        """The entry in schedules.json, with what a reader looks for at the top."""
+        """Return the entry in schedules.json, with what a reader looks for at the top."""
         settings = super().to_json()
         first = {"id": self.id, "name": self.name, "revision": self.revision, "enabled": self.enabled}
         return first | {"timing": settings["timing"]} | settings
 
     def definition(self) -> dict[str, Any]:
-        """What makes two schedules the same, wherever and whenever they were saved."""
+        """Return the settings that make two schedules the same, wherever and whenever they were saved."""
         incidental = ("id", "revision", "enabled", "paused_until", "path")
         return {key: value for key, value in self.to_json().items() if key not in incidental}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ys.agents import example
 from ys.agents.prompts import choose_agent
-from ys.app.schedules.changes import Changes, build_job, build_schedule, flag, name_from_target
+from ys.app.schedules.changes import Changes, build_job, build_schedule, name_from_target
 from ys.app.schedules.checks import Findings, check_job, resolve, secret_warnings
 from ys.app.schedules.save import check_revision, free_name, new_id, put
 from ys.app.schedules.views import View, view_of
@@ -20,7 +20,7 @@ from ys.core.schedule import Schedule
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
 from ys.core.times.settings import KINDS
 from ys.engine.context import Context
-from ys.errors import BadValue, Refused
+from ys.errors import BadValue, Refused, option_name
 from ys.store.daemon_lock import running_daemon
 from ys.store.schedule_file import StoredSchedule, folded
 from ys.system.zone import zone_mark, zone_name, zone_under
@@ -53,7 +53,7 @@ def with_example(session: Session, name: str, changes: Changes) -> dict[str, Any
     chosen = example(name)
     for key in ("argv", "command", "workflow", "test"):
         if changes.get(key) is not None:
-            raise BadValue(f"--example and {flag(key)} each say what to run. Give only one.")
+            raise BadValue(f"--example and {option_name(key)} each say what to run. Give only one.")
     path = (changes.get("env") or {}).get("PATH") or os.environ.get("PATH", os.defpath)
     agent = choose_agent(changes.get("agent"), session.config, path)
     settings: dict[str, Any] = {"name": chosen.name, "agent": agent, "allow_tool": chosen.tools_for(agent)}

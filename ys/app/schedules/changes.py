@@ -1,7 +1,8 @@
-"""From the settings that someone gave to a job or a schedule.
+"""Building a job or a schedule from options.
 
-`Changes` are keyed by the flags' names, with `_` for `-`, and hold values as typed. None restores a default.
-`env` and `inputs` are merged into what is there, and None as one of their values removes that name.
+`Changes` are keyed by the flags' names, with `_` for `-`, and hold normalized values. None restores a
+default. `env` and `inputs` are merged into what is there, and None as one of their values removes
+that name.
 """
 
 import os
@@ -16,51 +17,40 @@ from ys.core.job import Job
 from ys.core.schedule import Schedule
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
 from ys.core.times.timing import Timing
-from ys.errors import BadValue
+from ys.errors import SPELL_AS_FLAGS, BadValue, option_name
+from ys.options import OPTIONS, TARGET_KINDS, TARGET_OPTIONS, normalized, prefixed
 from ys.text import printable, quoted
 
 Changes = Mapping[str, Any]
 
-_KINDS = {
-    "argv": "command",
-    "command": "command",
-    "prompt": "prompt",
-    "prompt_file": "prompt",
-    "workflow": "workflow",
-    "test": "test",
+_PINNING = ("version", "pins")
+# The other keys of a target, each with the kinds of target that have it.
+_TARGET_SETTINGS = dict.fromkeys(_PINNING, ("workflow",)) | {
+    key: kinds
+    for key in OPTIONS
+    if key not in TARGET_KINDS
+    and (kinds := tuple(kind for kind in TARGET_OPTIONS if key in TARGET_OPTIONS[kind]))
 }
-_OPTIONS = {
-    "shell": ("command",),
-    **dict.fromkeys(("agent", "model", "effort", "allow_tool", "max_cost"), ("prompt",)),
-    "inputs": ("workflow", "test"),
-    "version": ("workflow",),
-    "pins": ("workflow",),
-}
-_PATHS = ("cwd", "env_file", "prompt_file")
-_DURATIONS = {"grace", "timeout", "retry_delay", "wait_limit", "alert_after"}
-WHAT_TO_RUN = "Say what to run: -- PROGRAM ARGS…, --command, --prompt, --workflow or --test."
-
-
-def flag(key: str) -> str:
-    return {"argv": "-- PROGRAM", "inputs": "--input"}.get(key, "--" + key.replace("_", "-"))
 
 
 def names_target(changes: Changes) -> bool:
-    return any(changes.get(key) is not None for key in _KINDS)
+    """Whether the changes say what to run."""
+    return any(changes.get(key) is not None for key in TARGET_KINDS)
 
 
 def _spell(path: list[str]) -> str:
     keys = path[2:] if path[:1] == ["target"] else path
-    return flag(keys[0]) if keys else ""
+    return option_name(keys[0]) if keys else ""
 
 
 def located(changes: Changes, here: str) -> dict[str, Any]:
-    """With each path made absolute from the folder `here`."""
+    """Make each path absolute from the folder `here`."""
 
     def absolute(path: str) -> str:
         return os.path.normpath(os.path.join(here, os.path.expanduser(path))) if path.strip() else path
 
-    found = {key: absolute(value) if key in _PATHS and value else value for key, value in changes.items()}
+    paths = [key for key, option in OPTIONS.items() if option.is_path and isinstance(changes.get(key), str)]
+    found = {**changes, **{key: absolute(changes[key]) for key in paths}}
     if "/" in (changes.get("shell") or ""):
         found["shell"] = absolute(changes["shell"])
     if conditions := changes.get("wait_for"):
@@ -71,13 +61,14 @@ def located(changes: Changes, here: str) -> dict[str, Any]:
 
 
 def build_job(changes: Changes) -> Job:
-    return validated(Job, _merged({}, changes), _spell)
+    """Make a validated job from options."""
+    return validated(Job, _merged({}, normalized(changes)), _spell)
 
 
 def build_schedule(
     base: Schedule | None, changes: Changes, now: float, zone: ZoneInfo, timing: Timing | None = None
 ) -> Schedule:
-    """A `timing` stands for the timing flags."""
+    """Apply the changes to `base`, or to nothing. A `timing` stands for the timing options."""
     flags = {key: value for key, value in changes.items() if key in TIMING_FLAGS}
     rest = {key: value for key, value in changes.items() if key not in TIMING_FLAGS}
     settings = _merged(base.to_json() if base else {}, rest)
@@ -86,18 +77,22 @@ def build_schedule(
 
 
 def _merged(base: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
-    for key in changes.keys() & _DURATIONS:
+    for key in (key for key in changes if key in OPTIONS and OPTIONS[key].is_duration):
         try:
             refuse_ambiguous(changes[key])
         except BadValue as error:
-            raise BadValue(f"{flag(key)}: {error}") from None
+            raise prefixed(option_name(key), error, key) from None
     target = _target(base.get("target", {}), changes)
     settings = {
         key: value
         for key, value in base.items()
         if target["kind"] == "command" or key not in ("stdin", "retry_on")
     }
-    own = {key: value for key, value in changes.items() if key not in _KINDS and key not in _OPTIONS}
+    own = {
+        key: value
+        for key, value in changes.items()
+        if key not in TARGET_KINDS and key not in _TARGET_SETTINGS
+    }
     return _overlaid(settings, own) | {"target": target}
 
 
@@ -106,7 +101,7 @@ def _overlaid(base: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
     for key, value in changes.items():
         if value is None:
             result.pop(key, None)
-        elif key in ("env", "inputs") and isinstance(value, dict):
+        elif key in OPTIONS and OPTIONS[key].container is dict and isinstance(value, dict):
             merged = result.get(key, {}) | value
             result[key] = {name: each for name, each in merged.items() if each is not None}
         else:
@@ -115,38 +110,54 @@ def _overlaid(base: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
 
 
 def _target(old: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
-    given = [key for key in _KINDS if changes.get(key) is not None]
-    if len(given) > 1:
-        raise BadValue(f"{' and '.join(map(flag, given))} each say what to run. Give only one.")
-    if not given and not old:
-        raise BadValue(WHAT_TO_RUN)
+    named = [key for key in TARGET_KINDS if changes.get(key) is not None]
+    if len(named) > 1:
+        raise BadValue(
+            f"{' and '.join(map(option_name, named))} each say what to run.",
+            "Give only one.",
+            option=named[1],
+        )
+    if not named and not old:
+        program = "-- PROGRAM ARGS…" if SPELL_AS_FLAGS.get() else "argv"
+        others = "{}, {}, {} or {}".format(*map(option_name, ("command", "prompt", "workflow", "test")))
+        raise BadValue(f"Say what to run: {program}, {others}.")
     target = dict(old)
-    if given:
-        key = given[0]
-        target = {"kind": _KINDS[key], key: changes[key]}
+    if named:
+        key = named[0]
+        target = {"kind": TARGET_KINDS[key], key: changes[key]}
         if key == "workflow":
             target |= workflow_reference(changes[key])
-        same = old.get(key) == target[key] if key in ("workflow", "test") else old.get("kind") == _KINDS[key]
-        kept = _OPTIONS.keys() - {"version", "pins"} if same and key != "argv" else ()
+        same = (
+            old.get(key) == target[key]
+            if key in ("workflow", "test")
+            else old.get("kind") == TARGET_KINDS[key]
+        )
+        kept = _TARGET_SETTINGS.keys() - set(_PINNING) if same and key != "argv" else ()
         target |= {name: old[name] for name in kept if name in old}
-    options = {key: value for key, value in changes.items() if key in _OPTIONS}
+    options = {key: value for key, value in changes.items() if key in _TARGET_SETTINGS}
     for key, value in options.items():
-        if value is not None and target["kind"] not in _OPTIONS[key]:
-            raise BadValue(f"{flag(key)} goes with {' or '.join(map(flag, _OPTIONS[key]))}.")
+        if value is not None and target["kind"] not in _TARGET_SETTINGS[key]:
+            raise BadValue(
+                f"{option_name(key)} goes with {' or '.join(map(option_name, _TARGET_SETTINGS[key]))}.",
+                option=key,
+            )
     return _overlaid(target, options)
 
 
 def workflow_reference(typed: str) -> dict[str, Any]:
-    """`tidy`, or `tidy@3` for that version."""
+    """Read `tidy`, or `tidy@3` for that version, into the keys of a workflow target."""
     name, pinned, version = typed.partition("@")
     if pinned and not re.fullmatch(r"[1-9][0-9]{0,8}", version):
         raise BadValue(
-            f"--workflow: {quoted(typed)} has no version number after the @. Write it like tidy@3."
+            f"{option_name('workflow')}: {quoted(typed)} has no version number after the @.",
+            "Write it like tidy@3.",
+            option="workflow",
         )
     return {"workflow": name, **({"version": int(version)} if pinned else {})}
 
 
 def name_from_target(job: Job) -> str:
+    """Make up a short name from what the job runs."""
     target = job.target
     if target.kind == "command":
         words = target.argv or re.findall(

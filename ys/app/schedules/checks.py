@@ -1,7 +1,8 @@
-"""The checks made before a job is saved. Its runner makes them again at each time."""
+"""Completing and checking a job before it is saved. Its keeper checks it again at each time."""
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 from collections.abc import Iterable
@@ -15,13 +16,14 @@ from ys.app.session import Session
 from ys.core.enums import State
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
 from ys.core.masking import looks_secret
-from ys.errors import Refused
+from ys.errors import BadValue, Refused, option_name
+from ys.options import normalized
 from ys.store.approvals import archived
 from ys.system.programs import CannotStart, check_folder, check_script, locate
 from ys.text import did_you_mean, quoted
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Workspace
-from ys.workspace.environment import environment, folder_of, with_env_file
+from ys.workspace.environment import environment, folder_of, read_text, with_env_file
 from ys.workspace.git import git
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class Unread(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What does not stop a job from being saved."""
+    """What the checks found that does not stop a job from being saved."""
 
     warnings: list[str]
     problem: tuple[State, str] | None = None
@@ -47,6 +49,9 @@ class Findings(NamedTuple):
 
 def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> dict[str, Any]:
     """Fill in what depends on where and when the request is made: paths, the workspace, pins, the agent."""
+    changes = normalized(changes)
+    if (inputs_file := changes.pop("inputs_file", None)) is not None:
+        changes["inputs"] = _read_inputs(inputs_file) | (changes.get("inputs") or {})
     resolved = located(changes, here)
     if names_target(changes):
         resolved.setdefault("path", os.environ.get("PATH"))
@@ -67,17 +72,36 @@ def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> 
     return resolved
 
 
+def _read_inputs(path: str) -> dict[str, Any]:
+    place = f"{option_name('inputs_file')}:"
+    try:
+        inputs = json.loads(read_text(os.path.expanduser(path), place, allow_pipe=True))
+    except Refused as error:
+        raise BadValue(f"{error}.", option="inputs_file") from None
+    except (ValueError, RecursionError) as error:
+        raise BadValue(f"{place} {quoted(path)} is not valid JSON: {error}.", option="inputs_file") from None
+    if not isinstance(inputs, dict):
+        message = f'{place} {quoted(path)} must hold one JSON object, as in {{"id": "value"}}.'
+        raise BadValue(message, option="inputs_file")
+    return inputs
+
+
 def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
-    """Raise Refused for whatever would stop a run. `attended`: a person stays to answer questions."""
+    """Raise Refused for whatever would stop a run. `attended`: a person is there to answer questions."""
     _check_channels(session, job)
     folder = folder_of(job, session.config)
     try:
         findings = _check_runnable(session, job, folder, attended)
     except (CannotStart, Refused) as error:
         if not any(condition.startswith("path:") for condition in job.wait_for):
-            raise (Blocked if isinstance(error, Blocked) else Refused)(_sentence(error)) from None
+            kind = Blocked if isinstance(error, Blocked) else Refused
+            fix, option = (error.fix, error.option) if isinstance(error, Refused) else (None, None)
+            cause = error.message if isinstance(error, Refused) else str(error)
+            raise kind(
+                _capitalized(cause) if fix else _sentence(error), fix and _with_stop(fix), option=option
+            ) from None
         findings = Findings(
-            [f"{_sentence(error)} Runs wait for their conditions first, so this may be mended by then."]
+            [f"{_sentence(error)} Runs wait for their conditions first, so this may be fixed by then."]
         )
     findings.warnings.extend(job_warnings(job, folder) + env_file_warnings(job.env_file))
     return findings
@@ -87,14 +111,18 @@ def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> 
     try:
         check_folder(folder)
     except CannotStart as error:
-        raise Refused(f"{error}. Make it, or give another with --cwd") from None
+        raise Refused(
+            f"{error}.", f"Make it, or give another with {option_name('cwd')}", option="cwd"
+        ) from None
     env, target = with_env_file(job, environment(job, os.environ, folder)), job.target
     in_commit = None
     if job.workspace or job.worktree or job.subject:
         workspace = checkouts.of_job(job, session.config)
         if workspace.path in archived(session.db):
             restore = f"ys workspace restore {shlex.quote(workspace.path)}"
-            raise Refused(f"the workspace {quoted(workspace.path)} is archived. `{restore}` brings it back")
+            raise Refused(
+                f"the workspace {quoted(workspace.path)} is archived.", f"`{restore}` brings it back"
+            )
         commit = workspace.commit_of(job.worktree) if job.worktree else None
         if job.subject:
             return _check_steps(session, job, workspace, commit, env, attended)
@@ -115,8 +143,12 @@ def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> 
         file = locate(program, folder, env["PATH"])
     except CannotStart as error:
         line = " " in program and not target.shell
-        fix = "For a shell line, use --command" if line else "Check the name, or give its full path"
-        raise Refused(f"{error}. {fix}") from None
+        fix = (
+            f"For a shell line, use {option_name('command')}"
+            if line
+            else "Check the name, or give its full path"
+        )
+        raise Refused(f"{error}.", fix, option="shell" if target.command else "argv") from None
     check_script(os.path.normpath(file), folder, env["PATH"])
     warnings = [unknown_first_word(target, folder, env), *script_warnings(target, folder, env["PATH"])]
     return Findings(list(filter(None, warnings)))
@@ -127,7 +159,9 @@ def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -
         return
     if not git(workspace.path, "--literal-pathspecs", "ls-tree", commit, "--", within or ""):
         raise Refused(
-            f"{quoted(within)} is not committed in {quoted(job.worktree)}, so --worktree would lack it"
+            f"{quoted(within)} is not committed in {quoted(job.worktree)}, "
+            f"so {option_name('worktree')} would lack it",
+            option="worktree",
         )
 
 
@@ -158,18 +192,30 @@ def _check_channels(session: Session, job: Job) -> None:
         if name not in known:
             shown = "A URL" if "://" in name else quoted(name)
             hint = did_you_mean(name, known) or f" Name it under [channels] in {session.home.settings}."
-            raise Refused(f"--notify-to: {shown} is not a configured channel.{hint}")
+            raise Refused(
+                f"{option_name('notify_to')}: {shown} is not a configured channel.",
+                hint.strip(),
+                option="notify_to",
+            )
 
 
 def secret_warnings(names: Iterable[str]) -> list[str]:
+    """Warn of each variable whose name suggests a secret."""
     return [
-        f"{name} looks like a secret, and is stored in schedules.json. --env-file keeps it out."
+        f"{name} looks like a secret, and is stored in schedules.json. "
+        f"{option_name('env_file')} keeps it out."
         for name in names
         if looks_secret(name)
     ]
 
 
 def _sentence(error: Exception) -> str:
-    text = str(error)
-    text = text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
-    return text + ("" if text.endswith((".", "?")) else ".")
+    return _with_stop(_capitalized(str(error)))
+
+
+def _capitalized(text: str) -> str:
+    return text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
+
+
+def _with_stop(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."

@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import pairwise
 
 from ys.core.job import CommandTarget, Job
-from ys.core.shell import assigned_value, commands, expands, leaves_background_job, program_words
-from ys.errors import Refused
+from ys.core.shell import Command, assigned_value, commands, expands, leaves_background_job, program_words
+from ys.errors import Refused, option_name
 from ys.service.privacy import privacy_warnings
 from ys.system.programs import CannotStart, check_script, locate
 from ys.text import quoted, shorten
@@ -31,7 +31,7 @@ _UNSEEN = "so ys does not see its result, and a failure counts as success"
 
 
 def unknown_first_word(target: CommandTarget, folder: str, env: Mapping[str, str]) -> str | None:
-    """The shell is asked, since it knows its own words."""
+    """Warn if the line's first word is no command. The shell is asked, since it knows its own words."""
     shell, word = target.words()[0], _FIRST_WORD.match(target.command or "")
     if not word or os.path.basename(shell) not in _POSIX_SHELLS or shutil.which(word[1], path=env["PATH"]):
         return None
@@ -47,7 +47,7 @@ def unknown_first_word(target: CommandTarget, folder: str, env: Mapping[str, str
 
 
 def bad_syntax(target: CommandTarget) -> str | None:
-    """With -n a shell reads the line and runs none of it."""
+    """Warn if the shell cannot parse the line. With -n it runs none of it."""
     shell = target.words()[0]
     if not target.command or os.path.basename(shell) not in _POSIX_SHELLS:
         return None
@@ -55,8 +55,8 @@ def bad_syntax(target: CommandTarget) -> str | None:
         asked = [shell, "-n", "-c", target.command]
         read = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
         if read.returncode:
-            said = shorten(" ".join(read.stderr.decode(errors="replace").split()), 200)
-            return f"The command is likely to fail, as its shell cannot read it: {said}"
+            complaint = shorten(" ".join(read.stderr.decode(errors="replace").split()), 200)
+            return f"The command is likely to fail, as its shell cannot read it: {complaint}"
     return None
 
 
@@ -77,14 +77,22 @@ def background_warning(argv: Sequence[str], path: str) -> str | None:
         if any(command.end == "&>" for command in line):
             return (
                 f"{shell} reads &> as & and then >. That puts the work in the background, {_UNSEEN}. "
-                "Write >FILE 2>&1 instead, or use bash with --shell."
+                f"Write >FILE 2>&1 instead, or use bash with {option_name('shell')}."
             )
         if leaves_background_job(line):
             return f"An & puts the work in the background, {_UNSEEN}. Remove it, or follow it with: wait $!"
         for command in line:
             if warning := background_warning(program_words(command.words), path):
                 return warning
+        if _last_wait_is_bare(line):
+            return "A bare wait exits 0 whatever the commands did. Wait for each by its id: a & p=$!; wait $p"
     return None
+
+
+def _last_wait_is_bare(line: Sequence[Command]) -> bool:
+    """Whether commands are started with `&`, and the last `wait` names none of them."""
+    waits = [command.words for command in line if command.words[:1] == ["wait"]]
+    return waits[-1:] == [["wait"]] and any(command.end == "&" for command in line)
 
 
 def _shell_lines(argv: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -139,20 +147,20 @@ def job_warnings(job: Job, folder: str, check_variables: bool = True) -> list[st
     warnings = [background_warning(job.target.words(), path)] if job.target.kind == "command" else []
     for kind, _, line in (condition.partition(":") for condition in job.wait_for):
         if kind == "command" and (warning := background_warning(["/bin/sh", "-c", line], path)):
-            warnings.append(f"In its --wait-for command: {warning}")
+            warnings.append(f"In its {option_name('wait_for')} command: {warning}")
     warnings += _unexpanded(job) if check_variables else ()
     return [*filter(None, warnings), *privacy_warnings(folder, _arguments(job))]
 
 
 def _unexpanded(job: Job) -> Iterator[str]:
-    """A stored value has lost its quotes, so only what is surely meant for a shell is named."""
+    """Warn of a $ or ~ that is surely meant for a shell. A stored value has lost its quotes."""
     variables = ({"PATH": job.path} if job.path else {}) | job.env
     for name, value in variables.items():
         used = set(re.findall(r"\$\{?(\w+)", value)) & {"HOME", "PATH", "USER", "LOGNAME", "PWD", *variables}
         if used or re.search(r"(?:^|:)~/", value):
             yield (
                 f"Nothing expands the $ or ~ in the variable {quoted(name)}. "
-                "Write its value out in full with --env."
+                f"Write its value out in full with {option_name('env')}."
             )
 
 

@@ -1,11 +1,11 @@
-"""From --workspace, --cwd and --worktree as typed to the workspace and the folder that are stored."""
+"""Choosing a job's workspace and folder from its `workspace`, `cwd` and `worktree` options."""
 
 import os
 from typing import Any
 
 from ys.app.schedules.changes import Changes, names_target
 from ys.core.job import Job
-from ys.errors import Refused
+from ys.errors import Refused, option_name
 from ys.store.config import Config
 from ys.text import quoted
 from ys.workspace import checkouts
@@ -13,8 +13,8 @@ from ys.workspace.checkouts import Workspace
 from ys.workspace.environment import folder_of, full_path
 
 
-def placed(given: Changes, changes: Changes, base: Job | None, here: str, config: Config) -> dict[str, Any]:
-    """What to add to the `changes`, which are those `given` with their paths made absolute."""
+def placed(options: Changes, changes: Changes, base: Job | None, here: str, config: Config) -> dict[str, Any]:
+    """Return the workspace and folder to add to `changes`, which are `options` with absolute paths."""
     if names_target(changes):
         has_steps = any(changes.get(key) is not None for key in ("test", "workflow"))
     else:
@@ -25,7 +25,7 @@ def placed(given: Changes, changes: Changes, base: Job | None, here: str, config
     if (typed := changes.get("workspace")) is not None:
         workspace = _named(typed, here, old_folder, cwd)
         if cwd:
-            cwd = _within(workspace, cwd, given["cwd"])
+            cwd = _within(workspace, cwd, options["cwd"])
         elif base and old_folder and "cwd" not in changes:
             cwd = _carried_over(workspace, base, old_folder)
     elif (cwd and (needs_one or has_one)) or (needs_one and not has_one):
@@ -40,7 +40,7 @@ def placed(given: Changes, changes: Changes, base: Job | None, here: str, config
 
 
 def _named(typed: str, here: str, old_folder: str | None, cwd: str | None) -> Workspace:
-    """Typed outside any repository, a name is looked up from the job's folder."""
+    """Find the workspace by name. Outside any repository, look from the job's folder."""
     start = cwd or old_folder
     if start and not os.path.isdir(os.path.join(here, typed)) and not checkouts.around(here)[0].in_git:
         here = start if checkouts.around(start)[0].in_git else here
@@ -48,18 +48,19 @@ def _named(typed: str, here: str, old_folder: str | None, cwd: str | None) -> Wo
 
 
 def _within(workspace: Workspace, cwd: str, typed: str) -> str:
-    """A relative --cwd that leads out of the workspace from here is read from the workspace's top."""
+    """Find `cwd` in the workspace. A relative one that leads out of it from here is read from its top."""
     for folder in (cwd, os.path.normpath(os.path.join(workspace.path, os.path.expanduser(typed)))):
         if workspace.subfolder(folder) is not None:
             return folder
     raise Refused(
-        f"--cwd {quoted(cwd)} is outside the workspace {quoted(workspace.path)}. "
-        "Give a folder inside it, or leave one of the two out."
+        f"{option_name('cwd')} {quoted(cwd)} is outside the workspace {quoted(workspace.path)}.",
+        "Give a folder inside it, or leave one of the two out.",
+        option="cwd",
     )
 
 
 def _carried_over(workspace: Workspace, base: Job, old_folder: str) -> str | None:
-    """The same subfolder, in the new workspace."""
+    """Find the job's subfolder in the new workspace, if it has one."""
     old = Workspace(full_path(base.workspace), "") if base.workspace else checkouts.around(old_folder)[0]
     folder = os.path.normpath(os.path.join(workspace.path, old.subfolder(old_folder) or "."))
     return folder if os.path.isdir(folder) else None

@@ -74,7 +74,7 @@ def completion(shell: str, answer: bool, words: tuple[str, ...]) -> None:
 
 
 def _candidates(words: list[str]) -> list[tuple[str, str]]:
-    """What the last word may become, each with its summary."""
+    """List what the last word may become, each with its summary."""
     *before, typed = words
     lead = ""
     if typed.startswith("--") and "=" in typed:
@@ -84,13 +84,13 @@ def _candidates(words: list[str]) -> list[tuple[str, str]]:
     items = ShellComplete(root, {}, "ys", "").get_completions(before, typed)
     found = [(item.value, item.help or "") for item in items if item.type == "plain"]
     if not found and before and (flag := FLAGS.get(before[-1].removeprefix("--"))):
-        choices = [choice for choice in (flag.metavar or "").split("|") if choice.islower()]
+        choices = flag.choices or [word for word in flag.metavar.split("|") if word.islower()]
         found = [(choice, "") for choice in choices if choice.startswith(typed)]
     return [(lead + word, printable(summary)) for word, summary in found if printable(word) == word]
 
 
 def _for_bash(line: str, replaced: str) -> list[str]:
-    """Bash inserts candidates as they are, in place of what follows the last quote, `:` or `=` of a word."""
+    """List candidates for bash, which puts each as it is in place of a word's end after a quote, : or =."""
     kept, quote = _split(line.removesuffix(replaced))
     return [
         _escaped(word[len(kept[-1]) :], quote)
@@ -100,7 +100,7 @@ def _for_bash(line: str, replaced: str) -> list[str]:
 
 
 def _split(line: str) -> tuple[list[str], str]:
-    """The words of an unfinished line, of which the last may be empty, and the quote that is still open."""
+    """Split an unfinished line into words, the last perhaps empty, and the quote that is still open."""
     for quote in ("", "'", '"'):
         try:
             *before, last = shlex.split(f"{line}.{quote}")
