@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ys.app.daemon_control import daemon_environment, reachable_service, service_of
 from ys.app.session import Session
-from ys.errors import Refused
+from ys.errors import NotFound, Refused
 from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.routes import channel_named, route, secret_on_file, shown
@@ -26,27 +26,28 @@ from ys.text import did_you_mean
 
 
 class Trial(NamedTuple):
+    """The outcome of sending a test message."""
+
     channel: str
     error: str | None
     caveat: str | None = None
     """Why it may not have been shown, though it was sent."""
 
-    @property
-    def delivered(self) -> bool | None:
-        """Whether it arrived, or None if that cannot be known."""
-        return None if self.caveat else not self.error
-
 
 def send_test(session: Session, name: str | None) -> list[Trial]:
     """Send to one channel, or to each on the default route, and wait for the outcomes."""
-    home, config = session.home, _sound_config(session)
+    home, config = session.home, _valid_config(session)
     known = config.channel_names
     if name is not None and name not in known:
         hint = did_you_mean(name, known) or f" Name it under [channels] in {home.settings}."
-        raise Refused(f"There is no channel {shown(name)}.{hint} The channels are: {', '.join(known)}.")
+        raise NotFound(
+            f"There is no channel {shown(name)}.", f"{hint.strip()} The channels are: {', '.join(known)}."
+        )
     names = [name] if name else route((), config)[0]
     if not names:
-        raise Refused(f"The default route is empty, so nobody is told. Fill in notify.to in {home.settings}.")
+        raise Refused(
+            f"The default route is empty, so nobody is notified.", f"Fill in notify.to in {home.settings}."
+        )
     env = {**(daemon_environment(home) or {}), **os.environ}
 
     def send(channel: str) -> Trial:
@@ -69,10 +70,10 @@ def send_test(session: Session, name: str | None) -> list[Trial]:
     return trials
 
 
-def _sound_config(session: Session) -> Config:
-    """A test of the last good settings would pass for a test of those just written."""
+def _valid_config(session: Session) -> Config:
+    """Return the config unless it is broken: a test of the last good one would pass for a test of it."""
     if session.settings.broken:
-        raise Refused(f"{session.settings.broken}\nMend that first. Nothing was sent.")
+        raise Refused(f"{session.settings.broken}", "\nFix that first. Nothing was sent.")
     return session.config
 
 
@@ -91,7 +92,7 @@ def desktop_caveat(home: Home) -> str | None:
 
 
 def secret_advice(name: str, config: Config, home: Home) -> Advice | None:
-    """What to say if this shell has a channel's URL, and the daemon or the service has not."""
+    """Warn if this shell has a channel's URL, and the daemon or the service has not."""
     variable = config.channels[name].url_env if name in config.channels else None
     if not variable or not os.environ.get(variable):
         return None
@@ -124,7 +125,7 @@ def _note_working(home: Home, channel: str) -> None:
 
 
 def last_failure(db: Db, channel: str) -> Delivery | None:
-    """The channel's last delivery, if it failed and no test has worked since it was given up."""
+    """Return the channel's last delivery, if it failed and no test has worked since it was given up."""
     last = outbox.latest(db, channel)
     if not last or not last.error:
         return None

@@ -22,7 +22,7 @@ START_WAIT, STOP_WAIT = 60, 20
 
 
 def reachable_service(home: Home) -> Manager | None:
-    """The service of this home, unless its manager is out of reach, as under `su` or in a container."""
+    """Return this home's service, unless its manager is out of reach, as under `su` or in a container."""
     with suppress(Refused):
         if service := installed_for(home.folder):
             service.check_running()
@@ -31,13 +31,13 @@ def reachable_service(home: Home) -> Manager | None:
 
 
 def service_of(home: Home, daemon: DaemonInfo | None) -> Manager | None:
-    """The service that runs this daemon."""
+    """Return the service that runs this daemon, if one does."""
     service = reachable_service(home) if daemon else None
     return service if service and daemon and service.runs(daemon.pid) else None
 
 
 def daemon_environment(home: Home) -> dict[str, str] | None:
-    """The variables of the daemon, if one runs and they can be read."""
+    """Return the variables of the daemon, if one runs and they can be read."""
     import psutil
 
     daemon = running_daemon(home)
@@ -47,20 +47,24 @@ def daemon_environment(home: Home) -> dict[str, str] | None:
     return None
 
 
-def start(home: Home) -> tuple[DaemonInfo, bool]:
-    """Return once the daemon answers, and say whether it had to be started."""
+def start(home: Home) -> bool:
+    """Start the daemon, wait until it answers, and say whether it had to be started."""
     if running_daemon(home):
-        return await_ready(home, "Stop it and start it again: ys daemon stop"), False
+        await_ready(home, "Stop it and start it again: ys daemon stop")
+        return False
     if service := reachable_service(home):
         service.start()
-        return await_ready(home, "See: ys service status"), True
-    return start_detached(home), True
+        await_ready(home, "See: ys service status")
+    else:
+        start_detached(home)
+    return True
 
 
 def start_detached(home: Home) -> DaemonInfo:
+    """Start a daemon in the background, outside any service, and wait until it answers."""
     home.prepare()
     with open(home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-        said_before = log.tell()
+        log_start = log.tell()
         daemon = subprocess.Popen(
             [sys.executable, "-P", "-m", "ys", "daemon"],
             stdin=subprocess.DEVNULL,
@@ -74,8 +78,7 @@ def start_detached(home: Home) -> DaemonInfo:
         if daemon.poll() is None or running_daemon(home):
             return None
         return (
-            home.log.read_bytes()[said_before:].decode(errors="replace").strip().removeprefix("Error: ")
-            or "?"
+            home.log.read_bytes()[log_start:].decode(errors="replace").strip().removeprefix("Error: ") or "?"
         )
 
     try:
@@ -84,7 +87,8 @@ def start_detached(home: Home) -> DaemonInfo:
         daemon.returncode = 0  # it is meant to outlive this process, which Popen would warn of
 
 
-def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lambda: None) -> DaemonInfo:
+def await_ready(home: Home, fix: str, failure: Callable[[], str | None] = lambda: None) -> DaemonInfo:
+    """Wait until a daemon answers. `failure` gives the cause once it is known that none will."""
     deadline = time.monotonic() + START_WAIT
     while time.monotonic() < deadline:
         if wake_daemon(home) and (daemon := running_daemon(home)):
@@ -92,19 +96,19 @@ def await_ready(home: Home, advice: str, failure: Callable[[], str | None] = lam
         if cause := failure():
             raise Refused(f"The daemon did not start. {cause}")
         time.sleep(0.02)
-    raise Refused(f"The daemon has not answered in {START_WAIT} seconds. {advice}")
+    raise Refused(f"The daemon has not answered in {START_WAIT} seconds.", fix)
 
 
-def stop(home: Home) -> DaemonInfo | None:
-    """Return the daemon that was running. Its runs go on."""
+def stop(home: Home) -> bool:
+    """Stop the daemon, and say whether one was running. Its runs continue."""
     daemon = running_daemon(home)
     if service := reachable_service(home):
         service.stop()
-    stop_process(home)
-    return daemon
+    _stop_process(home)
+    return daemon is not None
 
 
-def stop_process(home: Home) -> None:
+def _stop_process(home: Home) -> None:
     daemon = running_daemon(home)
     for number in (signal.SIGTERM, signal.SIGKILL):
         if not daemon or not daemon.identity or not processes.send(daemon.identity, number):
@@ -116,17 +120,17 @@ def stop_process(home: Home) -> None:
             return
     if daemon and running_daemon(home) == daemon:
         raise Refused(
-            f"The daemon (process {daemon.pid}) cannot be stopped from here. Stop it as its own user."
+            f"The daemon (process {daemon.pid}) cannot be stopped from here.", "Stop it as its own user."
         )
 
 
 def _detached_environment(home: Home) -> dict[str, str]:
-    """Without the marks of a run that starts it, which would count the daemon as part of that run."""
+    """Return the daemon's variables, less the marks that would make it part of a run that starts it."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("YS_RUN_", "YS_HOST"))}
     return env | ({"YS_HOME": home.folder} if home.folder else {})
 
 
-_LIMIT = 2 * processes.KILL_AFTER + 5
+_STOP_RUNS_WAIT = 2 * processes.KILL_AFTER + 5
 
 
 def stop_runs(home: Home) -> list[str]:
@@ -137,7 +141,7 @@ def stop_runs(home: Home) -> list[str]:
         ]
     for runner in filter(None, {inspect_run(home, entry).runner for entry in running}):
         processes.send(runner, signal.SIGTERM)
-    deadline = time.monotonic() + _LIMIT
+    deadline = time.monotonic() + _STOP_RUNS_WAIT
     while left := [entry.id for entry in running if inspect_run(home, entry).runner]:
         if time.monotonic() > deadline:
             raise Refused(f"These runs have not ended: {', '.join(left)}.")

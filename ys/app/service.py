@@ -12,7 +12,9 @@ from ys.store.daemon_lock import DaemonInfo, running_daemon
 from ys.store.home import Home
 
 
-class Status(NamedTuple):
+class ServiceState(NamedTuple):
+    """How the service and a home's daemon stand."""
+
     manager: Manager
     installed: bool
     """For this home."""
@@ -25,24 +27,20 @@ class Status(NamedTuple):
     advice: list[Advice]
 
 
-def status(home: Home) -> Status:
+def status(home: Home) -> ServiceState:
+    """Look at the service, as it concerns this home."""
     manager, daemon = find_manager(os.environ), running_daemon(home)
     if installed_for(home.folder):
-        return Status(
+        return ServiceState(
             manager, True, None, daemon, bool(daemon and manager.runs(daemon.pid)), manager.advice()
         )
     other = manager.definition()
     served = other.variables.get("YS_HOME", "your usual home") if other else None
-    return Status(manager, False, served, daemon, False, [])
-
-
-def rendered(home: Home) -> tuple[Manager, str]:
-    manager = platform_manager(os.environ)
-    return manager, manager.render(stable_launcher(), home.folder)
+    return ServiceState(manager, False, served, daemon, False, [])
 
 
 def install(home: Home) -> None:
-    """Return once the service's daemon answers. If it does not, put back what there was."""
+    """Install the service, and return once its daemon answers. If it does not, put back what there was."""
     manager, launcher = find_manager(os.environ), stable_launcher()
     before = manager.definition()
     refuse_another_home(before, home.folder, os.environ)
@@ -53,9 +51,9 @@ def install(home: Home) -> None:
         daemon_control.stop(home)
         _hand_over(manager, launcher, home)
     except Refused as error:
-        raise Refused(f"{error}\n{_go_back(manager, before, launcher, home, had_daemon)}") from None
+        raise Refused(str(error), f"\n{_roll_back(manager, before, launcher, home, had_daemon)}") from None
     except KeyboardInterrupt:
-        _go_back(manager, before, launcher, home, had_daemon)
+        _roll_back(manager, before, launcher, home, had_daemon)
         raise
 
 
@@ -64,7 +62,7 @@ def _hand_over(manager: Manager, launcher: list[str], home: Home) -> None:
     daemon_control.await_ready(home, "To see why, run it in the foreground: ys daemon")
 
 
-def _go_back(
+def _roll_back(
     manager: Manager, before: Definition | None, tried: list[str], home: Home, had_daemon: bool
 ) -> str:
     """Undo a failed install, and say how things stand."""
@@ -89,7 +87,7 @@ def _go_back(
 
 
 def uninstall(home: Home) -> bool:
-    """Say whether there was a service to remove. Another home's is left alone."""
+    """Remove this home's service, and say whether there was one. Another home's is left alone."""
     manager = find_manager(os.environ)
     damaged = manager.definition() is None and manager.path.is_file()
     if not (damaged or installed_for(home.folder)):

@@ -12,7 +12,7 @@ _COMMAND = re.compile(r"(?<![^\s`])ys(?= (approve|daemon|doctor|notify|run|sched
 
 
 def split_host(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
-    """The host to go to, or None to stay here, and the arguments to use there."""
+    """Return the host to run on, or None for this machine, and the arguments to use there."""
     host = os.environ.get("YS_HOST") or None
     options: list[str] = []
     rest = list(arguments)
@@ -29,22 +29,20 @@ def split_host(arguments: Sequence[str]) -> tuple[str | None, list[str]]:
 
 
 def forward(host: str, arguments: Sequence[str]) -> int:
-    from ys.app import remote
-    from ys.cli.common import current_home
-    from ys.cli.render.output import warn
+    """Run the command on a host, and return its exit code."""
+    from ys.cli.common import open_client
 
-    home = current_home()
     # A terminal over there would merge the streams and rewrite line ends, so all three must be one here.
     terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
-    return remote.run(home, remote.find(home, host, warn), arguments, terminal)
+    return open_client().remote.run(host, arguments, terminal=terminal)
 
 
 def as_called() -> str:
-    """How a command must begin to reach the host and the home that this one did."""
+    """Return how a command must begin to reach the host and the home that this one did."""
     host, home = os.environ.get("YS_HOST_VIA"), click.get_current_context().find_root().params.get("home")
     return shlex.join(["ys", *(["--host", host] if host else []), *(["--home", home] if home else [])])
 
 
 def addressed(advice: str) -> str:
-    """With each ys command in it beginning that way."""
+    """Make each ys command in a text reach the host and the home that this one did."""
     return _COMMAND.sub(lambda _: as_called(), advice)

@@ -1,107 +1,151 @@
-"""Asking the person at the terminal: to approve a test, or to answer a run's question."""
+"""Asking the person at the terminal: to approve a test or a proposal, or to answer a run's question."""
 
-import difflib
-import os
+from __future__ import annotations
+
 import select
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from ys.app.approvals import tests
-from ys.app.approvals.tests import Request
-from ys.app.session import Session
-from ys.cli.render.output import say
-from ys.steps.display import listing, visible
-from ys.worker import questions
+from ys.cli.render.output import say, show, warn
+from ys.cli.render.words import with_distance
+from ys.errors import Refused
+
+if TYPE_CHECKING:
+    from ys.client import Client
+    from ys.client.approvals import Applied, Comparison, Proposal, Question, TestApproval
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def cannot_ask() -> str | None:
-    """Why nobody here can approve anything."""
-    if "YS_RUN_ID" in os.environ:
-        return "Nothing can be approved from inside a run (YS_RUN_ID is set). Run `ys approve` yourself."
-    if not sys.stdin.isatty():
-        return "Approving needs a terminal, where you read the steps first. Run `ys approve` in one."
-    from ys.agents import started_by_ys
-
-    return "An agent that ys started cannot approve anything." if started_by_ys() else None
-
-
-def review(session: Session, request: Request) -> bool:
-    """Say whether it was approved."""
-    file = request.file
-    say(f"The test {file.id} of {request.workspace.project}", "bold")
-    say(f"{file.source}\n", "dim")
-    say(listing(file.definition) + "\n")
-    if request.approved:
-        say("You have approved this content before.")
-    elif request.last is None:
-        say("No content of this test has been approved before.")
-    else:
-        say("Changes since you last approved it:", "bold")
-        for line in _changes(request.last, file.content):
-            say(line, _COLOURS.get(line[:1]))
-    if request.schedules:
-        say(f"Scheduled as: {', '.join(schedule.name for schedule in request.schedules)}")
-    for run in request.runs:
-        say(f"Run {run.id} of {run.name} waits for it.")
-    if not click.confirm(f"Its steps run with all your rights. Approve {file.id}?", err=True):
-        say("Not approved.")
-        return False
-    released = tests.approve(session, request)
-    say(f"Approved {file.id}." + "".join(f" Run {run.id} is released." for run in released), "green")
-    return True
-
-
-def _changes(old: bytes, new: bytes) -> Iterator[str]:
-    before, after = (
-        each.decode("utf-8-sig", "replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
-        for each in (old, new)
-    )
-    if before == after:
-        yield "Only its line endings or its byte order mark."
-    yield from map(visible, difflib.unified_diff(before, after, "approved", "now", lineterm=""))
-
-
+_DONE = {"create": "Added", "update": "Changed", "pause": "Paused", "resume": "Resumed", "remove": "Removed"}
+_LABEL = 13
 _VERDICTS = dict.fromkeys(("pass", "p", "yes", "y"), True) | dict.fromkeys(("fail", "f", "no", "n"), False)
 
 
-def answer_question(session: Session, run_id: str) -> None:
-    if not (found := questions.oldest_open(session.home.runs / run_id)):
-        return
-    asked, question = found
-    if "prompt" in question:
-        _manual_step(asked, question["prompt"])
-        return
-    from ys.app.approvals.tests import request_for
-    from ys.steps.smoke_tests import SmokeFile
-    from ys.workspace.checkouts import around
+def review_test(client: Client, test: TestApproval) -> bool:
+    """Show a test, approve it if the person agrees, and say whether they did."""
+    say(f"The test {test.id} of {test.project}", "bold")
+    say(f"{test.file}\n", "dim")
+    say(test.listing + "\n")
+    if test.approved:
+        say("You have approved this content before.")
+    elif test.diff is None:
+        say("No content of this test has been approved before.")
+    else:
+        say("Changes since you last approved it:", "bold")
+        for line in test.diff:
+            say(line, _COLOURS.get(line[:1]))
+    if test.schedules:
+        say(f"Scheduled as: {', '.join(test.schedules)}")
+    for run, name in zip(test.runs, test.run_names, strict=True):
+        say(f"Run {run} of {name} waits for it.")
+    if not click.confirm(f"Its steps run with all your rights. Approve {test.id}?", err=True):
+        say("Not approved.")
+        return False
+    released = client.approvals.approve(test)
+    say(f"Approved {test.id}." + "".join(f" Run {run} is released." for run in released), "green")
+    return True
 
-    file = SmokeFile(question["source"], bytes.fromhex(question["content"]))
-    request = request_for(session, around(question["workspace"])[0], file)
-    request.runs = [] if request.approved else request.runs  # ask_every_time: the answer is for this run only
+
+def offer_approval(client: Client, test_id: str, schedule_name: str) -> bool:
+    """Review the test that a schedule waits for, if a person is here, and say whether it was approved."""
+    waiting = [] if client.approvals.why_cannot_approve() else client.approvals.tests(test_id, quiet=True)
+    return any(review_test(client, test) for test in waiting if schedule_name in test.schedules)
+
+
+def review_proposals(client: Client, reference: str | None) -> int:
+    """Ask about each proposal, and count them. Raises Refused, after the last, if one could not be applied."""
+    found = client.approvals.proposals(reference)
+    failures, applied = [], None
+    for proposal in found:
+        stale = client.approvals.why_stale(proposal)  # as it may have become while another was read
+        try:
+            applied = _review_proposal(client, proposal, stale, named=reference is not None) or applied
+        except Refused as refusal:
+            failures.append(str(refusal))
+    if applied:
+        warn(applied.daemon_note)
+    if failures:
+        raise Refused("\n".join(failures))
+    return len(found)
+
+
+def _review_proposal(client: Client, proposal: Proposal, stale: str | None, named: bool) -> Applied | None:
+    change = f"{proposal.action} the schedule {proposal.name}"
+    if stale:
+        client.approvals.discard(proposal)
+        message = f"Proposal {proposal.id}, to {change}, is stale and has been discarded: {stale}."
+        if named:
+            raise Refused(message)
+        warn(message)
+        return None
+    say(f"Proposal {proposal.id}: an agent asks to {change}", "bold")
+    _show_comparison(proposal, client.approvals.compare(proposal))
+    if not click.confirm("Apply it? (n discards it)", default=None, err=True):
+        client.approvals.discard(proposal)
+        show("Discarded. Nothing was changed.")
+        return None
+    applied = client.approvals.apply(proposal)
+    show(f"{_DONE[proposal.action]} {applied.name} ({applied.id})")
+    return applied
+
+
+def _show_comparison(proposal: Proposal, comparison: Comparison) -> None:
+    """Show every setting, with what an update changes marked as in a diff."""
+    before, after = comparison.before, comparison.after
+    for label in after | before:
+        if not before or before.get(label) == after.get(label):
+            _show_setting(" ", label, after[label].shown, None)
+            continue
+        if label in before:
+            _show_setting("-", label, before[label].shown, "red")
+        if label in after:
+            _show_setting("+", label, after[label].shown, "green")
+    if any(setting.shown != setting.whole for setting in after.values()):
+        _show_setting(" ", "masked", f"to read it whole: ys approve {proposal.id} --json", "dim")
+    for due in comparison.next:
+        _show_setting(" ", "next", with_distance(due), "dim")
+    _show_setting(" ", "proposed", with_distance(proposal.proposed_at), "dim")
+
+
+def _show_setting(mark: str, label: str, value: str, style: str | None) -> None:
+    first, *rest = value.split("\n")
+    say(f"{mark} {_visible(label):<{_LABEL}} {_visible(first)}", style)
+    for line in rest:  # marked, so that it cannot pass for another setting
+        say(f"{mark} {'|':>{_LABEL}} {_visible(line)}", style)
+
+
+def _visible(text: str) -> str:
+    """Spell unprintable characters out, as the user approves every character."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def answer_question(client: Client, run_id: str) -> None:
+    """Put a run's open question, if it has one, to the person at the terminal."""
+    if not (question := client.approvals.question(run_id)):
+        return
+    if not question.test:
+        _ask_manual_step(client, question)
+        return
     approved = False
     try:
-        approved = not cannot_ask() and review(session, request)
+        approved = not client.approvals.why_cannot_approve() and review_test(client, question.test)
     finally:  # also at Ctrl-C, which is no yes
-        questions.answer(asked, approved)
+        client.approvals.answer(question, approved)
 
 
-def _manual_step(asked: Path, prompt: str) -> None:
-    say(prompt, "bold")
+def _ask_manual_step(client: Client, question: Question) -> None:
+    say(question.prompt or "", "bold")
     while True:
         click.echo("pass or fail, then a note if you like: ", nl=False, err=True)
         while not select.select([sys.stdin], [], [], 0.1)[0]:
-            if not asked.exists():
+            if not question.is_open():
                 say("\nThe step no longer waits for an answer.")
                 return
         if not (line := sys.stdin.readline()):
-            questions.answer(asked, False, "the terminal gave no answer")
+            client.approvals.answer(question, False, "the terminal gave no answer")
             return
         word, _, note = line.strip().partition(" ")
         if (passed := _VERDICTS.get(word.lower().rstrip(",:."))) is not None:
-            questions.answer(asked, passed, note.strip())
+            client.approvals.answer(question, passed, note.strip())
             return

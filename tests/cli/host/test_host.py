@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
-from ys.app.remote import for_any_shell
+from ys.client.remote import for_any_shell
 from ys.cli.host import split_host
 
 AWKWARD = [

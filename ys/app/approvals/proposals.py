@@ -17,7 +17,7 @@ from ys.core.schedule import Schedule
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
 from ys.engine.alerts import notify
 from ys.engine.context import Context
-from ys.errors import Refused
+from ys.errors import Conflict, Refused
 from ys.store import proposals
 from ys.store.outbox import Message
 from ys.store.proposals import Action, Proposal, pending
@@ -30,13 +30,13 @@ LIMIT = 50
 
 
 def must_ask(session: Session) -> bool:
-    """Whether an agent's change is only proposed. Raises Refused if it may not even be that."""
+    """Say whether an agent's change is only proposed. Raises Refused if it may not even be that."""
     refuse_agent()
     session.require_valid_config()  # the last good settings may allow more than the user now means to
     if session.config.agent_changes == "deny":
         raise Refused(
-            f'Agents may not change schedules: {session.home.settings} has agent_changes = "deny". '
-            "Tell the user what you would change, and leave it to them."
+            f'Agents may not change schedules: {session.home.settings} has agent_changes = "deny".',
+            "Tell the user what you would change, and leave it to them.",
         )
     session.require_valid_schedules()
     return session.config.agent_changes == "ask"
@@ -49,7 +49,10 @@ def propose(
     draft: Schedule | None = None,
     named: bool = True,
 ) -> Proposal:
-    """`draft` is the checked schedule that `item` is to become. Unless `named`, its name was made up."""
+    """Hold a change for the user, or return the same proposal if it is already waiting.
+
+    `draft` is the checked schedule that `item` is to become. Unless `named`, its name was made up.
+    """
     subject = item or draft
     assert subject
     with session.writing() as ctx:
@@ -64,30 +67,32 @@ def propose(
             subject.name,
             revision_of(ctx, item) if item else None,
         )
-        if same := next((each for each in waiting if _gist(each, named) == _gist(proposal, named)), None):
+        if same := next(
+            (each for each in waiting if _identity(each, named) == _identity(proposal, named)), None
+        ):
             return same
         if len(waiting) >= LIMIT:
             raise Refused(
-                f"{LIMIT} proposals are waiting, which is the limit. Ask the user to run: ys approve"
+                f"{LIMIT} proposals are waiting, which is the limit.", "Ask the user to run: ys approve"
             )
         if proposal.after and not named:
             taken = [each.name for each in ctx.schedules.items.values()] + [each.name for each in waiting]
             name = free_name(proposal.name, set(map(folded, taken)))
             proposal = proposal._replace(name=name, after=proposal.after | {"name": name})
-        proposal = proposal._replace(told=_tell(ctx, proposal, waiting))
+        proposal = proposal._replace(told=_notify_user(ctx, proposal, waiting))
         proposals.add(ctx.db, proposal)
     return proposal
 
 
-def _gist(proposal: Proposal, named: bool) -> object:
-    """What makes a repeated request the same proposal."""
+def _identity(proposal: Proposal, named: bool) -> object:
+    """Return what makes a repeated request the same proposal."""
     made_up = ("id",) if named else ("id", "name")
     after = {key: value for key, value in (proposal.after or {}).items() if key not in made_up}
     return proposal.action, proposal.before, proposal.revision, after
 
 
-def _tell(ctx: Context, proposal: Proposal, waiting: list[Proposal]) -> bool:
-    """One message stands for a burst of proposals, as `ys approve` shows them all."""
+def _notify_user(ctx: Context, proposal: Proposal, waiting: list[Proposal]) -> bool:
+    """Notify the user, once for a burst of proposals as `ys approve` shows them all, and say if so."""
     quiet = ctx.config.notify.repeat_after
     if any(each.told and 0 <= ctx.now - each.created_at < quiet for each in waiting):
         return False
@@ -98,7 +103,7 @@ def _tell(ctx: Context, proposal: Proposal, waiting: list[Proposal]) -> bool:
 
 
 def matching(session: Session, reference: str | None) -> list[Proposal]:
-    """By their schedule's name or id, else by their own id or its start. None stands for all."""
+    """Find proposals by their schedule's name or id, else by their own id or its start. None finds all."""
     waiting = pending(session.db)
     if reference is None:
         return waiting
@@ -109,14 +114,14 @@ def matching(session: Session, reference: str | None) -> list[Proposal]:
 
 
 def proposed(session: Session, proposal: Proposal) -> View | None:
-    """The schedule as it would be saved."""
+    """Return the schedule as it would be saved."""
     if proposal.after is None:
         return None
     return view_of(session.reading(), StoredSchedule(proposal.after, proposal.schedule_id, proposal.name))
 
 
 def why_stale(ctx: Context, proposal: Proposal) -> str | None:
-    """Why it can no longer be applied as it was meant."""
+    """Say why a proposal can no longer be applied as it was meant."""
     item = ctx.schedules.items.get(proposal.schedule_id)
     if proposal.action != "create" and item is None:
         return "the schedule has been removed since"
@@ -135,7 +140,7 @@ def why_stale(ctx: Context, proposal: Proposal) -> str | None:
 
 
 def apply(session: Session, proposal: Proposal) -> View:
-    """A proposal that fails a check stays, as the cause may be mended."""
+    """Make the proposed change. A proposal that fails a check is kept, as the cause may be fixed."""
     if proposal.after is None:
         return _switch(session, proposal)
     session.require_valid_config()
@@ -167,12 +172,13 @@ def _switch(session: Session, proposal: Proposal) -> View:
 
 def _require_fresh(ctx: Context, proposal: Proposal) -> None:
     if all(each.id != proposal.id for each in pending(ctx.db)):
-        raise Refused(f"Proposal {proposal.id} has been dealt with meanwhile. Nothing was changed.")
+        raise Conflict(f"Proposal {proposal.id} has been dealt with meanwhile. Nothing was changed.")
     if why := why_stale(ctx, proposal):
-        raise Refused(f"Proposal {proposal.id} is stale: {why}. Nothing was changed.")
+        raise Conflict(f"Proposal {proposal.id} is stale: {why}. Nothing was changed.")
 
 
 def discard(session: Session, proposal: Proposal) -> None:
+    """Delete a proposal without applying it."""
     refuse_agent()
     with session.writing() as ctx:
         proposals.delete(ctx.db, proposal.id)

@@ -40,31 +40,25 @@ class Request:
     def key(self) -> tuple[str, str]:
         return self.workspace.project, self.file.sha256
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.file.id,
-            "kind": "test",
-            "project": self.workspace.project,
-            "workspace": self.workspace.path,
-            "file": self.file.source,
-            "sha256": self.file.sha256,
-            "runs": [entry.id for entry in self.runs],
-            "schedules": [schedule.name for schedule in self.schedules],
-        }
 
+def request_for(session: Session, workspace: Workspace, file: SmokeFile, one_run: bool = False) -> Request:
+    """Build the request to approve a file, with all else that waits for the same content.
 
-def request_for(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
-    """With all else that waits for the same content."""
+    `one_run` is for a run that asks for itself: under ask_every_time, the answer releases no other run.
+    """
     request = _request(session, workspace, file)
-    return next((each for each in waiting(session, file.id, quiet=True) if each.key == request.key), request)
+    request = next(
+        (each for each in waiting(session, file.id, quiet=True) if each.key == request.key), request
+    )
+    return replace(request, runs=[]) if one_run and request.approved else request
 
 
 def _request(session: Session, workspace: Workspace, file: SmokeFile) -> Request:
     id = file.definition.id
     if not file.definition.runnable:  # once approved, it would run unread after an upgrade
         raise Refused(
-            f"The format of the test {quoted(id)} is version {file.definition.version}. "
-            "Showing its steps, and so approving it, takes a newer ys."
+            f"The format of the test {quoted(id)} is version {file.definition.version}.",
+            "Showing its steps, and so approving it, takes a newer ys.",
         )
     approved = approvals.is_approved(session.db, workspace.project, id, file.sha256)
     return Request(workspace, file, approved, approvals.last_approved(session.db, workspace.project, id))
@@ -77,7 +71,7 @@ def _of_job(session: Session, job: Job) -> Request:
 
 
 def waiting(session: Session, reference: str | None = None, quiet: bool = False) -> list[Request]:
-    """The tests as they are now. `reference` is a test's id, a schedule's name or the start of a run's id."""
+    """List the tests that wait, as they are now, all or by a test's id, a schedule's name or a run's id."""
     ctx = session.reading()
     read: dict[tuple[str | None, ...], Request] = {}
     found: dict[tuple[str, str], Request] = {}
@@ -87,7 +81,7 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
             read[place] = _of_job(session, job)
         return found.setdefault(read[place].key, read[place])
 
-    def meant(job: Job, name: str, id: str) -> bool:
+    def matches(job: Job, name: str, id: str) -> bool:
         named = reference in (None, job.subject, name) or (
             len(reference or "") > 3 and id.startswith(reference or "")
         )
@@ -102,16 +96,16 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
         jobs = (ctx.schedule_of(entry), ctx.job_of(entry)) if entry.awaits_approval else ()
         job = next((each for each in jobs if each and isinstance(each.target, SmokeTarget)), None)
         try:
-            if job and meant(job, entry.name, entry.id):
+            if job and matches(job, entry.name, entry.id):
                 of(job).runs.append(entry)
         except Refused as refusal:
             if not quiet:
                 session.warn(
                     f"Run {entry.id} of {quoted(entry.name)} waits for an unusable test. {refusal}\n"
-                    f"Mend that, or end the wait: ys run cancel {entry.id}"
+                    f"Fix that, or end the wait: ys run cancel {entry.id}"
                 )
     for item in ctx.schedules.items.values():
-        if (schedule := item.schedule) and meant(schedule, item.name, item.id):
+        if (schedule := item.schedule) and matches(schedule, item.name, item.id):
             with suppress(Refused):  # its own state says why
                 request, saved = of(schedule), schedule_state.load(ctx.db, item.id)
                 if not request.approved or (saved and saved.health.problem == State.NEEDS_APPROVAL):

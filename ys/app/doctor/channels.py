@@ -1,4 +1,4 @@
-"""Each channel, as far as can be told without sending."""
+"""Checking each channel, without sending."""
 
 import os
 import shlex
@@ -22,11 +22,12 @@ from ys.text import quoted
 
 
 def check_channels(home: Home) -> Iterator[Finding]:
+    """Check the default route and each channel."""
     config, daemon = load_config(home).config, daemon_environment(home)
     default = route((), config)[0]
     if not default:
         yield warning(
-            "The default route is empty, so nobody is told.", f"Fill in notify.to in {home.settings}."
+            "The default route is empty, so nobody is notified.", f"Fill in notify.to in {home.settings}."
         )
     if uses_desktop(home, config):
         yield _desktop(home, config, daemon or os.environ)
@@ -36,7 +37,7 @@ def check_channels(home: Home) -> Iterator[Finding]:
 
 
 def _desktop(home: Home, config: Config, env: Mapping[str, str]) -> Finding:
-    """A machine with no screen is no fault, so this only warns."""
+    """Check the desktop. A machine with no screen is no fault, so this only warns."""
     desktop = Desktop(config.desktop)
     if reason := desktop.problem(env):
         return warning(
@@ -65,8 +66,8 @@ def _remote(name: str, home: Home, config: Config, env: Mapping[str, str]) -> Fi
     advice = secret_advice(name, config, home)
     if advice and advice.serious:
         return from_advice(advice)
-    sound = ok(f"{name}: its URL is valid. To try it: ys notify test {shlex.quote(name)}")
-    return _last_delivery(name, home) or (from_advice(advice) if advice else sound)
+    valid = ok(f"{name}: its URL is valid. To try it: ys notify test {shlex.quote(name)}")
+    return _last_delivery(name, home) or (from_advice(advice) if advice else valid)
 
 
 def _last_delivery(name: str, home: Home) -> Finding | None:

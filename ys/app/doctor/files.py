@@ -15,23 +15,23 @@ from ys.store.config import load_config
 from ys.store.daemon_lock import wake_daemon
 from ys.store.home import Home
 from ys.store.schedule_file import load_schedules, schedules_lock
-from ys.system.files import write_atomically
+from ys.system.files import MIB, write_atomically
 from ys.text import plural
 
-MIB = 1024 * 1024
 DISK_FULL, DISK_LOW = 5 * MIB, 100 * MIB
 
 
-def _word(path: Path) -> str:
+def _quote(path: Path) -> str:
     return shlex.quote(str(path))
 
 
 def check_folders(home: Home) -> Iterator[Finding]:
+    """Check that ys can write in the home's folders and files."""
     if foreign := home.foreign_folder():
         yield problem(
             f"{foreign} belongs to another user, so ys does not write there.",
             f"Run ys as that user, without sudo. If it should be yours: "
-            f"sudo chown -R {os.geteuid()} {_word(foreign)}",
+            f"sudo chown -R {os.geteuid()} {_quote(foreign)}",
         )
         return
     for folder in dict.fromkeys((home.state, home.config)):
@@ -42,21 +42,21 @@ def check_folders(home: Home) -> Iterator[Finding]:
             level = problem if folder == home.state else warning
             yield level(
                 f"ys cannot write in {nearest}.",
-                f"Run `chmod u+rwx {_word(nearest)}`, or mount its disk for writing.",
+                f"Run `chmod u+rwx {_quote(nearest)}`, or mount its disk for writing.",
             )
         elif folder == home.state:
             yield from _free_space(nearest)
     if home.usual_on_mac and (other := mac_folders.other_schedules(home.config, os.environ)):
         yield warning(
             f"There are two homes: this command reads {home.schedules}, and there is also {other}.",
-            f"Keep one: ys schedule import {_word(other)} && rm {_word(other)} && ys service install",
+            f"Keep one: ys schedule import {_quote(other)} && rm {_quote(other)} && ys service install",
         )
     written = (home.database, home.runs, home.wake, home.log, home.daemon_lock, home.schedules_lock)
     for path in (*written, home.good_schedules.parent):
         if os.path.exists(path) and path.stat().st_uid != os.geteuid():
-            yield problem(f"{path} belongs to another user.", f"sudo chown -R {os.geteuid()} {_word(path)}")
+            yield problem(f"{path} belongs to another user.", f"sudo chown -R {os.geteuid()} {_quote(path)}")
         elif os.path.exists(path) and not path.stat().st_mode & stat.S_IWUSR:
-            yield problem(f"{path} is read-only.", f"chmod u+w {_word(path)}")
+            yield problem(f"{path} is read-only.", f"chmod u+w {_quote(path)}")
 
 
 def _free_space(folder: Path) -> Iterator[Finding]:
@@ -69,6 +69,7 @@ def _free_space(folder: Path) -> Iterator[Finding]:
 
 
 def check_modes(home: Home) -> Iterator[Finding]:
+    """Warn of files that can hold secrets and are open to other users."""
     private = {home.schedules: 600, home.secrets: 600}
     if os.path.exists(home.runs):  # until its first use, the folder is as the user made it
         private[home.state] = 700
@@ -79,7 +80,7 @@ def check_modes(home: Home) -> Iterator[Finding]:
     for path, mode in private.items():
         if _open_to_others(path):
             yield warning(
-                f"Other users have access to {path}, which can hold secrets.", f"chmod {mode} {_word(path)}"
+                f"Other users have access to {path}, which can hold secrets.", f"chmod {mode} {_quote(path)}"
             )
 
 
@@ -88,6 +89,7 @@ def _open_to_others(path: Path) -> bool:
 
 
 def check_schedule_file(home: Home) -> Iterator[Finding]:
+    """Check that schedules.json can be read."""
     schedules = load_schedules(home)
     if not schedules.broken:
         held = plural(len(schedules.items), "schedule")
@@ -97,19 +99,20 @@ def check_schedule_file(home: Home) -> Iterator[Finding]:
     elif schedules.content:
         yield problem(
             f"{schedules.broken.message} Meanwhile the last good schedules are in force.",
-            "Mend it, or put the last good one back: ys doctor --restore",
+            "Fix it, or put the last good one back: ys doctor --restore",
         )
     else:
         yield problem(
             f"{schedules.broken.message} There is no last good copy to stand in.",
-            'Mend it. To start again, move it away and write {"version": 1, "schedules": []} in its place.',
+            'Fix it. To start again, move it away and write {"version": 1, "schedules": []} in its place.',
         )
 
 
 def check_config(home: Home) -> Iterator[Finding]:
+    """Check config.toml."""
     loaded = load_config(home)
     if loaded.broken:
-        yield problem(loaded.broken, "Mend it. Meanwhile the last good settings are in force.")
+        yield problem(loaded.broken, "Fix it. Meanwhile the last good settings are in force.")
     elif loaded.content and not loaded.warnings:
         yield ok(f"{home.settings} is valid.")
     for text in loaded.warnings:
@@ -117,6 +120,7 @@ def check_config(home: Home) -> Iterator[Finding]:
 
 
 def check_database(home: Home) -> Iterator[Finding]:
+    """Check state.db, and mention damaged ones that were set aside."""
     if damage := database.damage(home):
         yield problem(
             f"{home.database} is damaged: {damage}",
@@ -124,12 +128,12 @@ def check_database(home: Home) -> Iterator[Finding]:
             "`ys daemon start`. The schedules go on from now; history, the queue and approvals start empty.",
         )
     else:
-        yield ok(f"{home.database} is sound." if home.database.exists() else "There is no database yet.")
+        yield ok(f"{home.database} is intact." if home.database.exists() else "There is no database yet.")
     for aside in sorted(home.state.glob(f"{home.database.name}.damaged-*")):
         if not aside.name.endswith(("-wal", "-shm")):
             yield warning(
                 f"A damaged database was set aside as {aside}.",
-                f"Once you no longer want its history: rm {_word(aside)}*",
+                f"Once you no longer want its history: rm {_quote(aside)}*",
             )
 
 
@@ -137,6 +141,7 @@ _NOT_BROKEN = ok("schedules.json is not broken, so nothing was restored.")
 
 
 def restore(home: Home) -> Iterator[Finding]:
+    """Put the last good schedules.json back if the file is broken, keeping the broken one."""
     refuse_agent()
     if not load_schedules(home).broken:
         yield _NOT_BROKEN
@@ -147,7 +152,7 @@ def restore(home: Home) -> Iterator[Finding]:
             yield _NOT_BROKEN
             return
         if not schedules.content:
-            yield problem("There is no last good schedules.json, so nothing was changed.", "Mend it by hand.")
+            yield problem("There is no last good schedules.json, so nothing was changed.", "Fix it by hand.")
             return
         kept = _replace(home.schedules, schedules.content)
     wake_daemon(home)

@@ -6,8 +6,9 @@ from ys.service.definition import Advice
 
 
 class Finding(NamedTuple):
+    """The outcome of one check."""
+
     level: Literal["ok", "warning", "problem"]
-    """A problem keeps something from running or from being told. A warning may come to."""
     message: str
     fix: str | None = None
     area: str = ""
@@ -16,16 +17,20 @@ class Finding(NamedTuple):
 
 
 def ok(message: str) -> Finding:
+    """Report that something is in order."""
     return Finding("ok", message)
 
 
 def warning(message: str, fix: str) -> Finding:
+    """Report something that may become a problem."""
     return Finding("warning", message, fix)
 
 
 def problem(message: str, fix: str) -> Finding:
+    """Report something that keeps a job from running or the user from being notified."""
     return Finding("problem", message, fix)
 
 
 def from_advice(advice: Advice) -> Finding:
+    """Turn advice on the service into a finding."""
     return Finding("problem" if advice.serious else "warning", advice.message, advice.fix)

@@ -25,16 +25,17 @@ from ys.store.schedule_file import StoredSchedule, load_schedules
 from ys.text import plural
 
 CHECK_LIMIT, TOTAL_LIMIT = 10, 60
-_MOST_THREADS = 16
-_EDIT = "Mend that, or change it with `ys schedule edit`."
+_MAX_THREADS = 16
+_EDIT = "Fix that, or change it with `ys schedule edit`."
 _HUNG = problem(
     "Its checks did not end in time.",
     "See whether its folder, program or --env-file is on a disk that does not answer, or `gh` is stuck.",
 )
-_UNCHECKED = warning("Not checked, as the checks of others took too long.", "Mend those, and run this again.")
+_UNCHECKED = warning("Not checked, as the checks of others took too long.", "Fix those, and run this again.")
 
 
 def check_schedules(home: Home) -> Iterator[Finding]:
+    """Check each schedule, and group those with the same finding."""
     schedules = load_schedules(home)
     path = (daemon_environment(home) or {}).get("PATH")
     checked = _check_all(home, [item.schedule for item in schedules.items.values() if item.schedule], path)
@@ -51,7 +52,7 @@ def check_schedules(home: Home) -> Iterator[Finding]:
 
 
 def _session(home: Home) -> Session:
-    """One that works whatever is broken. Each such thing has a finding of its own."""
+    """Open a session that works whatever is broken. Each such thing has a finding of its own."""
     session = Session(home, lambda _: None)
     try:
         _ = session.zone
@@ -65,13 +66,11 @@ def _session(home: Home) -> Session:
 
 
 def _weighed(ctx: Context, item: StoredSchedule, found: list[Finding]) -> list[Finding]:
-    """What is wrong with a schedule matters less when it is off, and not at all when it is over."""
+    """Weigh a schedule's findings: they matter less when it is off, and not at all when it is over."""
     schedule = item.schedule
     if schedule is None:
         return [
-            problem(
-                f"It never fires, as {item.problem}", f"Mend or delete the entry in {ctx.home.schedules}."
-            )
+            problem(f"It never fires, as {item.problem}", f"Fix or delete the entry in {ctx.home.schedules}.")
         ]
     state = StateInfo(State.ON if schedule.enabled else State.OFF)
     with suppress(sqlite3.Error):
@@ -102,7 +101,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
     except Exception as error:  # one schedule must not hide the others
         return [
             *found,
-            problem(f"Its checks broke: {error!r}", "Mend any other finding, and run this again."),
+            problem(f"Its checks broke: {error!r}", "Fix any other finding, and run this again."),
         ]
     state, reason = checked.problem or ("", "")
     if state:
@@ -117,7 +116,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
 
 
 def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -> dict[str, list[Finding]]:
-    """By id. A dead mount hangs whoever touches it, so the checks run in threads that can be left behind."""
+    """Check schedules, by id, in threads that can be left behind if a dead mount hangs them."""
     waiting = deque(schedules)
     began: dict[str, float] = {}
     results: dict[str, list[Finding]] = {}
@@ -130,7 +129,7 @@ def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -
 
     threads, ended, deadline = 0, 0, time.monotonic() + TOTAL_LIMIT
     while len(results) < len(schedules) and time.monotonic() < deadline:
-        if waiting and len(results) == ended and threads < _MOST_THREADS:  # all that there are, are held up
+        if waiting and len(results) == ended and threads < _MAX_THREADS:  # all that there are, are held up
             threading.Thread(target=work, daemon=True).start()
             threads += 1
         ended = len(results)

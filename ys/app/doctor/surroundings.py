@@ -29,10 +29,11 @@ from ys.system.zone import local_zone, zone_name
 from ys.text import quoted
 
 ANSWER_WAIT = 10
-_RESTART = "To restart it, which leaves runs going: ys daemon stop; ys daemon start"
+_RESTART = "To restart it, which leaves jobs running: ys daemon stop; ys daemon start"
 
 
 def check_daemon(home: Home) -> Iterator[Finding]:
+    """Check that a daemon runs, answers and is of this version."""
     daemon = running_daemon(home)
     if not daemon:
         needed = any(
@@ -74,6 +75,7 @@ def check_runner(_home: Home) -> Iterator[Finding]:
 
 
 def check_service(home: Home) -> Iterator[Finding]:
+    """Check that the service is installed and runs the daemon."""
     try:
         status = service.status(home)
     except Refused as error:
@@ -100,11 +102,11 @@ def check_service(home: Home) -> Iterator[Finding]:
 
 
 def check_zone(home: Home) -> Iterator[Finding]:
+    """Check that the time zone can be read, and that the daemon has the same one."""
     try:
         yield ok(f"The time zone is {zone_name(local_zone())}.")
     except Refused as error:
-        cause, _, fix = str(error).rpartition(". ")
-        yield problem(f"{cause}.", fix)
+        yield problem(error.message, error.fix or "")
     yield from map(from_advice, _zone_advice(home))
 
 
@@ -118,8 +120,8 @@ def _zone_advice(home: Home) -> Iterator[Advice]:
         )
 
 
-def left_in_the_shell(home: Home) -> list[Advice]:
-    """What a daemon started from this shell would have, and the one that runs has not."""
+def shell_advice(home: Home) -> list[Advice]:
+    """List the secrets and the zone that this shell has and the running daemon lacks."""
     config = load_config(home).config
     return [
         *filter(None, (secret_advice(name, config, home) for name in config.channels)),

@@ -1,19 +1,11 @@
 """`ys approve`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import click
 
-from ys.cli.common import here, json_option, open_session
+from ys.cli.common import json_option, open_client
 from ys.cli.options import flag_options
 from ys.cli.render.output import say, show_json
 from ys.errors import Refused
-
-if TYPE_CHECKING:
-    from ys.app.approvals.tests import Request
-    from ys.app.session import Session
 
 
 @click.command()
@@ -28,46 +20,30 @@ def approve(reference: str | None, workspace: str | None, worktree: str | None, 
 
     Approval guards against accidents. It is no sandbox: an approved test can do all that you can.
     """
-    from ys.app.approvals import tests
-    from ys.cli.prompts import cannot_ask, review
-    from ys.cli.proposals import pending_json, review_proposals
+    from ys.cli.prompts import review_proposals, review_test
 
-    session = open_session()
+    client = open_client()
     if as_json:
         proposals = [
             each
-            for each in pending_json(session)
-            if reference is None or reference == each["name"] or each["id"].startswith(reference)
+            for each in client.approvals.proposals()
+            if reference is None or reference == each.name or each.id.startswith(reference)
         ]
-        show_json([*(request.to_json() for request in tests.waiting(session, reference)), *proposals])
+        show_json([*client.approvals.tests(reference), *proposals])
         return
-    if why := cannot_ask():
+    if why := client.approvals.why_cannot_approve():
         raise Refused(why)
-    placed = reference and (workspace or worktree)
-    requests = [] if placed else tests.waiting(session, reference)
-    answers = [review(session, request) for request in requests]
-    proposed = 0 if placed else review_proposals(session, reference)
-    if reference and (request := _named(session, reference, workspace, worktree, bool(requests or proposed))):
-        if request.approved and not (request.runs or request.schedules):
+    answers, proposed = [], 0
+    if not (reference and (workspace or worktree)):
+        answers = [review_test(client, test) for test in client.approvals.tests(reference)]
+        proposed = review_proposals(client, reference)
+    if reference and not (answers or proposed):
+        test = client.approvals.test(reference, workspace=workspace, worktree=worktree)
+        if test.approved and not (test.runs or test.schedules):
             say(f"The test {reference} is approved as it stands, and nothing waits for it.")
         else:
-            answers.append(review(session, request))
-    elif not (requests or proposed):
+            answers.append(review_test(client, test))
+    elif not (answers or proposed):
         say("Nothing waits for approval. To approve a test before its first run: ys approve ID")
     if not all(answers):
         raise click.exceptions.Exit(1)
-
-
-def _named(
-    session: Session, id: str, where: str | None, ref: str | None, found_elsewhere: bool
-) -> Request | None:
-    """The workspace's test of that id, unless something that waits has answered to it."""
-    from ys.app.approvals.tests import request_for
-    from ys.steps.smoke_tests import find_test
-    from ys.workspace.checkouts import find
-
-    if found_elsewhere:
-        return None
-    workspace = find(where, here())
-    file = find_test(id, workspace, workspace.commit_of(ref) if ref else None)
-    return request_for(session, workspace, file)

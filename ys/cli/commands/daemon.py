@@ -1,12 +1,19 @@
 """`ys daemon`."""
 
+from __future__ import annotations
+
+import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from ys import __version__
-from ys.cli.common import current_home, json_option
+from ys.cli.common import json_option, open_client
 from ys.cli.render.output import show, show_json, warn
+
+if TYPE_CHECKING:
+    from ys.client.machine import DaemonStatus
 
 NOT_RUNNING = 3
 
@@ -21,67 +28,48 @@ def group(ctx: click.Context) -> None:
     if ctx.invoked_subcommand is None:
         from ys.daemon.loop import serve
         from ys.service.manager import installed_for
+        from ys.store.home import Home
 
-        home = current_home()
+        home = Home(os.environ.get("YS_HOME"))
         if service := installed_for(home.folder):
             service.protect_log()  # launchd makes a deleted one again, readable by all
         serve(home)
 
 
-def _report(as_json: bool, text: str) -> bool:
-    from ys.app.daemon_control import service_of
-    from ys.service.manager import installed_for
-    from ys.store.daemon_lock import running_daemon
-
-    home = current_home()
-    daemon = running_daemon(home)
-    service = service_of(home, daemon)
+def _report(daemon: DaemonStatus, as_json: bool, text: str) -> None:
     if as_json:
-        facts = {"pid": daemon and daemon.pid, "version": daemon and daemon.version}
-        show_json({"running": bool(daemon), **facts, "service": service.name if service else None})
+        show_json(daemon)
     else:
-        show(
-            text
-            + (f" (process {daemon.pid}{f', under {service.name}' if service else ''})" if daemon else "")
-        )
-    if daemon and not service and installed_for(home.folder):
+        under = f", under {daemon.service}" if daemon.service else ""
+        show(f"{text} (process {daemon.pid}{under})" if daemon.running else text)
+    if daemon.outside_service:
         warn("It runs outside the service, so nothing restarts it. To hand it over: ys service install")
-    if daemon and daemon.version not in (None, __version__):
+    if daemon.version not in (None, __version__):
         warn(f"It is ys {daemon.version}, and this is {__version__}. Stop it and start it again.")
-    return bool(daemon)
 
 
 @group.command()
 @json_option
 def start(as_json: bool) -> None:
     """Start it in the background, and return once it is ready."""
-    from ys.app import daemon_control
-    from ys.store.schedule_file import load_schedules
-
-    _, started = daemon_control.start(current_home())
-    _report(as_json, "The daemon has started" if started else "The daemon is already running")
-    warn(str(load_schedules(current_home()).broken or ""))
+    daemon = open_client().daemon.start()
+    _report(daemon, as_json, "The daemon has started" if daemon.changed else "The daemon is already running")
 
 
 @group.command()
 @json_option
 def stop(as_json: bool) -> None:
-    """Stop it. Runs that are going go on."""
-    from ys.app import daemon_control
-
-    _report(
-        as_json, "The daemon has stopped" if daemon_control.stop(current_home()) else "No daemon was running"
-    )
+    """Stop it. Running jobs continue."""
+    daemon = open_client().daemon.stop()
+    _report(daemon, as_json, "The daemon has stopped" if daemon.changed else "No daemon was running")
 
 
 @group.command()
 @json_option
 def status(as_json: bool) -> None:
     """Say whether it is running, and exit 3 if not."""
-    from ys.store.daemon_lock import running_daemon
-
-    running = running_daemon(current_home())
-    if not _report(
-        as_json, "The daemon is running" if running else "No daemon is running. Start one: ys daemon start"
-    ):
+    daemon = open_client().daemon.status()
+    text = "The daemon is running" if daemon.running else "No daemon is running. Start one: ys daemon start"
+    _report(daemon, as_json, text)
+    if not daemon.running:
         sys.exit(NOT_RUNNING)

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.common import current_home, json_option
+from ys.cli.common import json_option, open_client
 from ys.cli.host import addressed
 from ys.cli.render.output import paint, show, show_json
 from ys.text import plural, printable, quoted
 
 if TYPE_CHECKING:
-    from ys.app.doctor.finding import Finding
+    from ys.client.machine import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _NAMES_SHOWN = 3
@@ -32,14 +32,11 @@ def doctor(restore: bool, as_json: bool) -> None:
     schedule. It sends nothing, and without --restore it changes nothing.
     Exits 1 on a problem, and 0 if there are only warnings.
     """
-    from ys.app.doctor.examine import examine
-
-    findings = [
-        each._replace(fix=each.fix and addressed(each.fix)) for each in examine(current_home(), restore)
-    ]
+    findings = open_client().doctor.check(restore=restore).findings
     problems, warnings = (sum(each.level == level for each in findings) for level in ("problem", "warning"))
     if as_json:
-        show_json({"ok": not problems, "findings": [finding._asdict() for finding in findings]})
+        found = [each.to_json() | {"fix": each.fix and addressed(each.fix)} for each in findings]
+        show_json({"ok": not problems, "findings": found})
     else:
         for finding in findings:
             _show_finding(finding)
@@ -54,7 +51,7 @@ def _show_finding(finding: Finding) -> None:
     if (more := len(finding.schedules) - _NAMES_SHOWN) > 0:
         names += f" and {more:,} more"
     message = printable(f"{names}: {finding.message}" if names else finding.message)
-    fix = printable(finding.fix or "")
+    fix = printable(addressed(finding.fix or ""))
     if not sys.stdout.isatty():
         click.echo("\t".join([finding.level, finding.area, message, fix]).rstrip("\t"))
         return
@@ -67,6 +64,6 @@ def _show_finding(finding: Finding) -> None:
 
 
 def wrapped(text: str, width: int) -> list[str]:
-    """A command at the end is left whole, so that it can be copied."""
+    """Wrap a text, but leave a command at its end whole, so that it can be copied."""
     words, *command = re.split(r"(?<=:) (?=ys )", text, maxsplit=1) if len(text) > width else [text]
     return textwrap.wrap(words, width, break_long_words=False, break_on_hyphens=False) + command

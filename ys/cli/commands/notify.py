@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ys.cli.common import json_option, open_session
+from ys.cli.common import json_option, open_client
 from ys.cli.render.output import show, show_json, warn
 
 
@@ -22,22 +22,18 @@ def test(channel: str | None, as_json: bool) -> None:
     CHANNEL is `desktop` or a name under [channels] in config.toml. Without one, each channel of the
     default route gets the message. Exits 1 if any could not be reached.
     """
-    from ys.app.channels import send_test
-
-    trials = send_test(open_session(), channel)
+    results = open_client().channels.test(channel)
     if as_json:
-        show_json(
-            [{"channel": each.channel, "delivered": each.delivered, "error": each.error} for each in trials]
-        )
+        show_json(results)
     else:
-        for name, error, caveat in trials:
-            if error:
-                show(f"{name}: not delivered: {error}", "red")
-            elif caveat:
-                show(f"{name}: sent, but not confirmed", "yellow")
+        for each in results:
+            if each.error:
+                show(f"{each.channel}: not delivered: {each.error}", "red")
+            elif each.caveat:
+                show(f"{each.channel}: sent, but not confirmed", "yellow")
             else:
-                show(f"{name}: delivered", "green")
-    for trial in trials:
-        warn(trial.caveat)
-    if any(trial.error for trial in trials):
+                show(f"{each.channel}: delivered", "green")
+    for each in results:
+        warn(each.caveat)
+    if any(each.error for each in results):
         sys.exit(1)

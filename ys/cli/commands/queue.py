@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ys.cli.common import here, json_option, open_session
+from ys.cli.common import json_option, open_client
 from ys.cli.options import GROUPS, JobCommand, changes_from, flag_options
 from ys.cli.render.output import confirm, say, show, show_json, warn
 from ys.cli.render.table import Cell, Column, Part, show_table
@@ -15,8 +15,7 @@ from ys.errors import BadValue
 from ys.text import plural, quoted
 
 if TYPE_CHECKING:
-    from ys.app.queue import ItemView
-    from ys.app.session import Session
+    from ys.client.queue import QueueItem
 
 _FLAGS = [
     *(flag.name for title in ("What to run (one)", "Where", "With") for flag in GROUPS[title]),
@@ -24,7 +23,6 @@ _FLAGS = [
 ]
 _TARGETS = {"argv", "command", "prompt", "prompt_file", "workflow", "test"}
 _COLOURS = {"running": "cyan", "completed": "green", "dead": "red"}
-_STALLED = "nothing in the queue will start"
 _items_argument = click.argument("references", metavar="ID...", nargs=-1, required=True)
 
 
@@ -70,23 +68,19 @@ def add(name: str | None, backoff: str, as_json: bool, **values: Any) -> None:
       ys queue add --command 'make release' --attempts 3
       ys queue add -- rsync -a photos/ nas:photos/
     """
-    from ys.app import queue
-
-    session, changes = open_session(), changes_from(values)
+    changes = changes_from(values)
     if not changes.keys() & _TARGETS:
         raise BadValue(
             "Say what to run: a prompt in quotes, -- PROGRAM ARGS…, --command, --workflow or --test."
         )
-    if "workspace" not in changes:
-        changes.setdefault("cwd", here())
-    view = queue.add(session, changes, here(), name, backoff)
+    item = open_client().queue.add(name=name, backoff=backoff, **changes)
     if as_json:
-        show_json(_synced(session, view))
+        show_json(item)
     else:
-        show(view.item.id)
-        if view.run and view.run.started_at:
-            say(f"It has started. To follow it: ys run logs --follow {view.run.id}", "dim")
-    warn(session.daemon_note(_STALLED))
+        show(item.id)
+        if item.last_run and item.last_run.started_at:
+            say(f"It has started. To follow it: ys run logs --follow {item.run}", "dim")
+    warn(item.daemon_note)
 
 
 @group.command("list")
@@ -94,23 +88,18 @@ def add(name: str | None, backoff: str, as_json: bool, **values: Any) -> None:
 @json_option
 def list_(everything: bool, as_json: bool) -> None:
     """List the items that are pending or running, oldest first."""
-    from ys.app import queue
-    from ys.store.daemon_lock import running_daemon
-    from ys.store.queue import STATES
-
-    session = open_session()
-    views = queue.listed(session, STATES if everything else queue.OPEN)
+    queue = open_client().queue
+    items = queue.items(all=everything)
     if as_json:
-        show_json([view.to_json(session.zone) for view in views])
+        show_json(items)
     else:
         columns = [Column("ITEM"), Column("STATE"), Column("WHAT", 16), Column("TRIED"), Column("RUN")]
-        show_table([*columns, Column("REASON", 12)], [_row(view) for view in views])
-        if not views:
+        show_table([*columns, Column("REASON", 12)], [_row(item) for item in items])
+        if not items:
             say("The queue is empty." if everything else "Nothing is pending or running.", "dim")
-        if not everything and (dead := queue.listed(session, ["dead"])):
-            say(f"{plural(len(dead), 'dead item')}: ys queue list --all", "red")
-    if any(view.item.state == "pending" for view in views) and not running_daemon(session.home):
-        warn(session.daemon_note(_STALLED))
+        if not everything and (dead := queue.count_dead()):
+            say(f"{plural(dead, 'dead item')}: ys queue list --all", "red")
+    warn(next((item.daemon_note for item in items if item.state == "pending"), None))
 
 
 @group.command()
@@ -118,15 +107,12 @@ def list_(everything: bool, as_json: bool) -> None:
 @json_option
 def remove(references: tuple[str, ...], as_json: bool) -> None:
     """Take items off the queue. A run that has started goes on."""
-    from ys.app import queue
-
-    session = open_session()
-    views = queue.remove(session, references)
+    items = open_client().queue.remove(*references)
     if as_json:
-        show_json([_synced(session, view) | {"removed": True} for view in views])
+        show_json(items)
     else:
-        show("\n".join(f"Removed {view.item.name} ({view.item.id})" for view in views))
-    _mention_running(views)
+        show("\n".join(f"Removed {item.name} ({item.id})" for item in items))
+    _mention_running(items)
 
 
 @group.command()
@@ -134,15 +120,12 @@ def remove(references: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def retry(references: tuple[str, ...], as_json: bool) -> None:
     """Give a dead item its attempts again, or end a pending one's delay."""
-    from ys.app import queue
-
-    session = open_session()
-    views = queue.retry(session, references)
+    items = open_client().queue.retry(*references)
     if as_json:
-        show_json([_synced(session, view) for view in views])
+        show_json(items)
     else:
-        show("\n".join(f"{view.item.name} ({view.item.id}): {view.item.state}" for view in views))
-    warn(session.daemon_note(_STALLED))
+        show("\n".join(f"{item.name} ({item.id}): {item.state}" for item in items))
+    warn(items[0].daemon_note)
 
 
 @group.command()
@@ -150,46 +133,36 @@ def retry(references: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def clear(yes: bool, as_json: bool) -> None:
     """Remove every item but the one that is running."""
-    from ys.app import queue
-    from ys.app.session import refuse_agent
 
-    refuse_agent()
-    session = open_session()
-    items = [view.item for view in queue.listed(session, ["pending", "completed", "dead"])]
-    if items and not yes:
+    def ask(items: list[QueueItem]) -> None:
         pending = sum(item.state == "pending" for item in items)
         confirm(f"Remove {plural(len(items), 'item')} from the queue ({pending:,} pending)?")
-    views = queue.clear(session, [item.id for item in items]) if items else []
+
+    queue = open_client().queue
+    removed = queue.clear() if yes else queue.clear(ask)
     if as_json:
-        show_json([_synced(session, view) | {"removed": True} for view in views])
+        show_json(removed)
     else:
-        show(f"Removed {plural(len(views), 'item')}")
-    _mention_running(queue.listed(session, ["running"]))
+        show(f"Removed {plural(len(removed), 'item')}")
+    _mention_running(queue.items())
 
 
-def _synced(session: Session, view: ItemView) -> dict[str, Any]:
-    return view.to_json(session.zone) | {"daemon_synced": session.daemon_synced}
+def _mention_running(items: list[QueueItem]) -> None:
+    for item in items:
+        if item.last_run and item.last_run.is_open:
+            warn(f"The run of {item.name} goes on. To end it: ys run cancel {item.run}")
 
 
-def _mention_running(views: list[ItemView]) -> None:
-    for view in views:
-        if view.run and view.run.is_open:
-            warn(f"The run of {view.item.name} goes on. To end it: ys run cancel {view.run.id}")
+def _row(item: QueueItem) -> list[Cell]:
+    from ys.cli.render.words import relative, timestamp
 
-
-def _row(view: ItemView) -> list[Cell]:
-    from ys.app.schedules.changes import name_from_target
-    from ys.cli.render.words import relative
-
-    item, now = view.item, time.time()
-    waits = item.state == "pending" and item.eligible_at > now
-    reasons = [f"again {relative(item.eligible_at, now)}" if waits else None, view.reason]
-    name = "" if item.name == name_from_target(view.job) else f"{item.name}: "
+    eligible_at, now = timestamp(item.eligible_at) if item.eligible_at else 0, time.time()
+    reasons = [f"again {relative(eligible_at, now)}" if eligible_at > now else None, item.reason]
     return [
         Part(item.id, "dim"),
         Part(item.state, _COLOURS.get(item.state)),
-        [Part(name, "bold"), Part(view.job.target.summary())],
-        f"{item.attempts}/{view.job.attempts}",
-        Part(item.entry_id or "-", "dim"),
+        [Part(f"{item.name}: " if item.named else "", "bold"), Part(item.summary)],
+        f"{item.attempts}/{item.max_attempts}",
+        Part(item.run or "-", "dim"),
         ": ".join(filter(None, reasons)),
     ]

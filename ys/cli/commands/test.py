@@ -1,20 +1,14 @@
 """`ys test`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
-from ys.cli.commands.definitions import files_argument, outline, run_options, start_run, validate_files
-from ys.cli.common import here, json_option, open_session
-from ys.cli.options import flag_options
+from ys.cli.commands.definitions import files_argument, report_validations, run_options
+from ys.cli.common import json_option, open_client
+from ys.cli.options import changes_from, flag_options
 from ys.cli.render.output import say, show, show_json
-
-if TYPE_CHECKING:
-    from ys.app.session import Session
-    from ys.steps.smoke_tests import SmokeFile
-    from ys.workspace.checkouts import Workspace
 
 _STYLES = {
     "approved": "green",
@@ -33,53 +27,33 @@ def group() -> None:
     """
 
 
-def _summary(session: Session, workspace: Workspace, file: SmokeFile) -> dict[str, Any]:
-    from ys.steps.format.definition import Invalid
-    from ys.store import approvals
-
-    approved = approvals.is_approved(session.db, workspace.project, file.id, file.sha256)
-    facts = {"id": file.id, "name": None, "description": None, "version": None, "state": "invalid"}
-    facts |= {"file": file.source, "sha256": file.sha256}
-    if isinstance(parsed := file.parsed, Invalid):
-        return facts | {"approved": False, "problems": parsed.problems}
-    state = "changed" if approvals.last_approved(session.db, workspace.project, file.id) else "new"
-    state = "needs-newer-ys" if not parsed.runnable else "approved" if approved else state
-    head = {"name": parsed.name, "description": parsed.description, "version": parsed.version}
-    return facts | head | {"state": state, "approved": approved, "problems": []}
-
-
 @group.command("list")
 @flag_options(["workspace"])
 @json_option
 def list_(workspace: str | None, as_json: bool) -> None:
     """List a workspace's tests, and whether each is approved."""
     from ys.cli.render.table import Column, Part, show_table
-    from ys.steps import smoke_tests
-    from ys.workspace.checkouts import find
 
-    session, place = open_session(), find(workspace, here())
-    tests = sorted(
-        (_summary(session, place, file) for file in smoke_tests.files(place)), key=lambda test: test["id"]
-    )
-    for test in tests:
-        if twin := next((each for each in tests if each["id"] == test["id"] and each is not test), None):
-            test |= {"state": "invalid", "problems": [*test["problems"], f"{twin['file']} has the same id."]}
+    client = open_client()
+    tests = client.tests.list(workspace)
     if as_json:
         show_json(tests)
-    elif not tests:
-        say(f"No tests in {place.path}/{smoke_tests.FOLDER}.")
-    else:
-        show_table(
-            [Column("ID"), Column("STATE"), Column("NAME", 10)],
+        return
+    root, folder = client.tests.folder(workspace)
+    if not tests:
+        say(f"No tests in {root}/{folder}.")
+        return
+    show_table(
+        [Column("ID"), Column("STATE"), Column("NAME", 10)],
+        [
             [
-                [
-                    Part(test["id"], "bold"),
-                    Part(test["state"], _STYLES[test["state"]]),
-                    test["problems"][0].removeprefix(f"{place.path}/") if test["problems"] else test["name"],
-                ]
-                for test in tests
-            ],
-        )
+                Part(test.id, "bold"),
+                Part(test.state, _STYLES[test.state]),
+                test.problems[0].removeprefix(f"{root}/") if test.problems else test.name or "",
+            ]
+            for test in tests
+        ],
+    )
 
 
 @group.command("show")
@@ -88,17 +62,11 @@ def list_(workspace: str | None, as_json: bool) -> None:
 @json_option
 def show_(id: str, workspace: str | None, as_json: bool) -> None:
     """Show all that a test does."""
-    from ys.steps.display import listing
-    from ys.steps.smoke_tests import find_test
-    from ys.workspace.checkouts import find
-
-    place = find(workspace, here())
-    file = find_test(id, place)
-    facts = _summary(open_session(), place, file)
+    test = open_client().tests.get(id, workspace)
     if as_json:
-        show_json(facts | outline(file.definition) | {"content": file.content.decode("utf-8-sig")})
+        show_json(test)
     else:
-        show(f"{listing(file.definition)}\n\nfile: {file.source}\nstate: {facts['state']}")
+        show(f"{test.listing}\n\nfile: {test.file}\nstate: {test.state}")
 
 
 @group.command()
@@ -106,9 +74,7 @@ def show_(id: str, workspace: str | None, as_json: bool) -> None:
 @json_option
 def validate(paths: tuple[str, ...], as_json: bool) -> None:
     """Print every problem in a test's file, as file:line:column: message."""
-    from ys.steps.format.parse import parse_test
-
-    validate_files(paths, parse_test, as_json)
+    report_validations(list(map(open_client().tests.validate, paths)), as_json)
 
 
 @group.command()
@@ -121,4 +87,10 @@ def run(key: str | None, wait: bool, as_json: bool, **values: Any) -> None:
     Example:
       ys test run login --input user=ada --wait
     """
-    start_run(values, key, wait, as_json)
+    from ys.cli.commands.run_wait import report_started
+    from ys.cli.prompts import review_test
+
+    client = open_client()
+    review = partial(review_test, client)
+    started = client.tests.run(key=key, attended=wait, review=review, **changes_from(values))
+    report_started(client, started.id, wait, as_json)

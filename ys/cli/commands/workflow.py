@@ -1,21 +1,14 @@
 """`ys workflow`."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ys.cli.commands.definitions import files_argument, outline, run_options, start_run, validate_files
-from ys.cli.common import json_option, open_session
+from ys.cli.commands.definitions import files_argument, report_validations, run_options
+from ys.cli.common import json_option, open_client
 from ys.cli.render.output import say, show, show_json
-from ys.errors import Refused
-from ys.text import quoted
-
-if TYPE_CHECKING:
-    from ys.app.session import Session
-    from ys.steps.library import Version
+from ys.cli.options import changes_from
 
 _workflow_argument = click.argument("workflow", metavar="ID[@N]")
 
@@ -28,40 +21,26 @@ def group() -> None:
     """
 
 
-def _load(session: Session, typed: str, otherwise: int | None = None) -> Version:
-    from ys.app.schedules.changes import workflow_reference
-    from ys.steps.library import load
-
-    reference = workflow_reference(typed)
-    return load(session.home, reference["workflow"], reference.get("version", otherwise))
-
-
 @group.command()
 @click.argument("path", metavar="FILE", type=click.Path(readable=False))
 @json_option
 def add(path: str, as_json: bool) -> None:
     """Validate a file and store it as its workflow's next version. Nothing runs."""
-    from ys.app import workflows
-
-    session = open_session()
-    version, new = workflows.add(session, path)
+    stored = open_client().workflows.add(path)
     if as_json:
-        show_json(workflows.summary(session, version.id, version.number) | {"new": new})
+        show_json(stored)
     else:
-        verb = "Added" if new else "Already stored as"
-        show(f"{verb} {version.id}@{version.number} (SHA-256 {version.sha256})")
+        verb = "Added" if stored.new else "Already stored as"
+        show(f"{verb} {stored.id}@{stored.version} (SHA-256 {stored.sha256})")
 
 
 @group.command("list")
 @json_option
 def list_(as_json: bool) -> None:
     """List the workflows, each at its newest version."""
-    from ys.app.workflows import summary
     from ys.cli.render.table import Column, Part, show_table
-    from ys.steps.library import ids
 
-    session = open_session()
-    found = [summary(session, id) for id in ids(session.home)]
+    found = open_client().workflows.list()
     if as_json:
         show_json(found)
         return
@@ -69,9 +48,9 @@ def list_(as_json: bool) -> None:
         [Column("ID"), Column("VERSION"), Column("NAME", 10)],
         [
             [
-                Part(each["id"], "bold"),
-                "built in" if each["built_in"] else str(each["version"]),
-                Part(each["problem"], "red") if each["problem"] else each["name"],
+                Part(each.id, "bold"),
+                "built in" if each.built_in else str(each.version),
+                Part(each.problem, "red") if each.problem else each.name or "",
             ]
             for each in found
         ],
@@ -83,21 +62,13 @@ def list_(as_json: bool) -> None:
 @json_option
 def show_(workflow: str, as_json: bool) -> None:
     """Show all that a workflow does, and its versions."""
-    from ys.app.workflows import summary
-    from ys.steps.display import listing
-    from ys.steps.library import versions
-
-    session = open_session()
-    version = _load(session, workflow)
-    known = versions(session.home, version.id)
+    found = open_client().workflows.get(workflow)
     if as_json:
-        more = {"content": version.content.decode("utf-8-sig")}
-        history = {"versions": [{"version": number, "sha256": digest} for number, digest in known.items()]}
-        show_json(summary(session, version.id, version.number) | outline(version.definition) | more | history)
+        show_json(found)
         return
-    show(f"{listing(version.definition)}\n\nversions:")
-    for number, digest in known.items():
-        show(f"{'*' if number == version.number else ' '} {number}  {digest}")
+    show(f"{found.listing}\n\nversions:")
+    for each in found.versions:
+        show(f"{'*' if each['version'] == found.version else ' '} {each['version']}  {each['sha256']}")
 
 
 @group.command()
@@ -105,9 +76,7 @@ def show_(workflow: str, as_json: bool) -> None:
 @json_option
 def validate(paths: tuple[str, ...], as_json: bool) -> None:
     """Print every problem in a workflow's file, as file:line:column: message."""
-    from ys.app import workflows
-
-    validate_files(paths, partial(workflows.validate, open_session()), as_json)
+    report_validations(list(map(open_client().workflows.validate, paths)), as_json)
 
 
 @group.command()
@@ -117,28 +86,20 @@ def validate(paths: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def graph(workflow: str, reference: str | None, as_mermaid: bool, as_json: bool) -> None:
     """Draw the steps, and what each needs."""
-    from ys.app.runs.follow import look_up
     from ys.cli.render.table import on_terminal, terminal_width
-    from ys.steps.display import draw, mermaid
 
-    session = open_session()
-    entry = look_up(session, reference) if reference else None
-    ran, steps = (entry.details.get("version"), entry.details.get("steps")) if entry else (None, None)
-    if entry and (entry.kind, entry.subject) != ("workflow", workflow.partition("@")[0]):
-        raise Refused(f"Run {entry.id} is not of {quoted(workflow)}. See: ys run list --workflow ID")
-    version = _load(session, workflow, ran)
-    if entry and ran not in (None, version.number):
-        raise Refused(f"Run {entry.id} is of {version.id}@{ran}. Leave out the @{version.number}.")
+    drawn = open_client().workflows.graph(
+        workflow,
+        run=reference,
+        style=None if as_json else "mermaid" if as_mermaid else "text",
+        width=terminal_width() if on_terminal() else None,
+    )
     if as_json:
-        went = {step["id"]: step for step in steps or []}
-        nodes = [step | went.get(step["id"], {}) for step in outline(version.definition)["steps"]]
-        show_json({"id": version.id, "version": version.number, "run": entry and entry.id, "steps": nodes})
-    elif as_mermaid:
-        show(mermaid(version.definition, steps))
+        show_json(drawn)
     else:
-        show(draw(version.definition, steps, terminal_width() if on_terminal() else None))
-    if entry and not steps:
-        say(f"Run {entry.id} has started no step: it is {entry.status}.")
+        show(drawn.drawing)
+    if drawn.not_started:
+        say(f"Run {drawn.run} has started no step: it is {drawn.not_started}.")
 
 
 @group.command()
@@ -151,4 +112,8 @@ def run(key: str | None, wait: bool, as_json: bool, **values: Any) -> None:
     Example:
       ys workflow run code-review --input reviewer=claude --wait
     """
-    start_run(values, key, wait, as_json)
+    from ys.cli.commands.run_wait import report_started
+
+    client = open_client()
+    started = client.workflows.run(key=key, attended=wait, **changes_from(values))
+    report_started(client, started.id, wait, as_json)

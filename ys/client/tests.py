@@ -1,0 +1,227 @@
+"""`client.tests`, and what it shares with `client.workflows`: validating files and starting a run."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ys.agents import started_by_ys
+from ys.agents.slots import AgentSlot
+from ys.app.approvals.tests import request_for
+from ys.app.runs.follow import look_up
+from ys.app.runs.start import run_job
+from ys.app.schedules.changes import build_job, name_from_target
+from ys.app.schedules.checks import Unread, check_job, resolve
+from ys.app.session import Session
+from ys.client.access import Access, here
+from ys.client.approvals import TestApproval, describe_request, why_cannot_approve
+from ys.client.describe import report_run
+from ys.client.results import Result, RunReport
+from ys.core.entry import Memo
+from ys.core.job import WorkflowTarget
+from ys.errors import Refused, option_name
+from ys.steps import library, smoke_tests
+from ys.steps.display import listing
+from ys.steps.format.definition import Definition, Invalid
+from ys.steps.format.parse import parse_test
+from ys.steps.smoke_tests import SmokeFile
+from ys.store import approvals, entries
+from ys.text import quoted
+from ys.workspace import checkouts
+
+Review = Callable[[TestApproval], bool]
+"""Shows a test to the person at the terminal, approves it if they agree, and says whether they did."""
+
+
+class Validation(Result):
+    """Whether the file of a test or a workflow is valid."""
+
+    file: str
+    id: str | None
+    valid: bool
+    problems: list[str]
+    """Each as `file:line:column: message`."""
+
+
+class Outlined(Result, not_in_json=("listing",)):
+    """The attributes that a test or a workflow has only when it comes from `get`."""
+
+    timeout: float | None = None
+    inputs: Sequence[dict[str, Any]] = ()
+    steps: Sequence[dict[str, Any]] = ()
+    content: str = ""
+    listing: str = ""
+    """All that it does, as text to read."""
+
+
+class SmokeTest(Outlined):
+    """A smoke test of a workspace."""
+
+    id: str
+    name: str | None
+    description: str | None
+    version: int | None
+    state: str
+    """`approved`, `new`, `changed`, `invalid` or `needs-newer-ys`."""
+    file: str
+    sha256: str
+    approved: bool
+    problems: list[str]
+
+
+class Tests:
+    """The smoke tests in the .yardsort/tests/ of a workspace, by default the current one."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def folder(self, workspace: str | None = None) -> tuple[str, str]:
+        """Return the workspace's path, and the folder in it that holds its tests."""
+        with self._access.home():
+            return checkouts.find(workspace, here()).path, smoke_tests.FOLDER
+
+    def list(self, workspace: str | None = None) -> list[SmokeTest]:
+        """List the tests by id, the invalid ones too."""
+        with self._access.session() as session:
+            place = checkouts.find(workspace, here())
+            files = sorted(smoke_tests.files(place), key=lambda file: file.id)
+            return [_describe(session, place, file, files) for file in files]
+
+    def get(self, id: str, workspace: str | None = None) -> SmokeTest:
+        """Return one test, with its steps and content."""
+        with self._access.session() as session:
+            place = checkouts.find(workspace, here())
+            file = smoke_tests.find_test(id, place)
+            return _describe(session, place, file, [], **outline(file.definition, file.content))
+
+    def validate(self, path: str) -> Validation:
+        """Find every problem in a test's file."""
+        with self._access.home():
+            return validate_file(path, parse_test)
+
+    def run(
+        self,
+        test: str,
+        *,
+        key: str | None = None,
+        attended: bool = False,
+        review: Review | None = None,
+        **options: Any,
+    ) -> RunReport:
+        """Start a test now, with the options of `ys test run`.
+
+        `attended` says that the caller will wait for the run, so nobody is notified. A test that is not approved
+        goes to `review`. Without that or a terminal, its run waits for `ys approve`, or is refused if attended.
+        """
+        with self._access.session() as session:
+            return start_run(session, options | {"test": test}, key, attended, review)
+
+
+def _describe(
+    session: Session, workspace: checkouts.Workspace, file: SmokeFile, others: list[SmokeFile], **more: Any
+) -> SmokeTest:
+    parsed = None if isinstance(file.parsed, Invalid) else file.parsed
+    problems = list(file.parsed.problems) if isinstance(file.parsed, Invalid) else []
+    if twin := next((each for each in others if each.id == file.id and each is not file), None):
+        problems.append(f"{twin.source} has the same id.")
+    approved = bool(parsed) and approvals.is_approved(session.db, workspace.project, file.id, file.sha256)
+    if problems or not parsed:
+        state = "invalid"
+    elif not parsed.runnable:
+        state = "needs-newer-ys"
+    elif approved:
+        state = "approved"
+    else:
+        state = "changed" if approvals.last_approved(session.db, workspace.project, file.id) else "new"
+    return SmokeTest(
+        id=file.id,
+        name=parsed.name if parsed else None,
+        description=parsed.description if parsed else None,
+        version=parsed.version if parsed else None,
+        state=state,
+        file=file.source,
+        sha256=file.sha256,
+        approved=approved,
+        problems=problems,
+        **more,
+    )
+
+
+def outline(definition: Definition, content: bytes) -> dict[str, Any]:
+    """Return the attributes of `Outlined` for a test or a workflow."""
+    return {
+        "timeout": definition.timeout,
+        "inputs": list(map(asdict, definition.inputs)),
+        "steps": outline_steps(definition),
+        "content": content.decode("utf-8-sig"),
+        "listing": listing(definition),
+    }
+
+
+def outline_steps(definition: Definition) -> list[dict[str, Any]]:
+    """List the steps without their settings."""
+    return [
+        {"id": step.id, "action": step.action, "phase": step.phase, "needs": step.needs}
+        for step in definition.steps
+    ]
+
+
+def validate_file(path: str, parse: Callable[[bytes, str], Definition]) -> Validation:
+    """Read a file, and collect the problems that `parse` finds in it."""
+    id, problems = None, []
+    try:
+        definition = parse(smoke_tests.read_file(path), path)
+        id = definition.id
+        if not definition.runnable:
+            problems = [f"{path}:1:1: version {definition.version} of the format takes a newer ys."]
+    except Invalid as invalid:
+        problems = invalid.problems
+    except Refused as refusal:
+        problems = [f"{path}:1:1: {refusal}"]
+    return Validation(file=path, id=id, valid=not problems, problems=problems)
+
+
+def start_run(
+    session: Session, options: dict[str, Any], key: str | None, attended: bool, review: Review | None = None
+) -> RunReport:
+    """Start a run of a test or a workflow, or return the one that has this key."""
+    job = build_job(resolve(session, options | ({"notify": "never"} if attended else {}), None, here()))
+    entry = entries.keyed(session.db, key, job) if key and key.isprintable() else None
+    if entry is None:
+        person = attended and sys.stdin.isatty()
+        findings = check_job(session, job, attended=person)
+        if attended and isinstance(job.target, WorkflowTarget):
+            _refuse_deadlock(session, job.target)
+        approved = _ask_approval(session, findings.unread, attended, review) if findings.unread else None
+        for warning in [] if approved else findings.warnings:
+            session.warn(warning)
+        memo = Memo(person=person, approved=approved)
+        entry = run_job(session, job, name_from_target(job), key, attended, memo)
+    return report_run(session, look_up(session, entry.id))
+
+
+def _ask_approval(session: Session, unread: Unread, attended: bool, review: Review | None) -> str | None:
+    """Return the hash of the content approved for this run. With none, the run waits for `ys approve`."""
+    if not review or why_cannot_approve():
+        if attended:
+            raise Refused(f"Nothing was started: {unread.reason}, in a terminal.")
+        return None
+    if not review(describe_request(request_for(session, unread.workspace, unread.file, one_run=True))):
+        raise Refused("Nothing was started.")
+    return unread.file.sha256
+
+
+def _refuse_deadlock(session: Session, target: WorkflowTarget) -> None:
+    """Refuse to let an agent wait for agent steps while it holds the last place that they could have."""
+    home, limit = session.home, session.config.max_agents
+    if not started_by_ys() or AgentSlot(home.state, limit).any_free():
+        return
+    top = library.load(home, target.workflow, target.version).definition
+    below = [library.load(home, chain[-1]).definition for chain in library.descendants(home, top)]
+    if any(step.action == "agent" for definition in [top, *below] for step in definition.steps):
+        raise Refused(
+            f"An agent cannot wait for {quoted(top.id)} now: its agent steps need one of {limit} places "
+            "(max_agents), and none is free.",
+            f"Leave out {option_name('wait')}.",
+            option="wait",
+        )

@@ -1,0 +1,187 @@
+"""`client.workflows`: storing, drawing and running workflows."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+from ys.app.runs.follow import look_up
+from ys.app.schedules.changes import workflow_reference
+from ys.app.session import Session, refuse_agent
+from ys.client.access import Access
+from ys.client.results import Result, RunReport
+from ys.client.tests import Outlined, Validation, outline, outline_steps, start_run, validate_file
+from ys.core.enums import Status
+from ys.errors import Conflict, Refused, option_name
+from ys.steps import library
+from ys.steps.display import draw, mermaid
+from ys.steps.format.definition import Definition, Invalid, Problem
+from ys.steps.format.document import load
+from ys.steps.format.parse import parse_workflow
+from ys.steps.library import BUILT_IN, Version
+from ys.steps.smoke_tests import read_file
+from ys.store import workflows
+from ys.text import quoted
+
+
+class Workflow(Outlined):
+    """One version of a workflow."""
+
+    id: str
+    name: str | None
+    description: str | None
+    version: int
+    sha256: str
+    built_in: bool
+    problem: str | None
+    """Why it can no longer be used."""
+    new: bool = False
+    """After `add`, whether this content had not been stored before."""
+    versions: Sequence[dict[str, Any]] = ()
+    """After `get`, the `version` and `sha256` of each."""
+
+
+class Graph(Result, not_in_json=("drawing", "not_started")):
+    """A workflow's steps and what each needs, with how each went in a run."""
+
+    id: str
+    version: int
+    run: str | None
+    steps: list[dict[str, Any]]
+    drawing: str
+    not_started: Status | None
+    """The run's status, if it has started no step."""
+
+
+class Workflows:
+    """The stored and built-in workflows. `ID` names the newest version of one, and `ID@N` version N."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def add(self, path: str) -> Workflow:
+        """Validate a file and store it as its workflow's next version, unless that content is stored."""
+        with self._access.session() as session:
+            refuse_agent()  # a schedule that follows the newest version would run it
+            content = read_file(path)
+            id = _parse(session, content, path).id
+            if id in BUILT_IN:
+                raise Conflict(f"{quoted(id)} is a built-in workflow.", "Give yours another id.")
+            number, new = workflows.store(session.home, id, content)
+            if (newest := max(workflows.versions(session.home, id))) != number:
+                session.warn(
+                    f"{option_name('workflow')} {id} still runs the newest version, {newest}. "
+                    f"To run this one, give {id}@{number}."
+                )
+            return _describe(session, id, number, new=new)
+
+    def list(self) -> list[Workflow]:
+        """List the workflows, each at its newest version."""
+        with self._access.session() as session:
+            return [_describe(session, id) for id in library.ids(session.home)]
+
+    def get(self, workflow: str) -> Workflow:
+        """Return one version, with its steps, its content and the list of all versions."""
+        with self._access.session() as session:
+            version = _load(session, workflow)
+            known = library.versions(session.home, version.id)
+            versions = [{"version": number, "sha256": digest} for number, digest in known.items()]
+            details = outline(version.definition, version.content)
+            return _describe(session, version.id, version.number, **details, versions=versions)
+
+    def validate(self, path: str) -> Validation:
+        """Find every problem in a workflow's file."""
+        with self._access.session() as session:
+            return validate_file(path, partial(_parse, session))
+
+    def graph(
+        self,
+        workflow: str,
+        *,
+        run: str | None = None,
+        style: Literal["text", "mermaid"] | None = "text",
+        width: int | None = None,
+    ) -> Graph:
+        """Draw the steps in a `style`, as text at most `width` wide or as Mermaid, with how they went in `run`."""
+        with self._access.session() as session:
+            entry = look_up(session, run) if run else None
+            ran, steps = (entry.details.get("version"), entry.details.get("steps")) if entry else (None, None)
+            if entry and (entry.kind, entry.subject) != ("workflow", workflow.partition("@")[0]):
+                raise Refused(
+                    f"Run {entry.id} is not of {quoted(workflow)}.",
+                    "See: ys run list --workflow ID",
+                    option="run",
+                )
+            version = _load(session, workflow, ran)
+        if entry and ran not in (None, version.number):
+            raise Refused(f"Run {entry.id} is of {version.id}@{ran}.", f"Leave out the @{version.number}.")
+        definition, outcomes = version.definition, {step["id"]: step for step in steps or []}
+        drawing = (
+            mermaid(definition, steps)
+            if style == "mermaid"
+            else draw(definition, steps, width)
+            if style
+            else ""
+        )
+        return Graph(
+            id=version.id,
+            version=version.number,
+            run=entry.id if entry else None,
+            steps=[step | outcomes.get(step["id"], {}) for step in outline_steps(definition)],
+            drawing=drawing,
+            not_started=entry.status if entry and not steps else None,
+        )
+
+    def run(
+        self, workflow: str, *, key: str | None = None, attended: bool = False, **options: Any
+    ) -> RunReport:
+        """Start a workflow now, with the options of `ys workflow run`.
+
+        `attended` says that the caller will wait for the run, so nobody is notified.
+        """
+        with self._access.session() as session:
+            return start_run(session, options | {"workflow": workflow}, key, attended)
+
+
+def _load(session: Session, workflow: str, default_version: int | None = None) -> Version:
+    reference = workflow_reference(workflow)
+    return library.load(session.home, reference["workflow"], reference.get("version", default_version))
+
+
+def _describe(session: Session, id: str, number: int | None = None, **more: Any) -> Workflow:
+    known = library.versions(session.home, id)
+    number = number or max(known)
+    name = description = problem = None
+    try:
+        definition = library.load(session.home, id, number).definition
+        name, description = definition.name, definition.description
+    except Refused as refusal:
+        problem = str(refusal)
+    return Workflow(
+        id=id,
+        name=name,
+        description=description,
+        version=number,
+        sha256=known[number],
+        built_in=id in BUILT_IN,
+        problem=problem,
+        **more,
+    )
+
+
+def _parse(session: Session, content: bytes, source: str) -> Definition:
+    """Parse a workflow. Raises Invalid, also for a cycle through the stored workflows."""
+    definition = parse_workflow(content, source)
+    for chain in library.descendants(session.home, definition):
+        if chain[-1] == definition.id:
+            message = f"the workflows would run each other in a cycle: {' -> '.join(chain)}."
+            raise Invalid(source, [_at_step_that_runs(chain[1], content, source, message)])
+        if not library.versions(session.home, chain[-1]):
+            session.warn(f"It runs the workflow {quoted(chain[-1])}, which is not stored yet.")
+    return definition
+
+
+def _at_step_that_runs(child: str, content: bytes, source: str, message: str) -> Problem:
+    root = load(content, source, [])
+    lists = (node.value for phase in ("steps", "on_failure") if (node := root.get(phase)))
+    named = (step.get("workflow") for steps in lists if isinstance(steps, list) for step in steps)
+    return next((node for node in named if node and node.value == child), root).problem(message)
