@@ -8,7 +8,7 @@ import time_machine
 from tests.agents.inside import document
 from ys.app.approvals import proposals
 from ys.app.session import Session
-from ys.cli.proposals import pending_json
+from ys.client import Client
 from ys.errors import Refused
 from ys.store import outbox
 from ys.store.home import Home
@@ -21,8 +21,7 @@ def opened(ys):
 
 
 def waiting(ys):
-    with opened(ys) as session:
-        return pending_json(session)
+    return [proposal.to_json() for proposal in Client(ys.home).approvals.proposals()]
 
 
 def approve(ys, reference):

@@ -191,7 +191,7 @@ def test_notify_test_reports_what_happened(ys, web):
     assert "Did you mean 'phone'?" in ys("notify", "test", "phome", code=1).stderr
     assert TOKEN not in ys("notify", "test", f"tgram://1:{TOKEN}/2", code=1).stderr
     configure(ys, [])
-    assert "nobody is told" in ys("notify", "test", code=1).stderr
+    assert "nobody is notified" in ys("notify", "test", code=1).stderr
 
 
 def test_notify_test_warns_of_a_url_that_the_daemon_lacks(ys, web):

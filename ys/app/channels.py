@@ -46,7 +46,7 @@ def send_test(session: Session, name: str | None) -> list[Trial]:
     names = [name] if name else route((), config)[0]
     if not names:
         raise Refused(
-            f"The default route is empty, so nobody is notified.", f"Fill in notify.to in {home.settings}."
+            "The default route is empty, so nobody is notified.", f"Fill in notify.to in {home.settings}."
         )
     env = {**(daemon_environment(home) or {}), **os.environ}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ys.app import daemon_control
 from ys.errors import Refused
 from ys.service.definition import Advice, Definition, refuse_another_home, stable_launcher
-from ys.service.manager import Manager, find_manager, installed_for, platform_manager
+from ys.service.manager import Manager, find_manager, installed_for
 from ys.store.daemon_lock import DaemonInfo, running_daemon
 from ys.store.home import Home
 

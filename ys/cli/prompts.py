@@ -54,7 +54,7 @@ def offer_approval(client: Client, test_id: str, schedule_name: str) -> bool:
 
 
 def review_proposals(client: Client, reference: str | None) -> int:
-    """Ask about each proposal, and count them. Raises Refused, after the last, if one could not be applied."""
+    """Ask about each proposal, and count them. Raises Refused, after the last, if one was not applied."""
     found = client.approvals.proposals(reference)
     failures, applied = [], None
     for proposal in found:

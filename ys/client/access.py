@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ys.errors import SPELL_AS_FLAGS, Error
+from ys.errors import SPELL_AS_FLAGS, Error, Refused
 
 if TYPE_CHECKING:
     from ys.app.session import Session
@@ -46,6 +46,14 @@ class Access:
 
         with self.home() as home, closing(Session(home, self.warn)) as session:
             yield session
+
+
+def current_folder() -> str:
+    """Return the folder from which a relative path counts."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise Refused("The current folder has been deleted.", "Change to another first.") from None
 
 
 def translate(error: Exception, folder: str | None) -> Error | None:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from ys.agents import started_by_ys
 from ys.app.approvals import proposals, tests
 from ys.app.session import Session
-from ys.client.access import Access, here
+from ys.client.access import Access, current_folder
 from ys.client.results import Result
 from ys.client.secrets import masked
 from ys.core.schedule import Schedule
@@ -134,7 +134,7 @@ class Approvals:
     def test(self, id: str, *, workspace: str | None = None, worktree: str | None = None) -> TestApproval:
         """Return a workspace's test, on disk or at the ref `worktree`, whether or not anything waits."""
         with self._access.session() as session:
-            place = checkouts.find(workspace, here())
+            place = checkouts.find(workspace, current_folder())
             file = find_test(id, place, place.commit_of(worktree) if worktree else None)
             return describe_request(tests.request_for(session, place, file))
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ys.app.schedules.changes import Changes, build_job, name_from_target
+from ys.app.schedules.changes import build_job, name_from_target
 from ys.app.schedules.checks import check_job, resolve
 from ys.app.session import Session, refuse_agent
-from ys.client.access import Access, here
+from ys.client.access import Access, current_folder
 from ys.client.describe import describe_run
 from ys.client.results import Result, Run
 from ys.core.enums import ReasonCode, Status
@@ -22,8 +22,8 @@ from ys.engine.inspection import current
 from ys.engine.settle import cancel, reconcile
 from ys.engine.work_queue import after_run
 from ys.errors import BadValue, Conflict, NotFound, Refused, option_name
-from ys.store.daemon_lock import running_daemon
 from ys.store import entries, queue
+from ys.store.daemon_lock import running_daemon
 from ys.store.database import Db
 from ys.text import printable, quoted
 
@@ -80,8 +80,8 @@ class Queue:
                 cause = f"{option_name('backoff')}: {quoted(backoff)} is neither exponential nor fixed."
                 raise BadValue(cause, option="backoff")
             if "workspace" not in options:
-                options.setdefault("cwd", here())
-            job = build_job(resolve(session, options, None, here()))
+                options.setdefault("cwd", current_folder())
+            job = build_job(resolve(session, options, None, current_folder()))
             findings = check_job(session, job)
             with session.writing() as ctx:
                 name = (name or name_from_target(job)).strip()

@@ -48,7 +48,8 @@ class Remote:
         if code == NO_PROGRAM:
             raise Refused(
                 f"{quoted(host)} has no program {quoted(found.program)}.",
-                f'Install ys there, or say where it is in {home.settings}:\n[hosts."{host}"]\nys = "/path/to/ys"',
+                f"Install ys there, or say where it is in {home.settings}:\n"
+                f'[hosts."{host}"]\nys = "/path/to/ys"',
             )
         return code
 
@@ -99,7 +100,7 @@ def _run_ssh(argv: list[str]) -> int:
 
 
 def _script(remote: _Host, arguments: Sequence[str]) -> str:
-    """Write the script for the host's /bin/sh. What is refused to an agent or inside a run is refused there too."""
+    """Write the script for the host's /bin/sh. What is refused to an agent or a run is refused there too."""
     variables = {
         name: os.environ[name] for name in ("NO_COLOR", "YS_DEBUG", "YS_RUN_ID") if name in os.environ
     }

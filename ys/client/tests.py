@@ -13,7 +13,7 @@ from ys.app.runs.start import run_job
 from ys.app.schedules.changes import build_job, name_from_target
 from ys.app.schedules.checks import Unread, check_job, resolve
 from ys.app.session import Session
-from ys.client.access import Access, here
+from ys.client.access import Access, current_folder
 from ys.client.approvals import TestApproval, describe_request, why_cannot_approve
 from ys.client.describe import report_run
 from ys.client.results import Result, RunReport
@@ -78,19 +78,19 @@ class Tests:
     def folder(self, workspace: str | None = None) -> tuple[str, str]:
         """Return the workspace's path, and the folder in it that holds its tests."""
         with self._access.home():
-            return checkouts.find(workspace, here()).path, smoke_tests.FOLDER
+            return checkouts.find(workspace, current_folder()).path, smoke_tests.FOLDER
 
     def list(self, workspace: str | None = None) -> list[SmokeTest]:
         """List the tests by id, the invalid ones too."""
         with self._access.session() as session:
-            place = checkouts.find(workspace, here())
+            place = checkouts.find(workspace, current_folder())
             files = sorted(smoke_tests.files(place), key=lambda file: file.id)
             return [_describe(session, place, file, files) for file in files]
 
     def get(self, id: str, workspace: str | None = None) -> SmokeTest:
         """Return one test, with its steps and content."""
         with self._access.session() as session:
-            place = checkouts.find(workspace, here())
+            place = checkouts.find(workspace, current_folder())
             file = smoke_tests.find_test(id, place)
             return _describe(session, place, file, [], **outline(file.definition, file.content))
 
@@ -110,8 +110,9 @@ class Tests:
     ) -> RunReport:
         """Start a test now, with the options of `ys test run`.
 
-        `attended` says that the caller will wait for the run, so nobody is notified. A test that is not approved
-        goes to `review`. Without that or a terminal, its run waits for `ys approve`, or is refused if attended.
+        `attended` says that the caller will wait for the run, so nobody is notified. A test that is not
+        approved goes to `review`. Without that or a terminal, its run waits for `ys approve`, or is refused
+        if attended.
         """
         with self._access.session() as session:
             return start_run(session, options | {"test": test}, key, attended, review)
@@ -185,7 +186,9 @@ def start_run(
     session: Session, options: dict[str, Any], key: str | None, attended: bool, review: Review | None = None
 ) -> RunReport:
     """Start a run of a test or a workflow, or return the one that has this key."""
-    job = build_job(resolve(session, options | ({"notify": "never"} if attended else {}), None, here()))
+    job = build_job(
+        resolve(session, options | ({"notify": "never"} if attended else {}), None, current_folder())
+    )
     entry = entries.keyed(session.db, key, job) if key and key.isprintable() else None
     if entry is None:
         person = attended and sys.stdin.isatty()

@@ -101,7 +101,7 @@ class Workflows:
         style: Literal["text", "mermaid"] | None = "text",
         width: int | None = None,
     ) -> Graph:
-        """Draw the steps in a `style`, as text at most `width` wide or as Mermaid, with how they went in `run`."""
+        """Draw the steps as text at most `width` wide, or as Mermaid, with how they went in `run`."""
         with self._access.session() as session:
             entry = look_up(session, run) if run else None
             ran, steps = (entry.details.get("version"), entry.details.get("steps")) if entry else (None, None)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ys.app.session import Session, refuse_agent
-from ys.client.access import Access, here
+from ys.client.access import Access, current_folder
 from ys.client.results import Result
 from ys.core.enums import State
 from ys.store import approvals, outbox, schedule_state
@@ -35,7 +35,7 @@ class Workspaces:
     def list(self) -> list[Workspace]:
         """List the workspaces of the repository that the current folder is in."""
         with self._access.session() as session:
-            archived, found = approvals.archived(session.db), checkouts.around(here())
+            archived, found = approvals.archived(session.db), checkouts.around(current_folder())
         ordered = sorted(found, key=lambda each: (each.name != "local", each.name))
         return [_describe(each, each.path in archived, current=each is found[0]) for each in ordered]
 
@@ -49,7 +49,7 @@ class Workspaces:
 
     def _switch(self, reference: str | None, archive: bool) -> Workspace:
         with self._access.session() as session:
-            workspace = checkouts.find(reference, here())
+            workspace = checkouts.find(reference, current_folder())
             return _describe(workspace, archive, schedules=tuple(_set_archived(session, workspace, archive)))
 
 

@@ -103,7 +103,7 @@ def test_the_config(ys, doctor):
     ys.configure("max_running = ")
     doctor(code=1).said("problem", "files", "config.toml", "Invalid value")
     ys.configure("[notify]\nto = []")
-    doctor().said("warning", "channels", "nobody is told")
+    doctor().said("warning", "channels", "nobody is notified")
 
 
 def test_modes(ys, home, doctor):

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
-from ys.client.remote import for_any_shell
 from ys.cli.host import split_host
+from ys.client.remote import for_any_shell
 
 AWKWARD = [
     "",

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ys.app.runs.start import claim_alone
 from ys.app.session import Session, refuse_agent

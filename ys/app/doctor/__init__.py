@@ -37,4 +37,4 @@ def _guarded(check: Check, home: Home) -> Iterator[Finding]:
     except Exception as error:
         if os.environ.get("YS_DEBUG") and not isinstance(error, Refused):
             raise
-        yield problem(f"This could not be done: {error}", "Fix that, and run `ys doctor` again.")
+        yield problem(f"This could not be done: {error}", "Correct that, and run `ys doctor` again.")

@@ -99,12 +99,12 @@ def check_schedule_file(home: Home) -> Iterator[Finding]:
     elif schedules.content:
         yield problem(
             f"{schedules.broken.message} Meanwhile the last good schedules are in force.",
-            "Fix it, or put the last good one back: ys doctor --restore",
+            "Correct it, or put the last good one back: ys doctor --restore",
         )
     else:
         yield problem(
             f"{schedules.broken.message} There is no last good copy to stand in.",
-            'Fix it. To start again, move it away and write {"version": 1, "schedules": []} in its place.',
+            'Correct it. To start anew, move it away and write {"version": 1, "schedules": []} in its place.',
         )
 
 
@@ -112,7 +112,7 @@ def check_config(home: Home) -> Iterator[Finding]:
     """Check config.toml."""
     loaded = load_config(home)
     if loaded.broken:
-        yield problem(loaded.broken, "Fix it. Meanwhile the last good settings are in force.")
+        yield problem(loaded.broken, "Correct it. Meanwhile the last good settings are in force.")
     elif loaded.content and not loaded.warnings:
         yield ok(f"{home.settings} is valid.")
     for text in loaded.warnings:
@@ -152,7 +152,9 @@ def restore(home: Home) -> Iterator[Finding]:
             yield _NOT_BROKEN
             return
         if not schedules.content:
-            yield problem("There is no last good schedules.json, so nothing was changed.", "Fix it by hand.")
+            yield problem(
+                "There is no last good schedules.json, so nothing was changed.", "Correct it by hand."
+            )
             return
         kept = _replace(home.schedules, schedules.content)
     wake_daemon(home)

@@ -26,12 +26,14 @@ from ys.text import plural
 
 CHECK_LIMIT, TOTAL_LIMIT = 10, 60
 _MAX_THREADS = 16
-_EDIT = "Fix that, or change it with `ys schedule edit`."
+_EDIT = "Correct that, or change it with `ys schedule edit`."
 _HUNG = problem(
     "Its checks did not end in time.",
     "See whether its folder, program or --env-file is on a disk that does not answer, or `gh` is stuck.",
 )
-_UNCHECKED = warning("Not checked, as the checks of others took too long.", "Fix those, and run this again.")
+_UNCHECKED = warning(
+    "Not checked, as the checks of others took too long.", "Correct those, and run this again."
+)
 
 
 def check_schedules(home: Home) -> Iterator[Finding]:
@@ -70,7 +72,9 @@ def _weighed(ctx: Context, item: StoredSchedule, found: list[Finding]) -> list[F
     schedule = item.schedule
     if schedule is None:
         return [
-            problem(f"It never fires, as {item.problem}", f"Fix or delete the entry in {ctx.home.schedules}.")
+            problem(
+                f"It never fires, as {item.problem}", f"Correct or delete the entry in {ctx.home.schedules}."
+            )
         ]
     state = StateInfo(State.ON if schedule.enabled else State.OFF)
     with suppress(sqlite3.Error):
@@ -101,7 +105,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
     except Exception as error:  # one schedule must not hide the others
         return [
             *found,
-            problem(f"Its checks broke: {error!r}", "Fix any other finding, and run this again."),
+            problem(f"Its checks broke: {error!r}", "Correct any other finding, and run this again."),
         ]
     state, reason = checked.problem or ("", "")
     if state:

@@ -7,7 +7,7 @@ from typing import NoReturn
 from ys.app.runs.follow import follow, look_up
 from ys.app.runs.history import whole_entry
 from ys.app.session import Session
-from ys.cli.common import open_session
+from ys.cli.common import open_client, open_session
 from ys.cli.prompts import answer_question
 from ys.cli.render.output import say, show, show_json, write_bytes
 from ys.cli.render.runs import show_result
@@ -43,7 +43,7 @@ def stay(session: Session, run_id: str, as_json: bool, stream: bool = True) -> N
     def watch(entry: Entry) -> None:
         if entry.status == "running":
             if entry.memo.person and sys.stdin.isatty():
-                answer_question(session, entry.id)
+                answer_question(open_client(), entry.id)
             return
         stalled = "" if running_daemon(session.home) else " No daemon is running. Start one: ys daemon start"
         line = f"Run {entry.id} is {entry.status}: {entry.reason or 'it waits its turn'}.{stalled}"

@@ -99,13 +99,12 @@ def _offer_approval(session: Session, saved: Saved) -> Saved:
     schedule = saved.view.item.schedule
     if not schedule or schedule.target.kind != "test":
         return saved
-    from ys.app.approvals.tests import waiting
     from ys.app.schedules.views import view_of
-    from ys.cli.prompts import cannot_ask, review
+    from ys.cli.common import open_client
+    from ys.cli.prompts import offer_approval
 
-    for request in [] if cannot_ask() else waiting(session, schedule.subject, quiet=True):
-        if any(each.id == schedule.id for each in request.schedules) and review(session, request):
-            return saved._replace(view=view_of(session.reading(), saved.view.item))
+    if offer_approval(open_client(), schedule.subject or "", schedule.name):
+        return saved._replace(view=view_of(session.reading(), saved.view.item))
     return saved
 
 
