@@ -14,7 +14,7 @@ from ys.cli.commands.schedule_save import add
 from ys.cli.options import changes_from
 from ys.core.job import Target
 from ys.core.schedule import Schedule
-from ys.core.times.settings import KEYS
+from ys.core.times.timing import KEYS
 from ys.errors import SPELL_AS_FLAGS, BadValue
 from ys.mcp.tools import TOOLS
 from ys.options import OPTIONS, Shorthands, declared, normalized
@@ -76,6 +76,8 @@ def test_the_stored_keys_keep_their_order():
         ("shell", ""),
         ("model", "big"),
         ("if_missed", "twice"),
+        ("daily", "25:00"),
+        ("cooldown", "1h"),
     ],
 )
 def test_a_bad_value_names_its_option_as_the_caller_spells_it(key, value):

@@ -9,12 +9,10 @@ from typing import get_args
 import pytest
 
 from tests.support.waiting import need
-from ys.core.crontab import read_crontab
-from ys.core.crontab_names import name_for
+from ys.core.crontab import name_for, read_crontab
 from ys.core.job import Target
 from ys.core.schedule import Schedule
-from ys.core.times.settings import KEYS
-from ys.core.times.timing import Timing
+from ys.core.times.timing import KEYS, Timing
 from ys.store.config import Config, load_config
 from ys.store.home import Home
 from ys.store.schedule_file import parse_schedules

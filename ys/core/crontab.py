@@ -1,15 +1,16 @@
-"""Reading a crontab as cron reads it, into the settings of schedules."""
+"""Reading a crontab as cron reads it, into the settings and names of schedules."""
 
 import re
 import zlib
 from dataclasses import dataclass, field
+from os.path import basename, splitext
 from typing import Any
 
 from ys.core.shell import assigned_value, expands, fails_when_test_is_false
-from ys.core.times.cron import FIELDS, Field, NeverMatches, parse_cron
 from ys.core.times.parse import MONTHS, WEEKDAYS, parse_zone
 from ys.core.times.timing import Timing
-from ys.errors import BadValue
+from ys.core.triggers.calendar import FIELDS, Field, NeverMatches, parse_cron
+from ys.errors import BadValue, option_name
 from ys.text import printable, quoted
 
 SIZE_LIMIT = 1024 * 1024
@@ -23,9 +24,22 @@ _VARIABLE = re.compile(r"""(["']?)([^\s="']+)\1[ \t]*=[ \t]*(.*)""", re.ASCII)
 _JOB = re.compile(r"-?(@[^ \t]{0,400}|[^ \t]{1,400}(?:[ \t]+[^ \t]{1,400}){4})(?:[ \t]+(.*))?")
 _OPTIONS = re.compile(r"(?:-[nqs]+(?:[ \t]+|$))*")
 
+_LONGEST_NAME, _MOST_WORDS = 40, 5
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+# Commands that only prepare for the one that does the work.
+PREPARING = re.compile(r"cd|test|\[\[?|\.|source|export|sleep|set|umask|command|if|:")
+WRAPPER = re.compile(
+    r"nice|ionice|flock|timeout|env|nohup|chronic|cronic|run-one|sudo|exec|time|then|caffeinate"
+    r"|(ba|z|da)?sh|python[\d.]*|perl|php[\d.]*|ruby|node"
+)
+# An option, a variable, a number or a lock file.
+_SETTING = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?|.*(\.lock|\.lck|\.lockfile|\.pid|/lock/.*)", re.S)
+
 
 @dataclass(frozen=True)
 class CronJob:
+    """One job of a crontab."""
+
     line: int
     user: str | None
     settings: dict[str, Any]
@@ -37,12 +51,14 @@ class CronJob:
 
 @dataclass(frozen=True)
 class Crontab:
+    """The jobs of a crontab, and notes on where ys will differ from cron."""
+
     jobs: list[CronJob] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
-    """`source` names the file in errors. A `system` crontab has a user column."""
+    """Parse a crontab. `source` names the file in errors, and a `system` crontab has a user column."""
     if len(content) > SIZE_LIMIT:
         raise BadValue(f"{printable(source)} is larger than the limit of 1 MiB for a crontab.")
     text = content.decode("utf-8-sig", "surrogateescape")  # a comment may be in any encoding
@@ -58,7 +74,7 @@ def read_crontab(content: bytes, source: str, system: bool) -> Crontab:
         notes: list[str] = []
         try:
             if re.search(r"[\x00\ud800-\udfff]", line):
-                raise BadValue("it is not UTF-8 text. Save the file as UTF-8.")
+                raise BadValue("it is not UTF-8 text.", "Save the file as UTF-8.")
             if found := _VARIABLE.fullmatch(line):
                 _set_variable(variables, found[2], found[3], notes)
             else:
@@ -98,11 +114,14 @@ def _set_variable(variables: dict[str, str], name: str, value: str, notes: list[
     if name == "CRON_TZ" and value:
         parse_zone(value)
     if name == "RANDOM_DELAY" and not re.fullmatch(r"[0-9]{0,4}", value):
-        raise BadValue(f"RANDOM_DELAY is {quoted(value)}. Give a number of minutes.")
+        raise BadValue(f"RANDOM_DELAY is {quoted(value)}.", "Give a number of minutes.")
     if name not in variables and len(variables) == _MOST_VARIABLES:
         raise BadValue(f"it sets more variables than the limit of {_MOST_VARIABLES}.")
     if name == "MAILTO":
-        notes.append("MAILTO has no effect. ys keeps each run's output and tells of failures: see --notify.")
+        notes.append(
+            "MAILTO has no effect. ys keeps each run's output and notifies you of failures: "
+            f"see {option_name('notify')}."
+        )
     if name == "TZ":
         notes.append("TZ is passed to the jobs and, as under cron, does not move their times. CRON_TZ does.")
     if name != "MAILTO" and expands(written):
@@ -132,23 +151,29 @@ def _job(
     ):
         raise BadValue(
             f"{quoted(line)} has more than five time fields: its command starts with {quoted(first_word)}, "
-            "which looks like one. Remove the seconds and the year, and write * for ?. "
-            "If that is a program, give its path."
+            "which looks like one.",
+            "Remove the seconds and the year, and write * for ?. If that is a program, give its path.",
         )
     timing = _timing(found[1], rest, variables, notes)
     if system:
         user, rest = first_word, "".join(others)
         if not re.fullmatch(r"\w[\w.@:/$-]*", user) or not rest:
             raise BadValue(
-                "a system crontab has a user and then a command after the time. Leave out --system?"
+                "a system crontab has a user and then a command after the time.",
+                f"Leave out {option_name('system')}?",
             )
         notes.append(f"cron runs it as {quoted(user)}; ys will run it as you.")
     elif first_word in COMMON_USERS and any(others):
-        notes.append(f"{quoted(first_word)} looks like a user column. If it is, import with --system.")
+        notes.append(
+            f"{quoted(first_word)} looks like a user column. If it is, import with {option_name('system')}."
+        )
 
     plain = _OPTIONS.sub("", rest, count=1)
     if plain != rest:
-        notes.append(f"cron's {quoted(rest[: len(rest) - len(plain)].strip())} is left out. See --notify.")
+        notes.append(
+            f"cron's {quoted(rest[: len(rest) - len(plain)].strip())} is left out. "
+            f"See {option_name('notify')}."
+        )
     command, stdin = _split_input(plain, notes)
     if not command.strip():
         raise BadValue(f"{quoted(line.strip())} has no command after its time.")
@@ -201,7 +226,7 @@ def _timing(when: str, command: str, variables: dict[str, str], notes: list[str]
 
 
 def _pick(text: str, field: Field, chance: int) -> str:
-    """Settles each `low~high`, which cronie and OpenBSD draw once, when they load the file."""
+    """Fix a value for each `low~high`, which cronie and OpenBSD draw once, when they load the file."""
 
     def one(part: str) -> str:
         found = re.fullmatch(r"(\w*)~(\w*)(?:/([1-9][0-9]?))?", part, re.ASCII)
@@ -210,7 +235,7 @@ def _pick(text: str, field: Field, chance: int) -> str:
         low = field.value(found[1].lower()) if found[1] else field.low
         high = field.value(found[2].lower()) if found[2] else field.low + field.size - 1
         if high < low:
-            raise BadValue(f"{quoted(part)} runs backwards. Put the lower value first.")
+            raise BadValue(f"{quoted(part)} runs backwards.", "Put the lower value first.")
         value = low + chance % min(high - low + 1, int(found[3] or field.size))
         return f"{value}-{high}/{found[3]}" if found[3] else str(value)
 
@@ -218,7 +243,7 @@ def _pick(text: str, field: Field, chance: int) -> str:
 
 
 def _split_input(text: str, notes: list[str]) -> tuple[str, str]:
-    """The command, and what follows its first bare `%`, in which each further one ends a line."""
+    """Split off the stdin that follows the first bare `%`, in which each further one ends a line."""
     pieces = re.findall(r"\\.|.", text)
     cut = pieces.index("%") if "%" in pieces else len(pieces)
     command = "".join({r"\%": "%", r"\\": "\\"}.get(piece, piece) for piece in pieces[:cut])
@@ -230,3 +255,35 @@ def _split_input(text: str, notes: list[str]) -> tuple[str, str]:
     if not command.rstrip(" \t").endswith("\\"):
         command = command.rstrip(" \t")
     return command, stdin if not stdin or stdin.endswith("\n") else stdin + "\n"
+
+
+def name_for(job: CronJob) -> str:
+    """Name a job after the short comment above it, or else after its program and subcommand."""
+    return _from_comment(job.comment or "") or _from_command(job.settings["target"]["command"]) or "job"
+
+
+def _from_comment(comment: str) -> str:
+    if re.search(r"[*@=|/]|\bdom\b|^\W", comment, re.I):  # a job that is switched off, a legend or a rule
+        return ""
+    words = re.findall(r"\w+", comment.replace("'", "").lower())
+    name = "-".join(words)
+    return name if len(words) <= _MOST_WORDS and len(name) <= _LONGEST_NAME else ""
+
+
+def _from_command(command: str) -> str:
+    fallback = ""
+    for part in re.split(r"&&|\|\||[;|(){}]\s|^[({]", command[:1000]):
+        words = [re.sub(r"[\"']", "", word) for word in _WORD.findall(part)]
+        fallback = fallback or _slug(basename(words[0]) if words and "=" not in words[0] else "")
+        while words and (WRAPPER.fullmatch(basename(words[0])) or _SETTING.fullmatch(words[0])):
+            option, *words = words
+            if re.fullmatch(r"-l?c", option) and words:  # a shell's line
+                words = words[0].split() + words[1:]
+        if words and not PREPARING.fullmatch(words[0]):
+            subcommand = [word for word in words[1:2] if re.fullmatch(r"[a-z][a-z-]{1,15}", word)]
+            return _slug("-".join([splitext(basename(words[0]))[0], *subcommand]))
+    return fallback
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall(r"\w+", text))[:_LONGEST_NAME].rstrip("-")

@@ -27,10 +27,10 @@ def parse_duration(typed: object) -> int:
     if text == "0":
         return 0
     if re.fullmatch(r"[0-9.]{1,12}", text):
-        raise BadValue(f"{quoted(typed)} has no unit. Write {text}s, {text}m, {text}h or {text}d.")
+        raise BadValue(f"{quoted(typed)} has no unit.", f"Write {text}s, {text}m, {text}h or {text}d.")
     parts = re.findall(_PART, text) if re.fullmatch(rf"(?:{_PART},? ?(?:and )?){{1,5}}", text) else []
     if not parts or any(unit not in _SPELLINGS for _, unit in parts):
-        raise BadValue(f"{quoted(typed)} is not a duration. Write it like 90s, 15m, 1h30m or 2d.")
+        raise BadValue(f"{quoted(typed)} is not a duration.", "Write it like 90s, 15m, 1h30m or 2d.")
     seconds = round(sum(float(number) * _SPELLINGS[unit] for number, unit in parts), 3)
     if seconds % 1:
         raise BadValue(f"{quoted(typed)} is not a whole number of seconds.")
@@ -44,7 +44,8 @@ def refuse_ambiguous(typed: object) -> None:
     found = re.search(r"([0-9.]{1,19})\s*M(?![A-Za-z])", str(typed))
     if found and not re.search(r"[0-9]\s*h", str(typed)[: found.start()], re.IGNORECASE):  # 1H30M is clear
         raise BadValue(
-            f"{quoted(typed)} is ambiguous: M could be minutes or months. Write {found[1]}m for minutes. "
+            f"{quoted(typed)} is ambiguous: M could be minutes or months.",
+            f"Write {found[1]}m for minutes. "
             "For months give days, like 30d, or repeat by the calendar with "
-            f"{option_name('monthly')} or {option_name('rrule')}."
+            f"{option_name('monthly')} or {option_name('rrule')}.",
         )

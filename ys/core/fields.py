@@ -53,7 +53,7 @@ def _text(text: str) -> str:
     except UnicodeEncodeError:
         raise BadValue(f"{quoted(text)} is not valid UTF-8.") from None
     if size > TEXT_LIMIT:
-        raise BadValue("It is longer than the limit of 64 KiB. Put it in a file.")
+        raise BadValue("It is longer than the limit of 64 KiB.", "Put it in a file.")
     if "\0" in text:
         raise BadValue(f"{quoted(text)} holds a NUL character.")
     return text

@@ -34,18 +34,20 @@ def parse_condition(typed: str) -> str:
         raise BadValue(f"{quoted(typed)} holds a NUL character.")
     if kind in _PLAIN:
         if value:
-            raise BadValue(f"{quoted(typed)}: {kind} takes no value. Write {kind}, or use command:LINE.")
+            raise BadValue(f"{quoted(typed)}: {kind} takes no value.", f"Write {kind}, or use command:LINE.")
         return kind
     if kind in _EXAMPLES:
         if not value:
-            raise BadValue(f"{quoted(typed)} lacks its {kind}. Write it like {_EXAMPLES[kind]}.")
+            raise BadValue(f"{quoted(typed)} lacks its {kind}.", f"Write it like {_EXAMPLES[kind]}.")
         return f"{kind}:{value}"
     if kind.startswith(("/", "~", ".")):
         hint = f" Did you mean {quoted('path:' + typed.strip())}?"
     else:
         known = [*_PLAIN, *(f"{name}:{value}" for name in _EXAMPLES)]
         hint = did_you_mean(_OTHER_WORDS.get(kind, kind) + colon + value, known)
-    raise BadValue(f"{quoted(typed)} is not a condition. Use network, power, path:DIR or command:LINE.{hint}")
+    raise BadValue(
+        f"{quoted(typed)} is not a condition.", f"Use network, power, path:DIR or command:LINE.{hint}"
+    )
 
 
 class CommandTarget(CommandOptions, Model):
@@ -65,7 +67,7 @@ class CommandTarget(CommandOptions, Model):
                 option="shell",
             )
         if sum(len(word.encode()) for word in self.argv) > TEXT_LIMIT:
-            raise BadValue("The command is longer than the limit of 64 KiB. Put it in a script.")
+            raise BadValue("The command is longer than the limit of 64 KiB.", "Put it in a script.")
         return self
 
     def words(self) -> list[str]:

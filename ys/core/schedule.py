@@ -28,7 +28,7 @@ def _name(name: str) -> str:
 
 def _identifier(text: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,64}", text, re.ASCII):
-        raise BadValue(f"{quoted(text)} is not an id. Use up to 64 letters, digits and dashes.")
+        raise BadValue(f"{quoted(text)} is not an id.", "Use up to 64 letters, digits and dashes.")
     return text
 
 
@@ -36,7 +36,7 @@ def _moment(text: str) -> str:
     try:
         datetime.fromisoformat(text)
     except ValueError:
-        raise BadValue(f"{quoted(text)} is not a time. Write it like 2027-11-06T18:00.") from None
+        raise BadValue(f"{quoted(text)} is not a time.", "Write it like 2027-11-06T18:00.") from None
     return text
 
 

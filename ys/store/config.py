@@ -1,4 +1,4 @@
-"""config.toml: the optional settings."""
+"""Reading config.toml, the optional settings."""
 
 import re
 from collections.abc import Iterator
@@ -22,11 +22,15 @@ Positive = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class Notify(Model):
+    """Where notifications go by default, and how often a failing streak is repeated."""
+
     to: Annotated[tuple[Filled, ...], Listed] = ("desktop",)
     repeat_after: Duration = HOUR
 
 
 class ChannelSettings(Model):
+    """A notification channel: its URL, or the variable that holds it."""
+
     url: str | None = Field(default=None, repr=False)
     url_env: str | None = None
 
@@ -40,6 +44,8 @@ class ChannelSettings(Model):
 
 
 class History(Model):
+    """How much history is kept."""
+
     entries: Positive = 1000
     outputs: Positive = 100
     days: Positive = 30
@@ -47,20 +53,28 @@ class History(Model):
 
 
 class Agent(Model):
+    """The command line of an agent that the user defines."""
+
     argv: Annotated[tuple[Filled, ...], Field(min_length=1)]
 
 
 class Project(Model):
+    """The settings of one repository."""
+
     env_file: Filled | None = None
     ask_every_time: bool = False
 
 
 class HostSettings(Model):
+    """How to reach ys on another computer."""
+
     destination: Filled | None = None
     ys: Filled = "ys"
 
 
 class Config(Model):
+    """All of config.toml."""
+
     max_running: Count = 64
     max_agents: Count = 2
     default_cwd: Filled | None = None
@@ -77,7 +91,7 @@ class Config(Model):
     @model_validator(mode="after")
     def _desktop_is_built_in(self) -> Self:
         if "desktop" in self.channels:
-            raise BadValue("channels.desktop: That name is the built-in channel's. Choose another.")
+            raise BadValue("channels.desktop: That name is the built-in channel's.", "Choose another.")
         return self
 
     @property
@@ -90,6 +104,8 @@ DEFAULTS = Config.model_construct(notify=Notify.model_construct(), history=Histo
 
 
 class Loaded(NamedTuple):
+    """The result of reading config.toml."""
+
     config: Config
     """The settings in force: the last good ones while the file is broken."""
     content: bytes = b""
@@ -98,19 +114,20 @@ class Loaded(NamedTuple):
 
 
 def load_config(home: Home) -> Loaded:
+    """Read the settings, or fall back on the last good ones and say why."""
     try:
         return _read(home.settings)
     except (OSError, ValueError, RecursionError) as error:
         cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
-        broken = _discreet(f"{home.settings}: {cause}")
+        broken = _without_urls(f"{home.settings}: {cause}")
     try:
         return Loaded(_read(home.good_settings).config, broken=broken)
     except (OSError, ValueError, RecursionError):
         return Loaded(DEFAULTS, broken=broken)
 
 
-def _discreet(text: str) -> str:
-    """A channel's URL holds its token, wherever in the file it was put by mistake."""
+def _without_urls(text: str) -> str:
+    """Mask each URL, which holds a channel's token wherever in the file it was put by mistake."""
     return re.sub(r"://[^\s']*", "://…", text)
 
 
@@ -134,7 +151,7 @@ def _read(path: Path) -> Loaded:
         f"{did_you_mean(name, config.channel_names[:_MOST_WARNINGS])}"
         for name in missing[:_MOST_WARNINGS]
     ]
-    return Loaded(config, content, tuple(_discreet(f"{path}: {warning}") for warning in warnings))
+    return Loaded(config, content, tuple(_without_urls(f"{path}: {warning}") for warning in warnings))
 
 
 def _unknown_key(prefix: str, key: str, model: type[Model]) -> str:

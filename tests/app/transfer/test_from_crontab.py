@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ys.core.crontab import read_crontab
-from ys.core.crontab_names import name_for
+from ys.core.crontab import name_for, read_crontab
 
 CASES = Path(__file__).parents[2] / "core/crontab"
 PERSONAL = (CASES / "personal.txt").read_bytes()

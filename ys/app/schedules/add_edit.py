@@ -18,7 +18,7 @@ from ys.core.enums import State
 from ys.core.job import CommandTarget, Job
 from ys.core.schedule import Schedule
 from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
-from ys.core.times.settings import KINDS
+from ys.core.times.timing import TIMED_KEYS
 from ys.engine.context import Context
 from ys.errors import BadValue, Refused, option_name
 from ys.store.daemon_lock import running_daemon
@@ -59,7 +59,7 @@ def with_example(session: Session, name: str, changes: Changes) -> dict[str, Any
     settings: dict[str, Any] = {"name": chosen.name, "agent": agent, "allow_tool": chosen.tools_for(agent)}
     if changes.get("prompt_file") is None:
         settings["prompt"] = chosen.prompt
-    if all(changes.get(key) is None for key in (*KINDS, "in", "on_start")):
+    if all(changes.get(key) is None for key in (*TIMED_KEYS, "in", "on_start")):
         settings |= chosen.timing
     return {**settings, **changes}
 

@@ -12,8 +12,7 @@ from typing import Any
 
 from ys.app.session import Session
 from ys.app.transfer.importer import Arrival, importing, refuse_all, switched
-from ys.core.crontab import COMMON_USERS, CronJob, read_crontab
-from ys.core.crontab_names import PREPARING, WRAPPER, name_for
+from ys.core.crontab import COMMON_USERS, PREPARING, WRAPPER, CronJob, name_for, read_crontab
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.engine.alerts import command

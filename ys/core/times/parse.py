@@ -29,16 +29,24 @@ _MOMENT = (
 
 
 def plain(typed: object) -> str:
-    """Lower case, single spaces, and a hyphen for the dashes that editors put in its place."""
+    """Fold text to lower case and single spaces, with a hyphen for the dash that editors put in."""
     return " ".join(str(typed).lower().replace("–", "-").split())
 
 
 def name_index(word: str, names: tuple[str, ...]) -> int | None:
-    """Which of `names` is meant by its first three letters or more."""
+    """Find which of `names` is meant by its first three letters or more."""
     return next((i for i, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)
 
 
+def parse_choice(typed: object, *choices: str) -> str:
+    """Read one of a few words, in any letter case."""
+    if plain(typed) not in choices:
+        raise BadValue(f"{quoted(typed)} is not valid.", f"Use {' or '.join(choices)}.")
+    return plain(typed)
+
+
 def parse_clock(typed: object) -> time:
+    """Read a time of day, such as `21:30`, `9am` or `noon`."""
     text = plain(typed)
     if re.fullmatch(_CLOCK, text, re.ASCII):
         text = {"noon": "12:00", "midnight": "0:00"}.get(text, text)
@@ -47,18 +55,18 @@ def parse_clock(typed: object) -> time:
             hour = hour % 12 + 12 * ("p" in text) if 1 <= hour <= 12 else -1
         with suppress(ValueError):
             return time(hour, minute, second)
-    raise BadValue(f"{quoted(typed)} is not a time of day. Write it like 09:00, 21:30 or 9:30pm.")
+    raise BadValue(f"{quoted(typed)} is not a time of day.", "Write it like 09:00, 21:30 or 9:30pm.")
 
 
 def parse_weekdays(typed: object) -> list[int]:
-    """Sorted, with 0 for Monday."""
+    """Read days such as `mon-fri` or `tue,thu` into sorted numbers, with 0 for Monday."""
 
     def one(word: str) -> int:
         index = name_index(word.removesuffix("s"), WEEKDAYS)
         if index is None:
             raise BadValue(
-                f"{quoted(word or typed)} is not a day of the week.{did_you_mean(word, WEEKDAYS)} "
-                "Write days like mon, mon,thu, mon-fri, weekdays or weekends."
+                f"{quoted(word or typed)} is not a day of the week.{did_you_mean(word, WEEKDAYS)}",
+                "Write days like mon, mon,thu, mon-fri, weekdays or weekends.",
             )
         return index
 
@@ -74,14 +82,14 @@ def parse_weekdays(typed: object) -> list[int]:
 
 
 def parse_month_day(typed: object) -> str:
-    """A day that every month has: `1` to `28`, or `last`."""
+    """Read a day that every month has: `1` to `28`, or `last`."""
     text = plain(typed)
     found = re.fullmatch(r"([0-9]{1,2})(?:st|nd|rd|th)?", "1" if text == "first" else text)
     day = int(found[1]) if found else 0
     if 29 <= day <= 31:
-        raise BadValue(f"{quoted(typed)} is a day that some months lack. Use 1 to 28, or 'last'.")
+        raise BadValue(f"{quoted(typed)} is a day that some months lack.", "Use 1 to 28, or 'last'.")
     if text != "last" and not 1 <= day <= 28:
-        raise BadValue(f"{quoted(typed)} is not a day of the month. Use 1 to 28, or 'last'.")
+        raise BadValue(f"{quoted(typed)} is not a day of the month.", "Use 1 to 28, or 'last'.")
     return str(day or "last")
 
 
@@ -107,13 +115,13 @@ def _moment(typed: object, now: float | None, zone: ZoneInfo | None, end_of_day:
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3t\4:\5:\6", text)
     text = re.sub(r"(:\d\d:\d\d)[.,]\d+", r"\1", text)
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d", text):
-        raise BadValue(f"{quoted(typed)} could be day first or month first. Write it as YYYY-MM-DD HH:MM.")
+        raise BadValue(f"{quoted(typed)} could be day first or month first.", "Write it as YYYY-MM-DD HH:MM.")
     found = re.fullmatch(_MOMENT, text, re.ASCII) if text else None
     if not found:
         also = "" if now is None else ", 18:00 or 'tomorrow 9:00'"
-        raise BadValue(f"{quoted(typed)} is not a time. Write it like '2027-11-06 18:00'{also}.")
+        raise BadValue(f"{quoted(typed)} is not a time.", f"Write it like '2027-11-06 18:00'{also}.")
     if now is None and (found["date"] or "today") in ("today", "tomorrow"):
-        raise BadValue(f"{quoted(typed)} needs a date here. Write it like '2027-11-06 18:00'.")
+        raise BadValue(f"{quoted(typed)} needs a date here.", "Write it like '2027-11-06 18:00'.")
     whole_day = time(23, 59, 59) if end_of_day else time()
     clock = parse_clock(found["clock"]) if found["clock"] else whole_day
     try:
@@ -127,34 +135,36 @@ def _moment(typed: object, now: float | None, zone: ZoneInfo | None, end_of_day:
             moment += timedelta(1)
         moment = moment.astimezone(UTC) if offset else moment
     except (ValueError, OverflowError):
-        raise BadValue(f"{quoted(typed)} is not on the calendar. Write it as YYYY-MM-DD HH:MM.") from None
+        raise BadValue(f"{quoted(typed)} is not on the calendar.", "Write it as YYYY-MM-DD HH:MM.") from None
     if moment.year < 1900:
-        raise BadValue(f"{quoted(typed)} is before 1900. Check the year.")
+        raise BadValue(f"{quoted(typed)} is before 1900.", "Check the year.")
     return moment.isoformat()
 
 
 def parse_moment(typed: object, now: float, zone: ZoneInfo, end_of_day: bool = False) -> str:
-    """ISO 8601: naive for a wall time, in UTC for an instant. A bare date is its start, or its end."""
+    """Read a time into ISO 8601, naive for a wall time or else in UTC. A bare date is its start or end."""
     if plain(typed) == "now":
         return utc_iso(now)
     return _moment(typed, now, zone, end_of_day)
 
 
 def parse_dated(typed: object, end_of_day: bool = False) -> str:
-    """As `parse_moment`, for a time that means the same whenever it is read."""
+    """Read a time as `parse_moment` does, but only one that means the same whenever it is read."""
     return _moment(typed, None, None, end_of_day)
 
 
 def utc_iso(at: float) -> str:
+    """Write an instant in UTC, rounded up to a whole second."""
     return rfc3339(ceil(at), ZoneInfo("UTC"))
 
 
 def instant(iso: str, zone: ZoneInfo) -> int:
-    """A wall time in a repeated hour is its first pass; one in a gap is the gap's end."""
+    """Turn a stored time into Unix time: the first pass of a repeated hour, or the end of a gap."""
     return to_instant(datetime.fromisoformat(iso), zone)
 
 
 def rfc3339(instant: float, zone: ZoneInfo) -> str:
+    """Write an instant as the zone's time, with its offset."""
     return local_time(instant, zone).isoformat()
 
 
@@ -164,6 +174,7 @@ def _zone_names() -> dict[str, str]:
 
 
 def parse_zone(typed: object) -> ZoneInfo:
+    """Read an IANA zone's name, in any letter case."""
     return _zone(str(typed).strip())
 
 
@@ -178,4 +189,4 @@ def _zone(text: str) -> ZoneInfo:
         return ZoneInfo(names[folded])
     city = min((name for key, name in names.items() if key.endswith(f"/{folded}")), default=text)
     hint = did_you_mean(city, names.values()) or " Use a name like Europe/Paris or UTC."
-    raise BadValue(f"{quoted(text)} is not a time zone.{hint}")
+    raise BadValue(f"{quoted(text)} is not a time zone.", hint.strip())

@@ -2,18 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from itertools import islice
 from math import floor
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ys.core.times import parse
-from ys.core.times.cron import Cron
-from ys.core.times.recurrence import Recurrence, recurrence
-from ys.core.times.rule import parse_rule
 from ys.core.times.timing import Timing
-from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, resolve, to_instant
+from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, resolve
 from ys.text import DAY
 
 COUNT_LIMIT = 100_000
@@ -31,37 +27,21 @@ class DueTimes(NamedTuple):
 
 
 class Timetable:
-    """`local` is the computer's zone, and `anchor` when the timing was saved. No jitter is added."""
+    """The due times of a timing, without jitter. `local` is the computer's zone."""
 
     def __init__(self, timing: Timing, local: ZoneInfo, anchor: int) -> None:
+        """`anchor` is when the timing was saved."""
         self._timing = timing
         self.zone = zone = timing.zone(local)
         self.start = parse.instant(timing.start, zone) if timing.start else None
         self.until = parse.instant(timing.until, zone) if timing.until else None
         self._first = EARLIEST if self.start is None else self.start
-        self._last = LATEST if self.until is None else min(self.until, LATEST)
-        self._calendar: Cron | Recurrence | None = timing.as_cron()
-        self._grid = range(0)
-        if timing.at:
-            at = parse.instant(timing.at, zone)
-            self._grid = range(at, min(at, self._last) + 1)
-        elif timing.every:
-            first = int(anchor) + timing.every if self.start is None else self.start
-            self._grid = range(first, self._last + 1, timing.every)
-        elif timing.rrule:
-            rule = parse_rule(timing.rrule)
-            self._calendar = recurrence(rule, self._rule_start(anchor))
-            if rule.until:
-                self._last = min(self._last, to_instant(rule.until, zone))
-
-    def _rule_start(self, anchor: int) -> datetime:
-        if not self._timing.start:
-            return datetime.fromordinal(local_time(anchor, self.zone).toordinal())
-        start = datetime.fromisoformat(self._timing.start)
-        return local_time(start.timestamp(), self.zone).replace(tzinfo=None) if start.tzinfo else start
+        instants, self._calendar, last = timing.series(zone, int(anchor))
+        self._last = min(last, LATEST if self.until is None else min(self.until, LATEST))
+        self._grid = range(instants.start, min(instants.stop, self._last + 1), instants.step)
 
     def after(self, instant: float) -> Iterator[int]:
-        """Ends with the timing, or where a hundred years pass without a due time."""
+        """Yield the due times after an instant, until the timing ends or a hundred years have none."""
         if not self._calendar:
             yield from self._grid[bisect_right(self._grid, instant) :]
             return
@@ -72,10 +52,11 @@ class Timetable:
                 yield reached
 
     def next(self, instant: float) -> int | None:
+        """Return the first due time after an instant, if there is one."""
         return next(self.after(instant), None)
 
     def between(self, after: float, upto: float, keep: int) -> DueTimes:
-        """The times in (after, upto], of which the newest `keep` are listed."""
+        """Count the times in (after, upto], and list the newest `keep`."""
         times: Sequence[int]
         if self._calendar:
             times = list(islice(self._within(after, upto), COUNT_LIMIT + 2))
@@ -89,7 +70,7 @@ class Timetable:
         )
 
     def _newest(self, after: float, upto: float, keep: int) -> list[int]:
-        """Looks back from the end in growing steps, so that the length of the gap does not matter."""
+        """Find the newest times by looking back in growing steps, however long the gap is."""
         times: list[int] = []
         high, step = min(upto, self._last), DAY
         while len(times) < keep and high > after:

@@ -1,125 +1,98 @@
-"""The `timing` of an entry in schedules.json."""
+"""The `timing` of a schedule: reading and checking it, and putting it into words."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
-from typing import Any, Literal
+from typing import Any, get_type_hints
 from zoneinfo import ZoneInfo
 
-from ys.core.times.cron import Cron, parse_cron
-from ys.core.times.parse import MONTHS, WEEKDAYS, instant, parse_zone
-from ys.core.times.recurrence import recurrence
-from ys.core.times.rule import parse_rule
-from ys.core.times.settings import read_fields
-from ys.core.times.wall import HORIZON, LAST_DAY, local_time
+from ys.core.durations import parse_duration
+from ys.core.times.parse import instant, parse_dated, parse_zone
+from ys.core.times.wall import HORIZON, LAST_DAY
+from ys.core.triggers import TRIGGER_KINDS
+from ys.core.triggers.kind import Readers, Series, Spell, TriggerKind
 from ys.errors import BadValue
-from ys.text import DAY, HOUR, compact, in_words, quoted
+from ys.options import TimingOptions, declared, prefixed
+from ys.text import DAY, compact, did_you_mean, quoted
 
-_DAY_GROUPS = {
-    "mon,tue,wed,thu,fri,sat,sun": "Daily",
-    "mon,tue,wed,thu,fri": "Weekdays",
-    "sat,sun": "Weekends",
-} | {day[:3]: f"{day.title()}s" for day in WEEKDAYS}
+_OPTIONS = declared(TimingOptions)
+KEYS = tuple(_OPTIONS)
+TIMED_KEYS = tuple(key for kind in TRIGGER_KINDS if kind.timed for key in kind.readers)
+"""The keys that give due times. A timing has at most one."""
+_READERS: Readers = {
+    "tz": lambda text: parse_zone(text).key,
+    "start": parse_dated,
+    "until": lambda text: parse_dated(text, end_of_day=True),
+    "jitter": parse_duration,
+    **{key: read for kind in TRIGGER_KINDS for key, read in (*kind.readers.items(), *kind.settings.items())},
+}
+_LONGEST_VALUE = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
-    """`at`, `start` and `until` are ISO 8601: a wall time in the schedule's zone if naive, else UTC."""
+@dataclass(frozen=True)
+class Timing(TimingOptions):  # type: ignore[misc]  # the base is a dataclass only to the type checker
+    """When a schedule runs.
 
-    at: str | None = None
-    every: int | None = None
-    hourly: int | None = None
-    daily: str | None = None
-    weekly: str | None = None
-    monthly: str | None = None
-    cron: str | None = None
-    rrule: str | None = None
-    on_start: bool = False
-    cooldown: int | Literal["boot"] = 6 * HOUR
-    tz: str | None = None
-    start: str | None = None
-    until: str | None = None
-    dst_gap: Literal["next", "skip"] = "next"
-    jitter: int = 0
+    `at`, `start` and `until` are ISO 8601: a wall time in the schedule's zone if naive, else UTC.
+    """
+
+    __annotations__ = get_type_hints(TimingOptions)
 
     @classmethod
     def from_json(cls, data: object) -> "Timing":
+        """Read the stored form, or raise BadValue."""
         if not isinstance(data, dict):
-            raise BadValue(f'{quoted(data)} is not a timing. Write it like {{"daily": "09:00"}}.')
+            raise BadValue(f"{quoted(data)} is not a timing.", 'Write it like {"daily": "09:00"}.')
         written = repr(data)
         if written not in _READ:
             if len(_READ) > _REMEMBERED:
                 _READ.clear()
-            _READ[written] = cls(**read_fields(data, lambda key: f'"{key}"'))
+            _READ[written] = read_timing(data, lambda key: f'"{key}"')
         return _READ[written]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the stored form, which leaves out defaults."""
         return {
-            key: compact(value) if key in ("every", "cooldown", "jitter") and value != "boot" else value
-            for key, default in _DEFAULTS.items()
-            if (value := getattr(self, key)) != default
+            key: compact(value) if isinstance(value, int) and option.is_duration else value
+            for key, option in _OPTIONS.items()
+            if (value := getattr(self, key)) != option.default
         }
+
+    @cached_property
+    def kinds(self) -> list[TriggerKind]:
+        """Its kinds of trigger."""
+        return _selected(vars(self))
 
     @property
     def once(self) -> bool:
         return self.at is not None
 
-    @property
+    @cached_property
     def real_time(self) -> bool:
         """Whether it follows elapsed time rather than the wall clock."""
-        if self.at:
-            return datetime.fromisoformat(self.at).tzinfo is not None
-        return bool(self.every or self.hourly is not None or (self.cron and parse_cron(self.cron).all_hours))
+        return any(kind.follows_real_time(self) for kind in self.kinds)
 
     def zone(self, local: ZoneInfo) -> ZoneInfo:
+        """Return its own zone, or else the computer's, `local`."""
         return parse_zone(self.tz) if self.tz else local
 
-    def as_cron(self) -> Cron | None:
-        """Hourly, daily, weekly and monthly timings are cron expressions by another name."""
-        if self.cron:
-            return parse_cron(self.cron)
-        if self.hourly is not None:
-            return parse_cron(f"{self.hourly} * * * *")
-        if not (text := self.daily or self.weekly or self.monthly):
-            return None
-        days, _, clock = text.rpartition(" ")
-        month_day = days.replace("last", "L") if self.monthly else "*"
-        return parse_cron(f"{clock[3:]} {clock[:2]} {month_day} * {days if self.weekly else '*'}")
+    def series(self, zone: ZoneInfo, anchor: int) -> Series:
+        """Give the due times of its timed kind; none if it has only events."""
+        for kind in self.kinds:
+            if kind.timed:
+                return kind.series(self, zone, anchor)
+        return Series()
 
     def in_words(self, zone: ZoneInfo) -> str:
-        words = self._kind_in_words(self.zone(zone))
-        if not words:
-            return "When the daemon starts"
-        return f"{words}, and when the daemon starts" if self.on_start else words
-
-    def _kind_in_words(self, zone: ZoneInfo) -> str | None:
-        if self.at:
-            on = local_time(instant(self.at, zone), zone)
-            clock = on.time().isoformat("seconds" if on.second else "minutes")
-            return f"{on.day} {MONTHS[on.month - 1][:3].title()} {on.year} at {clock}"
-        if self.every:
-            words = in_words(self.every)
-            return f"Every {words.removeprefix('1 ') if words.count(' ') == 1 else words}"
-        if self.hourly is not None:
-            return f"Hourly at :{self.hourly:02}"
-        if self.daily:
-            return f"Daily at {self.daily}"
-        if self.weekly:
-            days, clock = self.weekly.split()
-            return f"{_DAY_GROUPS.get(days) or days.title().replace(',', ', ')} at {clock}"
-        if self.monthly:
-            day, clock = self.monthly.split()
-            ending = {"1": "st", "2": "nd", "3": "rd", "21": "st", "22": "nd", "23": "rd", "last": " day"}
-            return f"Monthly on the {day}{ending.get(day, 'th')} at {clock}"
-        return f"Cron {self.cron}" if self.cron else self.rrule
+        """Say when it fires, as in `Daily at 02:00, and when the daemon starts`."""
+        parts = [kind.words(self, self.zone(zone)) for kind in self.kinds]
+        return ", and ".join(parts[:1] + [part[0].lower() + part[1:] for part in parts[1:]])
 
     def notes(self) -> list[str]:
-        """What is valid, but may not do what its author expects."""
-        notes = parse_cron(self.cron).notes() if self.cron else []
-        rule = parse_rule(self.rrule) if self.rrule else None
-        if rule and rule.byweekno and not (rule.byday or rule.bymonthday or rule.byyearday or rule.bysetpos):
-            notes.append("BYWEEKNO without BYDAY fires on all seven days of the week. For one, add BYDAY=MO.")
+        """List what is valid, but may not do what its author expects."""
+        notes = [note for kind in self.kinds for note in kind.notes(self)]
         if self.jitter and (gap := _shortest_gap(self)) and self.jitter > gap:
             notes.append(
                 f"The jitter of {compact(self.jitter)} is cut short where due times are {compact(gap)} "
@@ -131,16 +104,103 @@ class Timing:
 # Each timing is read twice, from its schedule and from its cursor, and many schedules share one.
 _READ: dict[str, Timing] = {}
 _REMEMBERED = 20_000
-_DEFAULTS = {field.name: field.default for field in fields(Timing)}
 
 
 @lru_cache(maxsize=1024)
 def _shortest_gap(timing: Timing) -> int | None:
-    """On the wall clock, among the times of its first hundred days that have any."""
-    start = datetime.fromisoformat(timing.start or "2000-01-01").replace(tzinfo=None)
-    calendar = recurrence(parse_rule(timing.rrule), start) if timing.rrule else timing.as_cron()
-    if not calendar:
-        return timing.every
-    days = islice(calendar.days(start.toordinal(), min(start.toordinal() + HORIZON, LAST_DAY)), 100)
-    times = (day * DAY + second for day, seconds in days for second in seconds)
+    """Find the least time between due times: on the wall clock, in the first hundred days that have any."""
+    start = datetime.fromisoformat(timing.start or "2000-01-01")
+    series = timing.series(ZoneInfo("UTC"), instant(start.isoformat(), ZoneInfo("UTC")))
+    times: Iterable[int] = series.instants[:2]
+    if series.wall_times:
+        days = series.wall_times.days(start.toordinal(), min(start.toordinal() + HORIZON, LAST_DAY))
+        times = (day * DAY + second for day, seconds in islice(days, 100) for second in seconds)
     return min((later - earlier for earlier, later in pairwise(times)), default=None)
+
+
+def read_timing(data: Mapping[str, object], spell: Spell) -> Timing:
+    """Check the settings of a timing, and bring each to its one stored form."""
+    fields: dict[str, Any] = {}
+    for key, value in data.items():
+        if key not in _READERS:
+            hint = did_you_mean(str(key), KEYS).strip() or f"Use {', '.join(KEYS)}."
+            raise BadValue(f"{quoted(key)} is not a setting of a timing.", hint)
+        try:
+            if isinstance(value, str | int | float):
+                fields[key] = _read(key, str(value))
+            elif value is not None:
+                raise BadValue(f"{quoted(value)} is not valid.", "Write it as one string.")
+        except BadValue as error:
+            raise prefixed(spell(key), error, key) from None
+    timing = Timing(**fields)
+    refuse_several([key for key in TIMED_KEYS if key in fields], spell)
+    if not timing.kinds:
+        keys = ", ".join(spell(key) for kind in TRIGGER_KINDS for key in kind.readers)
+        raise BadValue("Nothing says when to run.", f"Give one of {keys}.")
+    for key, why in out_of_place(fields).items():
+        why = why.format_map({each: spell(each) for each in KEYS})
+        raise BadValue(f"{spell(key)} {why}.", "Leave it out.", option=key)
+    _check_order(fields, spell)
+    for kind in timing.kinds:
+        kind.check(timing, spell)
+    return timing
+
+
+@lru_cache(maxsize=32768)
+def _read(key: str, text: str) -> object:
+    if len(text) > _LONGEST_VALUE:
+        raise BadValue(f"{quoted(text)} is longer than the limit of {_LONGEST_VALUE:,} characters.")
+    return _READERS[key](text)
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False  # 0 is a minute of the hour
+
+
+def _selected(fields: Mapping[str, object]) -> list[TriggerKind]:
+    keys = {key for key, value in fields.items() if _is_set(value)}
+    return [kind for kind in TRIGGER_KINDS if not keys.isdisjoint(kind.readers)]
+
+
+def refuse_several(keys: list[str], spell: Spell) -> None:
+    """Raise BadValue if more than one key gives due times."""
+    if len(keys) > 1:
+        raise BadValue(
+            f"{' and '.join(map(spell, keys))} each say when to run.", "Give only one.", option=keys[1]
+        )
+
+
+def out_of_place(fields: Mapping[str, object]) -> dict[str, str]:
+    """Find the settings that cannot apply to this timing's kinds, each with the reason."""
+    selected = _selected(fields)
+    unfit = {key: why for kind in selected for key, why in kind.excludes.items()}
+    allowed = {key for kind in selected if unfit.keys().isdisjoint(kind.readers) for key in kind.settings}
+    unfit |= {
+        key: kind.settings_need for kind in TRIGGER_KINDS for key in kind.settings if key not in allowed
+    }
+    # A choice that is spelled out as its default asks for nothing.
+    return {
+        key: why
+        for key, why in unfit.items()
+        if _is_set(fields.get(key)) and not (_OPTIONS[key].choices and fields[key] == _OPTIONS[key].default)
+    }
+
+
+def _check_order(fields: Mapping[str, Any], spell: Spell) -> None:
+    key = "at" if "at" in fields else "start"
+    if key not in fields or "until" not in fields:
+        return
+    first, until = datetime.fromisoformat(fields[key]), datetime.fromisoformat(fields["until"])
+    if first.tzinfo == until.tzinfo:
+        backwards = until < first
+    elif "tz" in fields:
+        zone = parse_zone(fields["tz"])
+        backwards = instant(fields["until"], zone) < instant(fields[key], zone)
+    else:  # a wall time against an instant: only what is backwards in every zone
+        backwards = (first.replace(tzinfo=None) - until.replace(tzinfo=None)).days >= 1
+    if backwards:
+        raise BadValue(
+            f"{spell('until')} {quoted(fields['until'])} is before {spell(key)} {quoted(fields[key])}.",
+            "Move one of them.",
+            option="until",
+        )

@@ -1,4 +1,4 @@
-"""Between wall time and instants.
+"""Converting between wall time and instants.
 
 A day is a date's ordinal. Instants are whole numbers throughout, because datetimes in one zone compare
 by their wall clock and so cannot tell the two passes of a repeated hour apart.
@@ -29,12 +29,14 @@ LATEST = (LAST_DAY - _EPOCH_DAY) * DAY - 1
 
 
 def local_time(instant: float, zone: ZoneInfo) -> datetime:
+    """Convert an instant to the zone's time, kept within the limits of datetime."""
     return (_EPOCH.replace(tzinfo=UTC) + timedelta(0, floor(min(max(instant, EARLIEST), LATEST)))).astimezone(
         zone
     )
 
 
 def second_of_day(moment: datetime) -> int:
+    """Count the seconds since midnight on the wall clock."""
     return moment.hour * 3600 + moment.minute * 60 + moment.second
 
 
@@ -43,11 +45,12 @@ def _offset(moment: datetime) -> int:
 
 
 def offset_at(instant: int, zone: ZoneInfo) -> int:
+    """Return the zone's offset from UTC at an instant, in seconds."""
     return _offset(local_time(instant, zone))
 
 
 def change_between(low: int, high: int, zone: ZoneInfo) -> int:
-    """The first instant that no longer has the offset which `low` has."""
+    """Find the first instant that no longer has the offset which `low` has."""
     before = offset_at(low, zone)
     return low + bisect_left(range(low, high), True, key=lambda at: offset_at(at, zone) != before)
 
@@ -60,7 +63,7 @@ class _Clock(NamedTuple):
     change: int
 
     def passes(self, second: int) -> list[int]:
-        """When the clock shows this time: never in a gap, twice in a repeated hour."""
+        """List the instants at which the clock shows this time: none in a gap, two in a repeated hour."""
         first, again = self.early + second, self.late + second
         return [first] * (first < self.change) + [again] * (again >= self.change)
 
@@ -76,10 +79,12 @@ def _clock(day: int, zone: ZoneInfo) -> _Clock:
 
 
 def in_gap(moment: datetime, zone: ZoneInfo) -> bool:
+    """Whether the clocks jump over this wall time."""
     return moment.tzinfo is None and not _clock(moment.toordinal(), zone).passes(second_of_day(moment))
 
 
 def to_instant(moment: datetime, zone: ZoneInfo) -> int:
+    """Convert to Unix time: the first pass of a repeated hour, or the end of a gap."""
     if moment.tzinfo:
         return floor(moment.timestamp())
     clock = _clock(moment.toordinal(), zone)
@@ -89,18 +94,18 @@ def to_instant(moment: datetime, zone: ZoneInfo) -> int:
 def resolve(
     days: Iterable[Day], zone: ZoneInfo, real_time: bool, skip_gap: bool
 ) -> Iterator[tuple[int, Sequence[int]]]:
-    """Rising instants, in batches of a base and the seconds to add to it."""
+    """Convert wall times to rising instants, in batches of a base and the seconds to add to it."""
     # Around a change at midnight two days' times can coincide or interleave, so they are sorted together.
-    held: set[int] = set()
+    pending: set[int] = set()
     for day, seconds in days:
         clock = _clock(day, zone)
         if clock.early != clock.late:
             for second in seconds:
                 passes = clock.passes(second)
-                held.update(passes if real_time else passes[:1] or ([] if skip_gap else [clock.change]))
-        elif held:
-            yield 0, sorted(held.union(clock.early + second for second in seconds))
-            held = set()
+                pending.update(passes if real_time else passes[:1] or ([] if skip_gap else [clock.change]))
+        elif pending:
+            yield 0, sorted(pending.union(clock.early + second for second in seconds))
+            pending = set()
         else:
             yield clock.early, seconds
-    yield 0, sorted(held)
+    yield 0, sorted(pending)

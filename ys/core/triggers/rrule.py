@@ -1,24 +1,159 @@
-"""The wall times that a recurrence rule matches.
+"""The trigger that repeats by an RFC 5545 recurrence rule: reading one, and the wall times it matches.
 
 dateutil begins every search at DTSTART and never gives one up. So it is asked only which days of one
 year match; intervals and positions are arithmetic, which lets a search begin on any day.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property, lru_cache
 from itertools import groupby
 from math import gcd
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+from zoneinfo import ZoneInfo
 
-from ys.core.times.rule import Rule
-from ys.core.times.wall import HORIZON, LAST_DAY, Day, second_of_day
-from ys.text import DAY, HOUR, MINUTE
+from ys.core.times.wall import HORIZON, LAST_DAY, LATEST, Day, local_time, second_of_day, to_instant
+from ys.core.triggers.calendar import Calendar
+from ys.core.triggers.kind import Readers, Series, Spell, TriggerKind
+from ys.errors import BadValue, option_name
+from ys.options import TimingOptions
+from ys.text import DAY, HOUR, MINUTE, did_you_mean, quoted
 
 _PERIOD_DAYS = {"YEARLY": 53 * 7, "MONTHLY": 31, "WEEKLY": 7, "DAILY": 1}
 _PERIOD_SECONDS = {"HOURLY": HOUR, "MINUTELY": MINUTE}
+FREQUENCIES = ("YEARLY", "MONTHLY", "WEEKLY", "DAILY", "HOURLY", "MINUTELY")
+_DAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
+_LISTS = {
+    "BYMONTH": (1, 12),
+    "BYWEEKNO": (-53, 53),
+    "BYYEARDAY": (-366, 366),
+    "BYMONTHDAY": (-31, 31),
+    "BYHOUR": (0, 23),
+    "BYMINUTE": (0, 59),
+    "BYSECOND": (0, 59),
+    "BYSETPOS": (-366, 366),
+}
+_PARTS = (
+    *("FREQ", "INTERVAL", "COUNT", "UNTIL", "BYMONTH", "BYWEEKNO", "BYYEARDAY", "BYMONTHDAY", "BYDAY"),
+    *("BYHOUR", "BYMINUTE", "BYSECOND", "BYSETPOS", "WKST"),
+)
+_EXAMPLE = "Write it like 'FREQ=WEEKLY;BYDAY=FR;BYHOUR=16'."
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A parsed recurrence rule. `text` is its stored form."""
+
+    text: str
+    freq: str
+    interval: int
+    count: int | None
+    until: datetime | None
+    wkst: int
+    byday: tuple[tuple[int, int], ...]
+    """Pairs of a weekday (0 is Monday) and which one of the month or year (0 is each)."""
+    bymonth: tuple[int, ...]
+    byweekno: tuple[int, ...]
+    byyearday: tuple[int, ...]
+    bymonthday: tuple[int, ...]
+    byhour: tuple[int, ...]
+    byminute: tuple[int, ...]
+    bysecond: tuple[int, ...]
+    bysetpos: tuple[int, ...]
+
+
+def _split(typed: str) -> dict[str, str]:
+    text = "".join(typed.upper().split())
+    if "DTSTART" in text:
+        raise BadValue(
+            f"{quoted(typed)} has a DTSTART.",
+            f"Give that with {option_name('start')}, and its zone with {option_name('tz')}.",
+        )
+    parts: dict[str, str] = {}
+    for part in filter(None, text.removeprefix("RRULE:").split(";")):
+        name, equals, value = part.partition("=")
+        if not equals:
+            raise BadValue(f"{quoted(typed)} is not a recurrence rule.", _EXAMPLE)
+        if name not in _PARTS:
+            raise BadValue(
+                f"{quoted(name)} is not a part of a rule.", did_you_mean(name, _PARTS).strip() or _EXAMPLE
+            )
+        if name in parts:
+            raise BadValue(
+                f"{quoted(typed)} has {name} twice.", "Give it once, with commas between its values."
+            )
+        parts[name] = value
+    if "FREQ" not in parts:
+        raise BadValue(f"{quoted(typed)} has no FREQ.", _EXAMPLE)
+    return parts
+
+
+def _number(name: str, text: str, low: int, high: int) -> int:
+    if re.fullmatch(r"[+-]?[0-9]{1,9}", text) and low <= int(text) <= high and (int(text) or low == 0):
+        return int(text)
+    allowed = f"1 to {high:,}, or -1 to {low} from the end" if low < 0 else f"{low} to {high:,}"
+    raise BadValue(f"{quoted(f'{name}={text}')} is not valid.", f"Use {allowed}.")
+
+
+def _weekday(name: str, text: str, most: int) -> tuple[int, int]:
+    found = re.fullmatch(r"([+-]?0?[1-9][0-9]?)?([A-Z]{2})", text)
+    if not found or found[2] not in _DAYS:
+        raise BadValue(f"{quoted(f'{name}={text}')} is not a day.", f"Use {', '.join(_DAYS)}.")
+    nth = int(found[1] or 0)
+    if abs(nth) > most:
+        fix = f"Number it up to {most}." if most else "A numbered day needs FREQ=MONTHLY or FREQ=YEARLY."
+        raise BadValue(f"{quoted(f'{name}={text}')} never comes.", fix)
+    return _DAYS.index(found[2]), nth
+
+
+def _until(text: str) -> datetime:
+    try:
+        if re.fullmatch(r"[0-9]{8}(T[0-9]{6}Z?)?", text):
+            return datetime.fromisoformat(text if "T" in text else f"{text}T235959")
+    except ValueError:
+        pass
+    raise BadValue(f"{quoted(f'UNTIL={text}')} is not a time.", "Write it like 20271106 or 20271106T180000Z.")
+
+
+@lru_cache(maxsize=32768)
+def parse_rule(typed: str) -> Rule:
+    """Read a rule such as `FREQ=WEEKLY;BYDAY=FR`."""
+    parts = _split(typed)
+    freq = parts["FREQ"]
+    if freq not in FREQUENCIES:
+        raise BadValue(f"{quoted(f'FREQ={freq}')} is not supported.", f"Use {', '.join(FREQUENCIES)}.")
+    if "COUNT" in parts and "UNTIL" in parts:
+        raise BadValue(f"{quoted(typed)} has both COUNT and UNTIL.", "Keep one.")
+    interval = _number("INTERVAL", parts.get("INTERVAL", "1"), 1, 1_000_000)
+    count = _number("COUNT", parts["COUNT"], 1, 100_000) if "COUNT" in parts else None
+    until = _until(parts["UNTIL"]) if "UNTIL" in parts else None
+    wkst = _weekday("WKST", parts.get("WKST", "MO"), 0)[0]
+    lists = {
+        name: tuple(sorted({_number(name, item, *limits) for item in parts[name].split(",")}))
+        if name in parts
+        else ()
+        for name, limits in _LISTS.items()
+    }
+    if len(lists["BYSECOND"]) > 1:
+        raise BadValue(
+            f"{quoted('BYSECOND=' + parts['BYSECOND'])} fires more than once a minute.", "Give one second."
+        )
+    most = {"YEARLY": 5 if lists["BYMONTH"] else 53, "MONTHLY": 5}.get(freq, 0)
+    listed = parts["BYDAY"].split(",") if "BYDAY" in parts else []
+    byday = tuple(sorted({_weekday("BYDAY", item, most) for item in listed}))
+
+    parts |= {name: ",".join(map(str, values)) for name, values in lists.items()}
+    parts |= {
+        "INTERVAL": str(interval) if interval > 1 else "",
+        "COUNT": str(count or ""),
+        "BYDAY": ",".join(f"{nth or ''}{_DAYS[day]}" for day, nth in byday),
+        "WKST": _DAYS[wkst] if wkst else "",
+    }
+    text = ";".join(f"{name}={parts[name]}" for name in _PARTS if parts.get(name))
+    return Rule(text, freq, interval, count, until, wkst, byday, **{k.lower(): v for k, v in lists.items()})
 
 
 class _Dates(NamedTuple):
@@ -57,7 +192,7 @@ def _days_of_year(dates: _Dates, year: int) -> Sequence[int]:
 
 
 def _middle_of_week(day: int, wkst: int) -> date:
-    """The fourth day of a week decides which year the week belongs to."""
+    """Find the fourth day of the week, which decides the year that the week belongs to."""
     return date.fromordinal(min(max(day - (day - 1 - wkst) % 7 + 3, 1), date.max.toordinal()))
 
 
@@ -99,6 +234,7 @@ class Recurrence:
             self._seconds = [self._seconds[at] for at in _positions(rule.bysetpos, len(self._seconds))]
 
     def days(self, first: int, last: int) -> Iterator[Day]:
+        """Yield each matching day from `first` to `last`, with its times."""
         end_day, end_second = self._end
         for day, seconds in self._from_start(first, min(last, end_day)):
             yield day, seconds[: bisect_right(seconds, end_second)] if day == end_day else seconds
@@ -174,15 +310,53 @@ class Recurrence:
 
 
 @lru_cache(maxsize=32768)
-def recurrence(rule: Rule, start: datetime) -> Recurrence:
+def _recurrence(rule: Rule, start: datetime) -> Recurrence:
     return Recurrence(rule, start)
 
 
 @lru_cache(maxsize=32768)
-def can_match(rule: Rule, start: datetime | None) -> bool:
+def _can_match(rule: Rule, start: datetime | None) -> bool:
     """Whether the rule matches within the horizon of `start`; with none, of midnight on some day."""
     if start is None:
         start = datetime(2000, 1, 1)
         rule = replace(rule, interval=gcd(rule.interval, DAY // _PERIOD_SECONDS.get(rule.freq, DAY)))
     first = start.toordinal()
     return any(Recurrence(replace(rule, count=None), start).days(first, first + HORIZON))
+
+
+class RecurrenceRule(TriggerKind):
+    """`rrule`: wall times counted from `start`, or else from the day on which the timing was saved."""
+
+    readers: ClassVar[Readers] = {"rrule": lambda text: parse_rule(text).text}
+    settings, settings_need = Calendar.settings, Calendar.settings_need
+
+    def words(self, timing: TimingOptions, zone: ZoneInfo) -> str:
+        return str(timing.rrule)
+
+    def check(self, timing: TimingOptions, spell: Spell) -> None:
+        rule, place = parse_rule(str(timing.rrule)), f"{spell('rrule')}: {quoted(timing.rrule)}"
+        if rule.count and not timing.start:
+            raise BadValue(
+                f"{place} has a COUNT, so it needs {spell('start')} to count from.", option="rrule"
+            )
+        start = datetime.fromisoformat(timing.start) if timing.start else None
+        if start and start.tzinfo:
+            # Its time of day depends on the zone, so the interval cannot be judged here.
+            rule, start = replace(rule, interval=1), None
+        if not _can_match(rule, start):
+            raise BadValue(f"{place} never matches. Its parts cannot all hold at once.", option="rrule")
+
+    def notes(self, timing: TimingOptions) -> list[str]:
+        rule = parse_rule(str(timing.rrule))
+        if rule.byweekno and not (rule.byday or rule.bymonthday or rule.byyearday or rule.bysetpos):
+            return ["BYWEEKNO without BYDAY fires on all seven days of the week. For one, add BYDAY=MO."]
+        return []
+
+    def series(self, timing: TimingOptions, zone: ZoneInfo, anchor: int) -> Series:
+        rule = parse_rule(str(timing.rrule))
+        if not timing.start:
+            start = datetime.fromordinal(local_time(anchor, zone).toordinal())
+        elif (start := datetime.fromisoformat(timing.start)).tzinfo:
+            start = local_time(start.timestamp(), zone).replace(tzinfo=None)
+        last = to_instant(rule.until, zone) if rule.until else LATEST
+        return Series(wall_times=_recurrence(rule, start), last=last)

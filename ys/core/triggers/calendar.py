@@ -1,6 +1,6 @@
-"""Five-field cron expressions, and the wall times that they match.
+"""The trigger that repeats by the calendar: hourly, daily, weekly, monthly, or by a cron expression.
 
-The fields are read here because croniter's reading is not cron's: it takes `9-9` for every value, lets
+Cron's fields are read here because croniter's reading is another: it takes `9-9` for every value, lets
 either day field match after `*/2`, and accepts a sixth field. It is given explicit lists only.
 """
 
@@ -10,11 +10,23 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from itertools import takewhile
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+from zoneinfo import ZoneInfo
 
-from ys.core.times.parse import MONTHS, WEEKDAYS, name_index, plain
+from ys.core.times.parse import (
+    MONTHS,
+    WEEKDAYS,
+    name_index,
+    parse_choice,
+    parse_clock,
+    parse_month_day,
+    parse_weekdays,
+    plain,
+)
 from ys.core.times.wall import Day
-from ys.errors import BadValue
+from ys.core.triggers.kind import Readers, Series, TriggerKind
+from ys.errors import BadValue, option_name
+from ys.options import TimingOptions
 from ys.text import did_you_mean, plural, quoted
 
 ALIASES = {
@@ -28,6 +40,11 @@ ALIASES = {
 }
 _LAST = 0  # stands for `L` among the days of the month
 _LONGEST_MONTHS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+_DAY_GROUPS = {
+    "mon,tue,wed,thu,fri,sat,sun": "Daily",
+    "mon,tue,wed,thu,fri": "Weekdays",
+    "sat,sun": "Weekends",
+} | {day[:3]: f"{day.title()}s" for day in WEEKDAYS}
 
 
 class NeverMatches(BadValue):
@@ -35,6 +52,8 @@ class NeverMatches(BadValue):
 
 
 class Field(NamedTuple):
+    """One of cron's five fields, with its range and the names of its values."""
+
     name: str
     low: int
     high: int
@@ -42,13 +61,16 @@ class Field(NamedTuple):
     names: tuple[str, ...] = ()
 
     def value(self, word: str) -> int:
+        """Read one number or name."""
         index = name_index(word, self.names)
         if index is not None:
             return self.low + index
         if word.isdigit() and len(word) < 3 and self.low <= int(word) <= self.high:
             return int(word)
         names = f" or {self.names[0][:3]} to {self.names[-1][:3]}" if self.names else ""
-        raise BadValue(f"{quoted(word)} is not a valid {self.name}. Use {self.low} to {self.high}{names}.")
+        raise BadValue(
+            f"{quoted(word)} is not a valid {self.name}.", f"Use {self.low} to {self.high}{names}."
+        )
 
 
 FIELDS = _MINUTE, _HOUR, _MONTH_DAY, _MONTH, _WEEKDAY = (
@@ -62,6 +84,8 @@ FIELDS = _MINUTE, _HOUR, _MONTH_DAY, _MONTH, _WEEKDAY = (
 
 @dataclass(frozen=True)
 class Cron:
+    """A parsed cron expression."""
+
     text: str
     seconds: tuple[int, ...]
     all_hours: bool
@@ -72,6 +96,7 @@ class Cron:
     either_day: bool
 
     def days(self, first: int, last: int) -> Iterator[Day]:
+        """Yield each matching day from `first` to `last`, with its times."""
         any_date, any_weekday = self.month_days[-31:] == tuple(range(1, 32)), len(self.weekdays) == 7
         every_day = self.either_day and (any_date or any_weekday)
         on = date.fromordinal(first)
@@ -115,14 +140,15 @@ class Cron:
         rule = ";".join(f"{name}={','.join(map(str, values))}" for name, values in parts.items() if values)
         return (
             f"{quoted(self.text)} fires when either day field matches, the day of the month or the day of "
-            f"the week. For only the days on which both do, use --rrule 'FREQ=MONTHLY;{rule}'."
+            f"the week. For only the days on which both do, use {option_name('rrule')} 'FREQ=MONTHLY;{rule}'."
         )
 
     def notes(self) -> list[str]:
         """List what may not do what its author expects."""
         uneven = [
             f"'*/{step}' starts over with each {whole}, so the runs are not always {plural(int(step), unit)} "
-            f"apart. For an even interval use --every{f' {step}{unit[0]}' if unit != 'month' else ''}."
+            f"apart. For an even interval use {option_name('every')}"
+            f"{f' {step}{unit[0]}' if unit != 'month' else ''}."
             for text, field, unit, whole in zip(
                 self.text.split(),
                 FIELDS,
@@ -152,7 +178,7 @@ def _month_like(weekday: int, length: int) -> datetime:
 def _dates(
     month_days: tuple[int, ...], weekdays: tuple[int, ...], either: bool, weekday: int, length: int
 ) -> tuple[int, ...]:
-    """The matching dates of any month of this length that begins on this weekday: there are only 28 such."""
+    """List the matching dates of any month of this length and first weekday: there are only 28 such."""
     from croniter import croniter
 
     first = _month_like(weekday, length)
@@ -173,12 +199,14 @@ def _values(text: str, field: Field) -> tuple[int, ...]:
         found = re.fullmatch(r"(?:\*|([a-z0-9]+)(?:-([a-z0-9]+))?)(?:/([0-9]{1,6}))?", part)
         if not found or re.fullmatch(r"[hr]|\d*l?w|\d*l", found[1] or ""):
             raise BadValue(
-                f"{quoted(part.upper() or text)} is not supported as the {field.name}. Use numbers, lists, "
-                "ranges and steps; for more, such as the second Monday, use --rrule or --jitter."
+                f"{quoted(part.upper() or text)} is not supported as the {field.name}.",
+                f"Use numbers, lists, "
+                "ranges and steps; for more, such as the second Monday, "
+                f"use {option_name('rrule')} or {option_name('jitter')}.",
             )
         first, last, step = found.groups()
         if step == "0":
-            raise BadValue(f"{quoted(part)} has a step of 0. Use 1 or more.")
+            raise BadValue(f"{quoted(part)} has a step of 0.", "Use 1 or more.")
         low = field.value(first) if first else field.low
         high = field.value(last) if last else low if first and not step else field.high
         for value in range(low, high + 1 + field.size * (high < low), int(step or 1)):
@@ -193,26 +221,109 @@ def _seconds(hours: tuple[int, ...], minutes: tuple[int, ...]) -> tuple[int, ...
 
 @lru_cache(maxsize=32768)
 def parse_cron(typed: str) -> Cron:
+    """Read five cron fields, or an alias such as `@daily`."""
     text = re.sub(r"\b0+(?=[0-9])", "", plain(typed))
     if text == "@reboot":
-        raise BadValue("'@reboot' is not a time. Use --on-start --cooldown boot.")
+        raise BadValue(
+            "'@reboot' is not a time.", f"Use {option_name('on_start')} {option_name('cooldown')} boot."
+        )
     if text.startswith("@") and text not in ALIASES:
         hint = did_you_mean(text, ALIASES) or " Use @hourly, @daily, @weekly, @monthly or @yearly."
-        raise BadValue(f"{quoted(typed)} is not a cron alias.{hint}")
+        raise BadValue(f"{quoted(typed)} is not a cron alias.", hint.strip())
     parts = ALIASES.get(text, text).split()
     if len(parts) != 5:
         raise BadValue(
             f"{quoted(typed)} has {plural(len(parts), 'field')}, and cron has five: minute, hour, day of the "
-            "month, month and day of the week. Put them in quotes, like '0 9 * * mon-fri'."
+            "month, month and day of the week.",
+            "Put them in quotes, like '0 9 * * mon-fri'.",
         )
     try:
         minutes, hours, month_days, months, weekdays = map(_values, parts, FIELDS)
     except BadValue as error:
-        raise BadValue(f"in {quoted(typed)}, {error}") from None
+        raise BadValue(f"in {quoted(typed)}, {error.message}", error.fix) from None
     either = not parts[2].startswith("*") and not parts[4].startswith("*")
     if not either and month_days[0] > max(_LONGEST_MONTHS[month - 1] for month in months):
         raise NeverMatches(
-            f"{quoted(typed)} never matches: its months have no day {month_days[0]}. The last day is L."
+            f"{quoted(typed)} never matches: its months have no day {month_days[0]}.", "The last day is L."
         )
     text = re.sub(r"\bl\b", "L", text)
     return Cron(text, _seconds(hours, minutes), len(hours) == 24, month_days, months, weekdays, either)
+
+
+def _hourly(text: str) -> int:
+    found = re.fullmatch(r":?([0-5]?[0-9])", text.strip())
+    if not found:
+        raise BadValue(f"{quoted(text)} is not a minute of the hour.", "Use 0 to 59.")
+    return int(found[1])
+
+
+def _daily(text: str) -> str:
+    clock = parse_clock(text)
+    if clock.second:
+        raise BadValue(f"{quoted(text)} has seconds.", "Write it as HH:MM.")
+    return clock.isoformat("minutes")
+
+
+def _days_and_clock(text: str, example: str) -> tuple[str, str]:
+    found = re.fullmatch(r"(.+?),? (?:at )?((?:\d|noon|midnight).*)", plain(text))
+    if not found:
+        raise BadValue(f"{quoted(text)} needs a day and then a time, like '{example}'.")
+    return found[1], found[2]
+
+
+def _weekly(text: str) -> str:
+    days, clock = _days_and_clock(text, "mon,thu 09:00")
+    return f"{','.join(WEEKDAYS[day][:3] for day in parse_weekdays(days))} {_daily(clock)}"
+
+
+def _monthly(text: str) -> str:
+    day, clock = _days_and_clock(text, "1 09:00")
+    return f"{parse_month_day(day)} {_daily(clock)}"
+
+
+def _as_cron(timing: TimingOptions) -> Cron:
+    """Convert to a cron expression, of which hourly, daily, weekly and monthly are special cases."""
+    if timing.cron:
+        return parse_cron(timing.cron)
+    if not (text := timing.daily or timing.weekly or timing.monthly):
+        return parse_cron(f"{timing.hourly} * * * *")
+    days, _, clock = text.rpartition(" ")
+    month_day = days.replace("last", "L") if timing.monthly else "*"
+    return parse_cron(f"{clock[3:]} {clock[:2]} {month_day} * {days if timing.weekly else '*'}")
+
+
+class Calendar(TriggerKind):
+    """`hourly`, `daily`, `weekly`, `monthly` or `cron`: wall times, unless it fires in every hour."""
+
+    readers: ClassVar[Readers] = {
+        "hourly": _hourly,
+        "daily": _daily,
+        "weekly": _weekly,
+        "monthly": _monthly,
+        "cron": lambda text: parse_cron(text).text,
+    }
+    settings: ClassVar[Readers] = {"dst_gap": lambda text: parse_choice(text, "next", "skip")}
+    settings_need = "applies only to a timing that repeats by the calendar"
+
+    def words(self, timing: TimingOptions, zone: ZoneInfo) -> str:
+        if timing.hourly is not None:
+            return f"Hourly at :{timing.hourly:02}"
+        if timing.daily:
+            return f"Daily at {timing.daily}"
+        if timing.weekly:
+            days, clock = timing.weekly.split()
+            return f"{_DAY_GROUPS.get(days) or days.title().replace(',', ', ')} at {clock}"
+        if timing.monthly:
+            day, clock = timing.monthly.split()
+            ending = {"1": "st", "2": "nd", "3": "rd", "21": "st", "22": "nd", "23": "rd", "last": " day"}
+            return f"Monthly on the {day}{ending.get(day, 'th')} at {clock}"
+        return f"Cron {timing.cron}"
+
+    def notes(self, timing: TimingOptions) -> list[str]:
+        return parse_cron(timing.cron).notes() if timing.cron else []
+
+    def follows_real_time(self, timing: TimingOptions) -> bool:
+        return _as_cron(timing).all_hours
+
+    def series(self, timing: TimingOptions, zone: ZoneInfo, anchor: int) -> Series:
+        return Series(wall_times=_as_cron(timing))

@@ -1,0 +1,62 @@
+"""The protocol that each kind of trigger follows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import ClassVar, NamedTuple, Protocol
+from zoneinfo import ZoneInfo
+
+from ys.core.times.wall import LATEST, Day
+from ys.options import TimingOptions
+
+Readers = Mapping[str, Callable[[str], object]]
+"""By option, the function that reads its text into the stored value, or raises BadValue."""
+Spell = Callable[[str], str]
+"""Spells a key for a message: as an option, or as a key of schedules.json."""
+
+
+class WallTimes(Protocol):
+    """Times on the wall clock that repeat by the calendar."""
+
+    def days(self, first: int, last: int) -> Iterator[Day]:
+        """Yield each matching day from `first` to `last`, with its times."""
+
+
+class Series(NamedTuple):
+    """Due times, as either instants or wall times. `Timetable` applies `start` and `until` to them."""
+
+    instants: range = range(0)
+    wall_times: WallTimes | None = None
+    last: int = LATEST
+
+
+class TriggerKind(Protocol):
+    """One way to say when a schedule runs. A kind inherits the defaults here, and holds no state."""
+
+    readers: ClassVar[Readers]
+    """The options of which any one selects this kind."""
+    settings: ClassVar[Readers] = {}
+    """The options that apply only beside those."""
+    settings_need: ClassVar[str] = ""
+    """Why a setting is refused without the kind. `{key}` stands for an option's name."""
+    excludes: ClassVar[Mapping[str, str]] = {}
+    """The options that cannot go with this kind, each with the reason."""
+    timed: ClassVar[bool] = True
+    """False for an event, which has no due times. A timing has at most one timed kind, and any events."""
+
+    def words(self, timing: TimingOptions, zone: ZoneInfo) -> str:
+        """Say when it fires, as in `Daily at 02:00`."""
+
+    def check(self, timing: TimingOptions, spell: Spell) -> None:
+        """Raise BadValue if values that are each valid do not work together."""
+        return
+
+    def notes(self, timing: TimingOptions) -> list[str]:
+        """List what is valid, but may not do what its author expects."""
+        return []
+
+    def follows_real_time(self, timing: TimingOptions) -> bool:
+        """Whether it follows elapsed time rather than the wall clock."""
+        return False
+
+    def series(self, timing: TimingOptions, zone: ZoneInfo, anchor: int) -> Series:
+        """Give its due times. `anchor` is when the timing was saved."""
+        return Series()
