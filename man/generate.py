@@ -1,4 +1,4 @@
-"""Writes man1/ from the commands' help, and man5/ from the manual: `python man/generate.py`.
+"""Write man1/ from the commands' help, and man5/ from the manual: `python man/generate.py`.
 
 man7/ is written by hand. No page has a date or a version, so a page changes only when its source does.
 """
@@ -26,15 +26,18 @@ _LITERAL = {"\\": r"\e", "-": r"\-", "'": r"\(aq", '"': r"\(dq", "`": r"\(ga", "
 
 
 def escaped(text: str) -> str:
+    """Escape text for roff, in ASCII."""
     text = "".join(_LITERAL.get(each, each if each.isascii() else rf"\[u{ord(each):04X}]") for each in text)
     return re.sub(r"^\.", r"\\&.", text, flags=re.M)
 
 
 def example(text: str) -> list[str]:
+    """Set text as an indented example."""
     return [".PP", ".RS 2", ".EX", escaped(text.rstrip()), ".EE", ".RE"]
 
 
 def page(name: str, section: int, summary: str, body: Iterable[str], related: Iterable[str]) -> str:
+    """Put a body between a page's heading and its SEE ALSO."""
     head = [
         r".\" Made by man/generate.py. Change the source, and run that again.",
         f'.TH {escaped(name.upper())} {section} "" ys "ys manual"',
@@ -49,7 +52,7 @@ def page(name: str, section: int, summary: str, body: Iterable[str], related: It
 
 
 class Roff(click.HelpFormatter):
-    """Click calls this as it does for --help, so a command's own groups and epilog are kept."""
+    """Formats a command's help as roff. Click calls it as for --help, so groups and epilogs are kept."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,6 +80,7 @@ class Roff(click.HelpFormatter):
 
 
 def command_pages(ctx: click.Context) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of the page of a command, and of each of its subcommands."""
     command, name, roff = ctx.command, ctx.command_path.replace(" ", "-"), Roff()
     command.format_help(ctx, roff)
     related = [f"{ctx.parent.command_path.replace(' ', '-')}(1)"] if ctx.parent else []
@@ -92,6 +96,7 @@ def command_pages(ctx: click.Context) -> Iterator[tuple[str, str]]:
 
 
 def inline(node: SyntaxTreeNode) -> str:
+    """Convert inline Markdown to roff."""
     if node.type == "code_inline":
         return rf"\fB{escaped(node.content)}\fR"
     if node.type == "softbreak":
@@ -100,6 +105,7 @@ def inline(node: SyntaxTreeNode) -> str:
 
 
 def block(node: SyntaxTreeNode) -> list[str]:
+    """Convert a block of Markdown to lines of roff."""
     if node.type == "heading":
         title = node.children[0].content.replace("`", "")
         return [f".SS {escaped(title)}" if node.tag == "h3" else f".SH {escaped(title.upper())}"]
@@ -114,7 +120,7 @@ def block(node: SyntaxTreeNode) -> list[str]:
 
 
 def table(rows: list[list[str]]) -> list[str]:
-    """As a list of terms, which suits any width. With several columns, each cell has its heading."""
+    """Set a table as a list of terms, which suits any width. With several columns, each cell is labelled."""
     (_, *headings), lines, term = rows[0], [], ""
     for first, *cells in rows[1:]:
         term = first or term
@@ -125,6 +131,7 @@ def table(rows: list[list[str]]) -> list[str]:
 
 
 def format_page(name: str, summary: str, source: str, section: str | None) -> str:
+    """Make the page of a file format from a page of docs/, or from one section of it."""
     text = (HERE.parent / "docs" / source).read_text(encoding="utf-8")
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
@@ -135,7 +142,7 @@ def format_page(name: str, summary: str, source: str, section: str | None) -> st
 
 
 def pages() -> dict[str, str]:
-    """By path below man/."""
+    """Make every generated page, by its path below man/."""
     commands = dict(command_pages(click.Context(cli, info_name="ys", **cli.context_settings)))
     return commands | {f"man5/{name}.5": format_page(name, *facts) for name, facts in FORMATS.items()}
 

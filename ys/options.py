@@ -23,8 +23,6 @@ from typing import (
 from ys.errors import BadValue, option_name
 from ys.text import HOUR, MINUTE, compact, quoted
 
-LONGEST_RETRY_DELAY = 5 * MINUTE
-
 WHAT, WHERE, WITH = "What to run (one)", "Where", "With"
 WHEN, ALSO_WHEN, RULES, NOTIFYING = "When (one)", "Also when", "Rules", "Notifications"
 GROUPS = (WHAT, WHERE, WITH, WHEN, ALSO_WHEN, RULES, NOTIFYING)
@@ -171,7 +169,7 @@ class JobOptions(Options):
     attempts: Annotated[int, Option(RULES, "N", "1 to 5, the first included.", least=1, most=5)] = 1
     retry_delay: Annotated[int, Option(
         RULES, "DURATION", "The first wait between attempts, 1s to 5m; it doubles.",
-        least=1, most=LONGEST_RETRY_DELAY)] = 30
+        least=1, most=5 * MINUTE)] = 30
     retry_on: Annotated[tuple[int, ...], Option(
         RULES, "CODES", "Try a command again only on these exit codes: 75,111.", least=1, most=255)] = ()
     lock: Annotated[str | None, Option(RULES, "NAME", "Runs that share a lock wait for each other.")] = None

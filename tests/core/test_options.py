@@ -12,6 +12,7 @@ import pytest
 from ys.app.schedules.changes import build_job, build_schedule
 from ys.cli.commands.schedule_save import add
 from ys.cli.options import changes_from
+from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.job import Target
 from ys.core.schedule import Schedule
 from ys.core.times.timing import KEYS
@@ -98,3 +99,7 @@ def test_a_string_is_not_taken_for_a_program_and_its_arguments():
 def test_the_declarations_load_no_pydantic():
     program = "import sys, ys.cli.options; print(*{'pydantic', 'ys.core'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+def test_the_first_retry_delay_has_the_limit_of_the_doubled_ones():
+    assert OPTIONS["retry_delay"].most == LONGEST_RETRY_DELAY

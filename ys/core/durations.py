@@ -6,6 +6,7 @@ from ys.errors import BadValue, option_name
 from ys.text import DAY, HOUR, MINUTE, quoted
 
 LONGEST = 36500 * DAY
+LONGEST_RETRY_DELAY = 5 * MINUTE
 
 _SPELLINGS = {
     spelling: seconds

@@ -4,8 +4,8 @@ import signal
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.enums import ReasonCode, Status
-from ys.options import LONGEST_RETRY_DELAY
 
 
 class RunResult(NamedTuple):

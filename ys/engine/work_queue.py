@@ -1,5 +1,6 @@
 """The work queue: one item at a time, oldest first, each attempt a run of its own."""
 
+from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.entry import Entry, Memo
 from ys.core.enums import Status, Trigger
 from ys.core.fields import validated
@@ -9,7 +10,6 @@ from ys.engine.alerts import notify
 from ys.engine.context import Context
 from ys.engine.requests import request_run
 from ys.errors import BadValue
-from ys.options import LONGEST_RETRY_DELAY
 from ys.store import queue
 from ys.store.outbox import Message
 from ys.store.queue import QueueItem

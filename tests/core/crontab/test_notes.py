@@ -116,8 +116,8 @@ def test_a_note_where_a_shell_reads_another_value(written):
 )
 def test_a_user_column_gets_one_note(quick, line):
     jobs = f"@daily {line}\n@hourly {line} again\n"
-    said = quick("schedule", "import", "--crontab", "-", input=jobs).stderr
-    (note,) = [each for each in said.splitlines() if each.startswith("line 1:")]
+    output = quick("schedule", "import", "--crontab", "-", input=jobs).stderr
+    (note,) = [each for each in output.splitlines() if each.startswith("line 1:")]
     assert f"'{line.split()[0]}'" in note and "--system" in note
 
 

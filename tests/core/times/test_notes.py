@@ -22,8 +22,8 @@ def times(**timing):
 @pytest.mark.parametrize("flag", DURATION_FLAGS)
 def test_a_capital_m_is_refused_in_each_flag(quick, flag):
     when = () if flag in ("in", "every") else ("--on-start", "--daily", "02:00")
-    said = quick("schedule", "add", *when, f"--{flag}", "2M", "--", "true", code=2).stderr
-    assert f"--{flag}: '2M' is ambiguous" in said and "2m" in said and "--monthly" in said
+    output = quick("schedule", "add", *when, f"--{flag}", "2M", "--", "true", code=2).stderr
+    assert f"--{flag}: '2M' is ambiguous" in output and "2m" in output and "--monthly" in output
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from ys.core.times import parse
 from ys.core.times.timing import Timing
-from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, LATEST, local_time, resolve
+from ys.core.times.wall import EARLIEST, HORIZON, LAST_DAY, local_time, resolve
 from ys.text import DAY
 
 COUNT_LIMIT = 100_000
@@ -37,8 +37,10 @@ class Timetable:
         self.until = parse.instant(timing.until, zone) if timing.until else None
         self._first = EARLIEST if self.start is None else self.start
         instants, self._calendar, last = timing.series(zone, int(anchor))
-        self._last = min(last, LATEST if self.until is None else min(self.until, LATEST))
-        self._grid = range(instants.start, min(instants.stop, self._last + 1), instants.step)
+        self._last = last if self.until is None else min(self.until, last)
+        if instants.stop > self._last + 1:
+            instants = range(instants.start, self._last + 1, instants.step)
+        self._grid = instants
 
     def after(self, instant: float) -> Iterator[int]:
         """Yield the due times after an instant, until the timing ends or a hundred years have none."""

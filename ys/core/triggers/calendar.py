@@ -283,13 +283,16 @@ def _monthly(text: str) -> str:
 
 def _as_cron(timing: TimingOptions) -> Cron:
     """Convert to a cron expression, of which hourly, daily, weekly and monthly are special cases."""
-    if timing.cron:
-        return parse_cron(timing.cron)
-    if not (text := timing.daily or timing.weekly or timing.monthly):
-        return parse_cron(f"{timing.hourly} * * * *")
+    if text := timing.daily or timing.weekly or timing.monthly:
+        return _on_days(text, monthly=bool(timing.monthly))
+    return parse_cron(timing.cron or f"{timing.hourly} * * * *")
+
+
+@lru_cache(maxsize=32768)
+def _on_days(text: str, monthly: bool) -> Cron:
     days, _, clock = text.rpartition(" ")
-    month_day = days.replace("last", "L") if timing.monthly else "*"
-    return parse_cron(f"{clock[3:]} {clock[:2]} {month_day} * {days if timing.weekly else '*'}")
+    dates = f"{days.replace('last', 'L')} * *" if monthly else f"* * {days or '*'}"
+    return parse_cron(f"{clock[3:]} {clock[:2]} {dates}")
 
 
 class Calendar(TriggerKind):

@@ -358,5 +358,5 @@ class RecurrenceRule(TriggerKind):
             start = datetime.fromordinal(local_time(anchor, zone).toordinal())
         elif (start := datetime.fromisoformat(timing.start)).tzinfo:
             start = local_time(start.timestamp(), zone).replace(tzinfo=None)
-        last = to_instant(rule.until, zone) if rule.until else LATEST
+        last = min(to_instant(rule.until, zone), LATEST) if rule.until else LATEST
         return Series(wall_times=_recurrence(rule, start), last=last)
