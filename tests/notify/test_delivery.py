@@ -15,7 +15,7 @@ from ys.store.database import open_for_reading
 from ys.store.home import Home
 
 TOKEN = "s3cret-t0ken"
-FAILS_UNLESS_MENDED = ("--daily", "03:00", "--command", "echo the cause; test -e mended")
+FAILS_UNLESS_FIXED = ("--daily", "03:00", "--command", "echo the cause; test -e fixed")
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def assert_no_token(ys):
 def test_routes(ys, web, told):
     configure(ys, ["desktop", "phone"], phone=web.port, team=web.port)
     ys.start()
-    ys.add("usual", *FAILS_UNLESS_MENDED)
+    ys.add("usual", *FAILS_UNLESS_FIXED)
     run = ys.run("usual", code=1)
     drained(ys)
     body = f"exit code 1\nthe cause\nys run logs {run['id']}"
@@ -69,7 +69,7 @@ def test_routes(ys, web, told):
     assert records(ys, run) == [("desktop", "sent"), ("phone", "sent")]
 
     ys.add("chosen", "--notify-to", "team", "--notify", "always", "--daily", "03:00", "--", "true")
-    ys.add("quiet", "--notify", "never", *FAILS_UNLESS_MENDED)
+    ys.add("quiet", "--notify", "never", *FAILS_UNLESS_FIXED)
     ys.run("chosen")
     ys.run("quiet", code=1)
     drained(ys)
@@ -91,13 +91,13 @@ def test_routes(ys, web, told):
 
 
 def test_streaks_recovery_and_flapping(clocked, told):
-    ys, mended = clocked, clocked.work / "mended"
+    ys, fixed = clocked, clocked.work / "fixed"
     ys.start()
-    ys.add("job", *FAILS_UNLESS_MENDED)
+    ys.add("job", *FAILS_UNLESS_FIXED)
 
     def after(*outcomes):
         for succeeds in outcomes:
-            mended.touch() if succeeds else mended.unlink(missing_ok=True)
+            fixed.touch() if succeeds else fixed.unlink(missing_ok=True)
             ys.run("job", code=0 if succeeds else 1)
         drained(ys)
         news = [(title, "".join(re.findall("It .*", body))) for title, body in told]
@@ -145,7 +145,7 @@ def test_a_429_is_obeyed_and_a_401_is_not_tried_again(ys, web):
     web.reply = json.dumps({"error": f"bad token {TOKEN}"})
     configure(ys, ["phone"], phone=web.port)
     ys.start()
-    ys.add("job", *FAILS_UNLESS_MENDED)
+    ys.add("job", *FAILS_UNLESS_FIXED)
     before = time.monotonic()
     run = ys.run("job", code=1)
     drained(ys)

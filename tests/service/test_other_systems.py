@@ -82,7 +82,7 @@ def test_launchd_from_install_to_uninstall(ys):
     ys("daemon", "status", code=3)
 
 
-def test_a_mac_is_told_to_allow_script_editor_and_no_delivery_is_claimed(ys):
+def test_a_mac_is_asked_to_allow_script_editor_and_no_delivery_is_claimed(ys):
     pretend(ys, "darwin")
     (ys.user / "bin/osascript").symlink_to("/bin/true")
     tried = ys("notify", "test")

@@ -57,7 +57,7 @@ def test_a_launcher_in_a_cache_draws_advice(place):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.mark.parametrize("abstract", [False, True])
-def test_the_manager_is_told_and_its_absence_is_no_error(tmp_path, monkeypatch, abstract):
+def test_the_manager_is_notified_and_its_absence_is_no_error(tmp_path, monkeypatch, abstract):
     address = f"@ys-{uuid.uuid4()}" if abstract else str(tmp_path / "s")
     monkeypatch.setenv("NOTIFY_SOCKET", address)
     send("STATUS=nobody listens")

@@ -15,11 +15,11 @@ from ys.system.processes import identity
 AWKWARD = "a b %h $HOME ${X} 'c' \"d\" \\n é;="
 DAEMON = f"""#!{sys.executable}
 import json, os, signal, subprocess, sys
-from ys.service.sd_notify import tell
+from ys.service.sd_notify import send
 job = subprocess.Popen(["sleep", "600"], start_new_session=True)
 with open("started", "w") as file:
     json.dump(dict(argv=sys.argv, env=dict(os.environ), job=job.pid), file)
-tell("READY=1")
+send("READY=1")
 signal.pause()
 """
 

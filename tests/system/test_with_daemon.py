@@ -51,7 +51,7 @@ def test_a_waiting_run_holds_nothing_up_and_outlasts_sleep_and_restarts(clocked,
     assert (ys.lines("disk/log"), ys.lines("log"), told) == (["ran"], ["ran"], [])
 
 
-def test_time_asleep_does_not_count_and_the_limit_is_told_as_a_failure(clocked, told):
+def test_time_asleep_does_not_count_and_the_limit_is_notified_as_a_failure(clocked, told):
     ys = clocked
     asked = "command:echo >> asked; false"
     ys.add("patient", "--daily", "13:00", "--wait-for", asked, *JOB)
@@ -140,10 +140,10 @@ def test_the_job_runs_once_whatever_the_inhibitor_does(ys):
         assert (len(ys.lines("log")), (ys.user / "held").exists()) == (number, False)
 
 
-def test_a_silence_is_told_once_whatever_the_cause_and_anew_after_a_success(clocked, told):
+def test_a_silence_is_notified_once_whatever_the_cause_and_anew_after_a_success(clocked, told):
     ys = clocked
     flags = ["--daily", "13:00", "--alert-after", "2d", "--notify", "never"]
-    ys.add("failing", *flags, "--command", "test -e mended")
+    ys.add("failing", *flags, "--command", "test -e fixed")
     ys.add("paused", *flags, "--paused", *JOB)
     ys.add("healthy", *flags, *JOB)
 
@@ -167,15 +167,15 @@ def test_a_silence_is_told_once_whatever_the_cause_and_anew_after_a_success(cloc
     assert sorted(each["subject"] for each in ys.json("status", code=1)["attention"]) == ["failing", "paused"]
     assert silent() == ["failing", "paused"]
 
-    (ys.work / "mended").touch()
+    (ys.work / "fixed").touch()
     days_pass(1)
-    (ys.work / "mended").unlink()
+    (ys.work / "fixed").unlink()
     days_pass(3)
     eventually(lambda: len(told) >= 3)
     assert silent() == ["failing", "failing", "paused"]
 
 
-def test_pings_tell_the_start_and_the_end_and_a_hung_service_delays_nothing(ys):
+def test_pings_report_the_start_and_the_end_and_a_hung_service_delays_nothing(ys):
     with server() as web:
 
         def events(count):
@@ -184,7 +184,7 @@ def test_pings_tell_the_start_and_the_end_and_a_hung_service_delays_nothing(ys):
 
         flags = ["--daily", "02:00", "--ping", f"{web.url}/secret"]
         ys.add(
-            "job", *flags, "--attempts", "2", "--retry-delay", "1s", "--command", "test -e mended || exit 7"
+            "job", *flags, "--attempts", "2", "--retry-delay", "1s", "--command", "test -e fixed || exit 7"
         )
         ys.add("slow", *flags, "--timeout", "1s", "--", "sleep", "600")
         ys.start()
@@ -193,7 +193,7 @@ def test_pings_tell_the_start_and_the_end_and_a_hung_service_delays_nothing(ys):
         assert ys.run("slow", code=1)["status"] == "timed_out"
         assert events(4)[2] == "start" and events(4)[3] in ("fail", "143")
 
-        (ys.work / "mended").touch()
+        (ys.work / "fixed").touch()
         web.hang = True
         assert ys.run("job")["status"] == "succeeded"
         assert events(5)[4] == "start"

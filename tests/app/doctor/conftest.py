@@ -51,11 +51,11 @@ def doctor(ys):
 
 @pytest.fixture
 def write(ys):
-    """Writes schedules.json by hand, from the settings in which each schedule differs from a sound one."""
+    """Writes schedules.json by hand, from the settings in which each schedule differs from a valid one."""
 
     def write(**schedules):
-        sound = {"timing": {"cron": "0 3 1 1 *"}, "target": {"kind": "command", "argv": ["true"]}}
-        entries = [{"name": name, **sound, **settings} for name, settings in schedules.items()]
+        valid = {"timing": {"cron": "0 3 1 1 *"}, "target": {"kind": "command", "argv": ["true"]}}
+        entries = [{"name": name, **valid, **settings} for name, settings in schedules.items()]
         ys.home.mkdir(0o700, exist_ok=True)
         ys.file.write_text(json.dumps({"version": 1, "schedules": entries}))
         ys.file.chmod(0o600)

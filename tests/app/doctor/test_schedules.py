@@ -67,7 +67,7 @@ def test_a_check_that_hangs_holds_up_no_other(ys, write, doctor, monkeypatch):
     write(hangs={"cwd": "/"}, later={"cwd": "/gone"})
     assert doctor(code=1).said("problem", "schedules", "did not end in time")["schedules"] == ["hangs"]
     assert doctor.said("problem", "schedules", "/gone")["schedules"] == ["later"]
-    monkeypatch.setattr(schedules, "_MOST_THREADS", 1)
+    monkeypatch.setattr(schedules, "_MAX_THREADS", 1)
     assert doctor(code=1).said("warning", "schedules", "Not checked")["schedules"] == ["later"]
     disk_answers.set()  # lets the threads that were left behind end
 

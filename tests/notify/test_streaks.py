@@ -1,4 +1,4 @@
-"""When a streak of failures is told. A story is a run a word: F or S, and the minute at which it ends."""
+"""When a streak of failures is notified. A story is a run a word: F or S, and the minute at which it ends."""
 
 import pytest
 
@@ -35,19 +35,19 @@ def heard(story, repeat_after):
         pytest.param("F0 S1 F60", 60, "F0 R1 F60", id="a new streak after the period"),
         pytest.param("F0 S1 F2", 60, "F0 R1 F60", id="a failure just after a recovery is held"),
         pytest.param("F0 S1 F2 F3 F61 F120", 60, "F0 R1 F60 F120", id="a held message starts a period"),
-        pytest.param("F0 S1 F2 S3", 60, "F0 R1", id="no recovery from what was never told"),
-        pytest.param("F0 S1 F2 S61", 60, "F0 R1 F60 R61", id="a recovery from what was held and told"),
+        pytest.param("F0 S1 F2 S3", 60, "F0 R1", id="no recovery from what was never notified"),
+        pytest.param("F0 S1 F2 S61", 60, "F0 R1 F60 R61", id="a recovery from what was held and notified"),
         pytest.param("F0 S1 F2 S3 F4", 60, "F0 R1 F60", id="flapping does not put the message off"),
         pytest.param("F0 S0 F0 F0", 60, "F0 R0 F60", id="runs that end in one instant"),
         pytest.param("F500 F0 F1", 60, "F500 F0", id="the clock goes far back"),
         pytest.param("F30 F0 S1", 60, "F30 R1", id="the clock goes a little back"),
     ],
 )
-def test_what_is_told(story, repeat_after, messages):
+def test_what_is_notified(story, repeat_after, messages):
     assert heard(story, repeat_after) == messages
 
 
-def test_a_flapping_job_has_no_more_failures_told_than_a_failing_one():
+def test_a_flapping_job_has_no_more_failures_notified_than_a_failing_one():
     flapping = " ".join(f"{'FS'[minute % 2]}{minute}" for minute in range(180))
     assert heard(flapping, 60) == "F0 R1 F60 R61 F120 R121"
     assert heard(flapping.replace("S", "F"), 60) == "F0 F60 F120"
