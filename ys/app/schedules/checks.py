@@ -94,12 +94,7 @@ def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
         findings = _check_runnable(session, job, folder, attended)
     except (CannotStart, Refused) as error:
         if not any(condition.startswith("path:") for condition in job.wait_for):
-            kind = Blocked if isinstance(error, Blocked) else Refused
-            fix, option = (error.fix, error.option) if isinstance(error, Refused) else (None, None)
-            cause = error.message if isinstance(error, Refused) else str(error)
-            raise kind(
-                _capitalized(cause) if fix else _sentence(error), fix and _with_stop(fix), option=option
-            ) from None
+            raise _refusal(error) from None
         findings = Findings(
             [f"{_sentence(error)} Runs wait for their conditions first, so this may be fixed by then."]
         )
@@ -210,12 +205,15 @@ def secret_warnings(names: Iterable[str]) -> list[str]:
 
 
 def _sentence(error: Exception) -> str:
-    return _with_stop(_capitalized(str(error)))
+    text = str(error)
+    text = text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
+    return text + ("" if text.endswith((".", "?")) else ".")
 
 
-def _capitalized(text: str) -> str:
-    return text if text.startswith(("ys ", "git ", "gh ")) else text[:1].upper() + text[1:]
-
-
-def _with_stop(text: str) -> str:
-    return text if text.endswith((".", "?")) else f"{text}."
+def _refusal(error: CannotStart | Refused) -> Refused:
+    """Restate a failed check in whole sentences, keeping its cause, fix and option apart."""
+    if not isinstance(error, Refused):
+        return Refused(_sentence(error))
+    kind, text = Blocked if isinstance(error, Blocked) else Refused, _sentence(error)
+    cut = len(error.message) if error.fix else len(text)
+    return kind(text[:cut], text[cut:].removeprefix(" ") or None, option=error.option)
