@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.agents.fake import recording
 from ys.agents import BUILT_IN, Task
 from ys.agents.catalog import adapter
-from ys.agents.verdict import judge
+from ys.agents.running import judge
 
 pytestmark = pytest.mark.parametrize("agent", BUILT_IN)
 

@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from tests.agents.fake import ANSWER, FakeAgent, recording
-from ys.agents import BUILT_IN, Task, run, watching
-from ys.agents.failure import api_failure
+from ys.agents import BUILT_IN, Task, run, running
+from ys.agents.adapter import api_failure
 
 each_agent = pytest.mark.parametrize("agent", BUILT_IN)
 
@@ -98,7 +98,7 @@ def test_a_report_of_nothing_is_a_failure(play, agent):
 @each_agent
 @pytest.mark.parametrize(("scenario", "status"), [("answer", "succeeded"), ("denied", "denied")])
 def test_the_report_decides_for_an_agent_that_lingers(play, agent, scenario, status, monkeypatch):
-    monkeypatch.setattr(watching, "LINGER", 0.2)
+    monkeypatch.setattr(running, "LINGER", 0.2)
     outcome = play(agent, {**recording(agent, scenario), "exit": None})
     assert (outcome.status, outcome.exit_code) == (status, None)
 

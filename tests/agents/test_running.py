@@ -12,7 +12,7 @@ import pytest
 from tests.agents.fake import FakeAgent
 from tests.agents.island import DRIVE
 from tests.support.waiting import eventually
-from ys.agents import BUILT_IN, Task, run, watching
+from ys.agents import BUILT_IN, Task, run, running
 from ys.errors import Refused
 from ys.system.processes import identity
 
@@ -66,7 +66,7 @@ def test_what_an_agent_leaves_behind_is_stopped(tmp_path):
 
 
 def test_a_stop_ends_even_what_ignores_term_and_spares_another_task(tmp_path, monkeypatch):
-    monkeypatch.setattr(watching, "GRACE", 0.2)
+    monkeypatch.setattr(running, "GRACE", 0.2)
     stop = threading.Event()
     with ThreadPoolExecutor() as pool:
         other = pool.submit(script, tmp_path, "touch begun; until [ -e over ]; do sleep 0.02; done")

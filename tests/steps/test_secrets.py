@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.steps.hosting import OPEN_SHOP, flow, smoke
 from ys.core.masking import Masker
 from ys.steps.format.variables import Template, in_url
-from ys.steps.runtime.output import Lines
+from ys.steps.runtime.context import Lines
 from ys.text import shorten
 
 AWKWARD = '$(touch x) {{ env.PASSWORD }} "&a=b#/'

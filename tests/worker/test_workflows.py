@@ -16,7 +16,7 @@ CHILD = "steps: [{id: s, action: run, program: 'true'}]\nresult: {word: %s}"
 USES_PULL = "steps: [{id: s, action: run, program: echo, args: ['{{ pr.number }}']}]"
 SHORT_DEFAULT = """
 from dataclasses import replace
-from ys.steps.grammar import ACTIONS
+from ys.steps.format.grammar import ACTIONS
 ACTIONS["shell"] = replace(ACTIONS["shell"], timeout=0.01)
 """
 

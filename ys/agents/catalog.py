@@ -1,15 +1,34 @@
-"""Which agents there are, and whether one can do a task as asked."""
+"""An agent defined in the config: its output is its answer, and its exit code is all its report."""
 
 import math
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
 
-from ys.agents import claude, codex, gemini, opencode, plain
-from ys.agents.adapter import Adapter, Setting
+from ys.agents import claude, codex, gemini, opencode
+from ys.agents.adapter import Adapter, AgentFailure, Launch, Report, Setting
 from ys.agents.task import Task
 from ys.errors import BadValue, Refused
 from ys.text import did_you_mean, quoted
+
+_KEPT_CHARACTERS = 1 << 20
+
+
+class _CustomReport(Report):
+    def stdout(self, line: str) -> None:
+        if len(self.answer) < _KEPT_CHARACTERS:
+            self.answer += line + "\n"
+        self._log(line)
+
+    def end(self, exit_code: int | None) -> None:
+        self.final, self.used_tools = exit_code is not None, True  # what it did is not known
+        if exit_code == os.EX_TEMPFAIL:
+            self.failure = AgentFailure("passing", " ".join(self.remarks) or f"Exit code {exit_code}")
+
+
+_CUSTOM = Adapter(lambda task, setting: Launch([]), _CustomReport)
+
 
 Custom = Mapping[str, Sequence[str]]
 """Each `[agents.NAME]` of the config, with its argv."""
@@ -26,7 +45,7 @@ _FLAGS = {"model": "--model", "effort": "--effort", "tools": "--allow-tool", "ma
 
 
 def adapter(name: str) -> Adapter:
-    return ADAPTERS.get(name, plain.ADAPTER)
+    return ADAPTERS.get(name, _CUSTOM)
 
 
 def command(name: str, custom: Custom) -> list[str]:

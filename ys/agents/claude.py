@@ -2,10 +2,19 @@
 
 import json
 
-from ys.agents.adapter import QUICK_RETRIES, Adapter, Launch, Report, Setting, option
+from ys.agents.adapter import (
+    QUICK_RETRIES,
+    Adapter,
+    AgentFailure,
+    Launch,
+    Report,
+    Setting,
+    api_failure,
+    option,
+)
 from ys.agents.events import at, items, number, subject, text, total
-from ys.agents.failure import LONGEST_RETRY_AFTER, AgentFailure, api_failure
 from ys.agents.task import Task, grants
+from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.errors import BadValue
 from ys.text import quoted
 
@@ -78,8 +87,8 @@ class ClaudeReport(Report):
         status = number(event, "error_status")
         words = f"API error {status} ({text(event, 'error')})" if status else "Connection failed"
         wait = total(event, "retry_delay_ms") / 1000
-        if wait / JITTER < LONGEST_RETRY_AFTER:  # what it adds to Retry-After must not fail the run
-            wait = min(wait, LONGEST_RETRY_AFTER - 1)
+        if wait / JITTER < LONGEST_RETRY_DELAY:  # what it adds to Retry-After must not fail the run
+            wait = min(wait, LONGEST_RETRY_DELAY - 1)
         self.retrying(api_failure(words, status), wait, enough=total(event, "attempt") > QUICK_RETRIES)
 
     def _result(self, event: object) -> None:

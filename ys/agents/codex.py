@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Callable
 
-from ys.agents.adapter import LONG_WAIT, Adapter, Launch, Report, Setting, option
+from ys.agents.adapter import LONG_WAIT, Adapter, AgentFailure, Launch, Report, Setting, api_failure, option
 from ys.agents.events import at, items, text, total
-from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Task, grants
 from ys.errors import Refused
 from ys.text import quoted

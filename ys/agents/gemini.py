@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ys.agents.adapter import Adapter, Launch, Report, Setting, option
+from ys.agents.adapter import Adapter, AgentFailure, Launch, Report, Setting, api_failure, option
 from ys.agents.events import at, subject, text, total
-from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Task, grants
 
 SHELL, WRITE, WEB = ["run_shell_command"], ["write_file", "replace"], ["web_fetch", "google_web_search"]

@@ -4,9 +4,17 @@ import json
 import re
 from pathlib import Path
 
-from ys.agents.adapter import QUICK_RETRIES, Adapter, Launch, Report, Setting, option
+from ys.agents.adapter import (
+    QUICK_RETRIES,
+    Adapter,
+    AgentFailure,
+    Launch,
+    Report,
+    Setting,
+    api_failure,
+    option,
+)
 from ys.agents.events import at, items, number, parse, subject, table, text, total
-from ys.agents.failure import AgentFailure, api_failure
 from ys.agents.task import Grants, Task, grants
 from ys.errors import BadValue, Refused
 from ys.text import quoted

@@ -1,14 +1,15 @@
 """Agent tasks as jobs and as workflow steps: from ys's settings to one run of an agent."""
 
-from __future__ import annotations
-
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ys import agents
+from ys.agents.slots import POLL, AgentSlot
 from ys.agents.task import AgentChoice
 from ys.core.fields import TEXT_LIMIT
 from ys.core.job import Job, PromptTarget
@@ -22,7 +23,7 @@ Write = Callable[[bytes], None]
 
 
 def choose_agent(name: str | None, config: Config, path: str) -> str:
-    return agents.choose(name, config.agent, custom_agents(config), path)
+    return agents.choose(name, config.agent, _custom_agents(config), path)
 
 
 def resolve_agent(changes: dict[str, Any], base: Job | None, config: Config, path: str) -> dict[str, Any]:
@@ -36,27 +37,48 @@ def resolve_agent(changes: dict[str, Any], base: Job | None, config: Config, pat
 
 
 def check_prompt(target: PromptTarget, config: Config, env: Mapping[str, str]) -> None:
-    agents.check(task_of_target(target, config, env), custom_agents(config), _path(env))
+    agents.check(_task_of_target(target, config, env), _custom_agents(config), _path(env))
+
+
+def run_prompt(
+    target: PromptTarget,
+    config: Config,
+    state: Path,
+    cwd: str,
+    env: Mapping[str, str],
+    write: Write,
+    stop: threading.Event,
+) -> RunResult:
+    """Wait for an agent slot in the home's `state` folder, then run a job's prompt."""
+    task = _task_of_target(target, config, env)
+    with AgentSlot(state, config.max_agents) as slot:
+        if not slot.take():
+            write(f"[ys: {slot.waiting}]\n".encode())
+            while not (stop.is_set() or slot.take()):
+                time.sleep(POLL)  # stop.wait() could deadlock with the signal handler that sets it
+        return agents.run(task, _custom_agents(config), cwd, env, write, stop)
 
 
 def check_choice(choice: AgentChoice, config: Config, env: Mapping[str, str]) -> None:
     """All but the prompt, which a step has only once its variables are filled in."""
-    agents.check(_of_choice(choice, "…", config, env), custom_agents(config), _path(env))
+    agents.check(_task_of_choice(choice, "…", config, env), _custom_agents(config), _path(env))
 
 
 def run_choice(
     choice: AgentChoice,
     prompt: str,
     config: Config,
-    cwd: str | os.PathLike[str],
+    cwd: str,
     env: Mapping[str, str],
     write: Write,
     stop: threading.Event,
 ) -> RunResult:
-    return agents.run(_of_choice(choice, prompt, config, env), custom_agents(config), cwd, env, write, stop)
+    return agents.run(
+        _task_of_choice(choice, prompt, config, env), _custom_agents(config), cwd, env, write, stop
+    )
 
 
-def task_of_target(target: PromptTarget, config: Config, env: Mapping[str, str]) -> agents.Task:
+def _task_of_target(target: PromptTarget, config: Config, env: Mapping[str, str]) -> agents.Task:
     agent = choose_agent(target.agent, config, _path(env))
     task = agents.Task(
         target.prompt or "", agent, target.model, target.effort, target.allow_tool, target.max_cost
@@ -64,7 +86,7 @@ def task_of_target(target: PromptTarget, config: Config, env: Mapping[str, str])
     return replace(task, prompt=_read_prompt(full_path(target.prompt_file))) if target.prompt_file else task
 
 
-def _of_choice(choice: AgentChoice, prompt: str, config: Config, env: Mapping[str, str]) -> agents.Task:
+def _task_of_choice(choice: AgentChoice, prompt: str, config: Config, env: Mapping[str, str]) -> agents.Task:
     agent = choose_agent(choice.agent, config, _path(env))
     return agents.Task(prompt, agent, choice.model, choice.effort, choice.tools)
 
@@ -79,7 +101,7 @@ def _read_prompt(path: str) -> str:
     return prompt
 
 
-def custom_agents(config: Config) -> agents.Custom:
+def _custom_agents(config: Config) -> agents.Custom:
     """No shell reads config.toml, so a program's ~ is expanded here."""
     return {name: (os.path.expanduser(each.argv[0]), *each.argv[1:]) for name, each in config.agents.items()}
 

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
+from ys.agents.prompts import check_choice
 from ys.agents.task import AgentChoice
 from ys.core.job import Job, WorkflowTarget
 from ys.errors import Refused
@@ -115,9 +116,7 @@ class Resolver:
         return open_pull_request(self.workspace, self.facts.workspace_branch, self.env)
 
     def check_agent(self, choice: AgentChoice) -> None:
-        from ys.agents.prompts import check_choice
-
-        check_choice(choice, self.config, dict(self.env))
+        check_choice(choice, self.config, self.env)
 
 
 ANSWER_WITHIN = 20

@@ -7,68 +7,118 @@ anything it greets its runner with one line on a pipe, so a worker that ends wit
 import importlib
 import json
 import os
+import shlex
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import traceback
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NoReturn
 
 from ys.core.enums import Status
 from ys.core.fields import validated
 from ys.core.job import CommandTarget, Job, PromptTarget
 from ys.core.masking import SHORTEST_IN_MESSAGES
-from ys.core.result import RunResult
+from ys.core.result import RunResult, judge_exit
 from ys.errors import Refused
 from ys.store.approvals import archived
 from ys.store.config import load_config
 from ys.store.database import open_for_reading
 from ys.store.home import Home
-from ys.system.programs import CannotStart
+from ys.system.programs import CannotStart, locate
 from ys.text import printable, quoted, shorten
-from ys.worker import command
-from ys.worker.assignment import WorkerSpec
-from ys.worker.progress import Progress, leave, write
+from ys.worker.spec import Progress, WorkerSpec, leave, write
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Deleted
 from ys.workspace.environment import full_path, read_env_file, with_env_file
+from ys.workspace.git import unbound
 
 
-def perform(task: WorkerSpec, progress: Progress) -> RunResult:
-    job, target = task.job, task.job.target
+def _perform(spec: WorkerSpec, progress: Progress) -> RunResult:
+    job, target = spec.job, spec.job.target
     if not (job.worktree or job.subject):
         if isinstance(target, CommandTarget):
-            command.become(target, task)
-        return _prompt(task)
+            _exec_command(target, spec)
+        return _run_prompt(spec)
     # git, and the filters that it starts, may be on the job's PATH or only on the daemon's.
-    os.environ["PATH"] = os.pathsep.join([task.env["PATH"], os.environ.get("PATH", os.defpath)])
-    workspace = checkouts.of_job(job, task.config)
-    with closing(open_for_reading(task.home)) as db:
+    os.environ["PATH"] = os.pathsep.join([spec.env["PATH"], os.environ.get("PATH", os.defpath)])
+    workspace = checkouts.of_job(job, spec.config)
+    with closing(open_for_reading(spec.home)) as db:
         if workspace.path in archived(db):
             raise Refused(f"the workspace {quoted(workspace.path)} is archived")
     with ExitStack() as stack:
         commit, root = None, workspace.path
         if job.worktree:
-            from ys.worker.worktree import in_worktree
+            from ys.workspace.worktree import fresh_worktree
 
             commit = progress.earlier.get("commit") or workspace.commit_of(job.worktree)
-            task, root = stack.enter_context(in_worktree(task, workspace, commit, progress))
+            worktree = fresh_worktree(workspace, commit, spec.home.state, spec.id, progress.update, write)
+            root = stack.enter_context(worktree)
+            spec = _moved_into(root, workspace.subfolder(spec.cwd) or ".", spec)
         if isinstance(target, CommandTarget):
-            return command.run(target, task)
+            return _run_command(target, spec)
         if isinstance(target, PromptTarget):
-            return _prompt(task)
+            return _run_prompt(spec)
         from ys.worker.steps_job import run_steps
 
-        return run_steps(task, workspace, commit, root, progress)
+        return run_steps(spec, workspace, commit, root, progress)
 
 
-def _prompt(task: WorkerSpec) -> RunResult:
-    from ys.worker.prompt_job import run_prompt
+def _moved_into(worktree: str, subfolder: str, spec: WorkerSpec) -> WorkerSpec:
+    cwd = os.path.normpath(os.path.join(worktree, subfolder))
+    if not os.path.isdir(cwd):
+        raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(spec.job.worktree)}")
+    return replace(spec, cwd=cwd, env=unbound(spec.env) | {"PWD": cwd})
 
-    stop = threading.Event()  # rather than an interrupt, so that its cost and its conversation are still told
+
+@contextmanager
+def _starting(argv: list[str], spec: WorkerSpec) -> Iterator[str]:
+    """Put the job's input on stdin and give its program. An OSError in the block becomes CannotStart."""
+    with tempfile.TemporaryFile(dir=spec.folder) as stdin:
+        stdin.write((spec.job.stdin or "").encode())
+        stdin.seek(0)
+        os.dup2(stdin.fileno(), 0)
+    program = locate(argv[0], spec.cwd, spec.env["PATH"])
+    try:
+        yield program
+    except OSError as error:
+        raise CannotStart(f"'{argv[0]}' cannot be started: {error.strerror}") from None
+
+
+def _exec_command(target: CommandTarget, spec: WorkerSpec) -> NoReturn:
+    """Replace this process with the command."""
+    with _starting(argv := target.words(), spec) as program:
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and that would be inherited
+            signal.signal(number, signal.SIG_DFL)
+        os.execve(program, argv, spec.env)
+
+
+def _run_command(target: CommandTarget, spec: WorkerSpec) -> RunResult:
+    """Run the command as a child, so that its worktree can be cleaned up after it."""
+    with _starting(argv := target.words(), spec) as program:
+        child = subprocess.Popen(argv, executable=program, cwd=spec.cwd, env=spec.env, start_new_session=True)
+    while child.returncode is None:
+        with suppress(KeyboardInterrupt):  # the keeper has signalled the command, too
+            child.wait()
+    return judge_exit(child.returncode, spec.job.retry_on)
+
+
+def _run_prompt(spec: WorkerSpec) -> RunResult:
+    from ys.agents.prompts import run_prompt
+
+    assert isinstance(spec.job.target, PromptTarget)
+    stop = threading.Event()  # rather than an interrupt, so that its cost and conversation are still reported
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    return run_prompt(task, write, stop)
+    result = run_prompt(spec.job.target, spec.config, spec.home.state, spec.cwd, spec.env, write, stop)
+    if spec.job.worktree and (resume := result.details["resume"]):
+        # A clean worktree is removed, and some agents find a conversation only from its folder.
+        resume = f"mkdir -p {shlex.quote(spec.cwd)} && {resume}"
+        return result._replace(details=result.details | {"resume": resume})
+    return result
 
 
 def _interrupt(_number: int, _frame: object) -> None:
@@ -83,11 +133,14 @@ def _go_on_regardless() -> None:
 
 def _load(job: Job) -> None:
     """Import what the job will need, while an import that fails can still do no harm."""
-    needs = {"steps_job": job.subject, "prompt_job": job.target.kind == "prompt", "worktree": job.worktree}
-    for module in (name for name, needed in needs.items() if needed):
-        importlib.import_module(f"ys.worker.{module}")
-    if job.env_file:
-        importlib.import_module("ys.system.env_file")
+    needs = {
+        "ys.worker.steps_job": job.subject,
+        "ys.agents.prompts": job.target.kind == "prompt",
+        "ys.workspace.worktree": job.worktree,
+        "ys.system.env_file": job.env_file,
+    }
+    for module in filter(needs.get, needs):
+        importlib.import_module(module)
 
 
 def _greet(order: dict[str, Any], values: Iterable[str]) -> None:
@@ -110,8 +163,10 @@ def main() -> None:
         _greet(order, from_file.values())
         env = with_env_file(job, order["env"], from_file)
         config = load_config(home).config
-        given = (order["cwd"], env, order["person"], order["approved"])
-        outcome = perform(WorkerSpec(order["id"], order["name"], job, home, config, *given), progress)
+        spec = WorkerSpec(
+            order["id"], job, home, config, order["cwd"], env, order["person"], order["approved"]
+        )
+        outcome = _perform(spec, progress)
     except (Refused, CannotStart) as error:
         details = {"state": error.state} if isinstance(error, Blocked | Deleted) else {}
         outcome = RunResult(Status.REFUSED, shorten(printable(str(error)), 2000), details=details)

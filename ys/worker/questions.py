@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ys.worker.progress import leave
+from ys.worker.spec import leave
 
 _POLL = 0.05
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
+from ys.agents.prompts import run_choice
 from ys.agents.slots import AgentSlot
 from ys.agents.task import AgentChoice
 from ys.core.enums import Status
@@ -25,8 +26,8 @@ from ys.store import outbox
 from ys.store.daemon_lock import wake_daemon
 from ys.store.database import open_for_writing, transaction
 from ys.text import quoted
-from ys.worker import progress, questions
-from ys.worker.assignment import WorkerSpec
+from ys.worker import questions
+from ys.worker.spec import Progress, WorkerSpec, write
 from ys.workspace.checkouts import Workspace
 from ys.workspace.environment import full_path, read_env_file
 
@@ -34,7 +35,7 @@ _APPROVAL_WITHIN = 30 * 60
 
 
 def run_steps(
-    task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: progress.Progress
+    task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: Progress
 ) -> RunResult:
     """`root` is the workspace's folder, or the run's own worktree."""
     host, target = _Host(task, workspace, commit, root, told), task.job.target
@@ -65,7 +66,7 @@ def run_steps(
 
 class _Host(Resolver):
     def __init__(
-        self, task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: progress.Progress
+        self, task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: Progress
     ) -> None:
         super().__init__(task.home, task.config, task.job, workspace, commit, task.env, task.person)
         self.root, self._task, self._told = root, task, told
@@ -76,7 +77,7 @@ class _Host(Resolver):
         self.run = RunFacts(task.id, scratch, screenshots, locks, bool(task.job.timeout), secrets)
 
     def write(self, output: bytes) -> None:
-        progress.write(output)
+        write(output)
 
     def progress(self, steps: list[dict[str, Any]]) -> None:
         self._told.update(steps=steps)
@@ -117,6 +118,4 @@ class _Host(Resolver):
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event
     ) -> RunResult:
-        from ys.agents.prompts import run_choice
-
         return run_choice(choice, prompt, self.config, self.root, self._task.env, write, stop)

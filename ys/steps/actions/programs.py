@@ -16,8 +16,7 @@ from typing import cast
 
 from ys.steps.actions.expectations import ending, of_program
 from ys.steps.format.grammar import port_number
-from ys.steps.runtime.context import Scope, Settings, StepContext, StepFailed
-from ys.steps.runtime.output import KEPT_BYTES, Capture, Lines
+from ys.steps.runtime.context import KEPT_BYTES, Capture, Lines, Scope, Settings, StepContext, StepFailed
 from ys.steps.runtime.tasks import in_thread, let_interrupt_land, undisturbed
 from ys.system import processes
 

@@ -18,8 +18,7 @@ from urllib3.exceptions import HTTPError
 from ys.steps.actions.expectations import of_response
 from ys.steps.actions.programs import fail_if_unmet
 from ys.steps.format.grammar import METHODS
-from ys.steps.runtime.context import Settings, StepContext, StepFailed
-from ys.steps.runtime.output import Capture
+from ys.steps.runtime.context import Capture, Settings, StepContext, StepFailed
 from ys.system.web import WebSession, root_cause
 
 

@@ -22,7 +22,7 @@ from ys.agents.slots import POLL, try_lock
 from ys.core.enums import Status
 from ys.core.result import RunResult
 from ys.errors import Refused
-from ys.steps.actions.dispatch import perform
+from ys.steps.actions import perform
 from ys.steps.actions.programs import stop_all
 from ys.steps.format.definition import Definition, Step
 from ys.steps.format.grammar import ACTIONS, MAX_ITEMS

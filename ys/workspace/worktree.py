@@ -2,41 +2,42 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock
 
 from ys.errors import Refused
-from ys.text import quoted
-from ys.worker.assignment import WorkerSpec
-from ys.worker.progress import Progress, write
 from ys.workspace.checkouts import Workspace
-from ys.workspace.git import git, unbound
+from ys.workspace.git import git
 
 
 @contextmanager
-def in_worktree(
-    task: WorkerSpec, workspace: Workspace, commit: str, progress: Progress
-) -> Iterator[tuple[WorkerSpec, str]]:
-    """The assignment as moved into the worktree, and the worktree's root."""
-    folder = task.home.state.resolve() / "worktrees"
+def fresh_worktree(
+    workspace: Workspace,
+    commit: str,
+    state: Path,
+    run_id: str,
+    record: Callable[..., None],
+    write: Callable[[bytes], None],
+) -> Iterator[str]:
+    """Make a run's worktree in the `state` folder, and give its path for the length of the block.
+
+    `record` gets the run's details `commit` and `worktree` as keywords, and `write` lines for its output.
+    """
+    folder = state.resolve() / "worktrees"
     folder.mkdir(exist_ok=True)
-    path = str(folder / f"{os.path.basename(workspace.project)}-{task.id}")
-    lock = FileLock(task.home.state / "worktrees.lock")  # git trips over a worktree that is half made
+    path = str(folder / f"{os.path.basename(workspace.project)}-{run_id}")
+    lock = FileLock(state / "worktrees.lock")  # git trips over a worktree that is half made
     whole = os.path.isdir(path)  # an earlier attempt may have left work there
     try:
         if not whole:
             with lock:
                 git(workspace.path, "worktree", "add", "--quiet", "--detach", path, commit)
             whole = True
-        progress.update(commit=commit, worktree=path)
-        subfolder = workspace.subfolder(task.cwd) or "."
-        cwd = os.path.normpath(os.path.join(path, subfolder))
-        if not os.path.isdir(cwd):
-            raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(task.job.worktree)}")
-        yield replace(task, cwd=cwd, env=unbound(task.env) | {"PWD": cwd}), path
+        record(commit=commit, worktree=path)
+        yield path
     finally:
         unwanted, problem = not whole, None
         for _ in range(2):  # the one TERM of a cancel may land here. In doubt, the worktree is kept
@@ -50,7 +51,7 @@ def in_worktree(
             except (Refused, KeyboardInterrupt) as error:
                 problem = str(error) or "it was interrupted"
         kept = os.path.isdir(path)
-        progress.update(worktree=path if kept else None)
+        record(worktree=path if kept else None)
         if problem and (whole or kept):
             write(os.fsencode(f"[ys: the worktree {path} could not be cleaned up: {problem}]\n"))
         elif kept:

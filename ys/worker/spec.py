@@ -1,10 +1,33 @@
-"""What the worker tells while it works. A full disk or a closed pipe must not fail the job over it."""
+"""What the worker is given."""
 
 import json
 import os
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from ys.core.job import Job
+from ys.store.config import Config
+from ys.store.home import Home
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    id: str
+    job: Job
+    home: Home
+    config: Config
+    cwd: str
+    env: dict[str, str]
+    person: bool
+    """Whether someone at a terminal started it, and can answer a question."""
+    approved: str | None
+    """The SHA-256 of the test that was approved for this very run."""
+
+    @property
+    def folder(self) -> Path:
+        return self.home.runs / self.id
 
 
 def write(output: bytes) -> None:
