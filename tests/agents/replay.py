@@ -13,11 +13,11 @@ call = {"argv": sys.argv[2:], "stdin": sys.stdin.buffer.read().decode(), "env": 
 with open(folder / "calls.jsonl", "a+") as log:
     fcntl.flock(log, fcntl.LOCK_EX)
     log.seek(0)
-    turn = len(log.readlines())
+    attempt = len(log.readlines())
     print(json.dumps({**call, "cwd": os.getcwd(), "pid": os.getpid(), "at": time.time()}), file=log)
 
 plays = json.loads((folder / "plays.json").read_text())
-play = plays[min(turn, len(plays) - 1)]
+play = plays[min(attempt, len(plays) - 1)]
 while (folder / "hold").exists():
     time.sleep(0.03)
 for stream, line in play["lines"]:

@@ -127,7 +127,7 @@ APIS = {
 
 
 class Handler(BaseHTTPRequestHandler):
-    turn = threading.Lock()
+    lock = threading.Lock()
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -148,7 +148,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def next_reply(self, request):
         folder = Path(sys.argv[1])
-        with self.turn, open(folder / "requests.jsonl", "a") as log:
+        with self.lock, open(folder / "requests.jsonl", "a") as log:
             print(json.dumps({**request, "path": self.path}), file=log)
             first, *rest = json.loads((folder / "replies.json").read_text())
             if rest:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.agents.fake import FakeAgent
 from ys.agents import BUILT_IN, EXAMPLES, Task, check, choose, example, opencode
-from ys.agents.adapter import Setting
+from ys.agents.adapter import LaunchContext
 from ys.agents.task import grants
 from ys.errors import BadValue, Refused
 
@@ -78,7 +78,9 @@ def test_spellings_of_a_command(typed):
 
 def test_the_users_own_inline_config_for_opencode_is_kept():
     def config(text):
-        launch = opencode.launch(Task("Go.", "opencode"), Setting({opencode.CONFIG: text}, {}, "/scratch"))
+        launch = opencode.launch(
+            Task("Go.", "opencode"), LaunchContext({opencode.CONFIG: text}, {}, "/scratch")
+        )
         return json.loads(launch.env[opencode.CONFIG])
 
     merged = config('{"model": "a/b", "agent": {"mine": {}}, "plugin": ["own"]}')

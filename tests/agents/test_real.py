@@ -113,7 +113,7 @@ def test_write_stays_in_the_folder(island, agent):
 
 
 @agents("claude", "gemini", "opencode")
-def test_the_web_needs_leave(island, agent):
+def test_the_web_needs_permission(island, agent):
     fetch = {
         "claude": {"tool": "WebFetch", "input": {"url": setup.URL, "prompt": "Read it."}},
         "gemini": {"tool": "web_fetch", "input": {"prompt": f"Read {setup.URL}"}},
@@ -147,7 +147,7 @@ def test_one_500_does_not_end_an_attempt(island, agent):
 
 
 @mostly
-def test_a_dropped_connection_is_passing(island, agent):
+def test_a_dropped_connection_is_transient(island, agent):
     assert island.task(agent, {"drop": True}).retry
 
 
@@ -212,7 +212,7 @@ def test_the_model_and_effort_reach_the_api(island, agent):
 
 
 @mostly
-def test_its_mcp_servers_need_leave_and_know_that_ys_started_it(island, agent):
+def test_its_mcp_servers_need_permission_and_know_that_ys_started_it(island, agent):
     register, name = {
         "claude": ("claude mcp add --scope user ys --", "mcp__ys__probe"),
         "codex": ("codex mcp add ys --", "mcp__ys__probe"),
@@ -293,6 +293,6 @@ def test_what_the_sandbox_of_codex_stops_is_a_denial(island, agent, reply):
         ("echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1", "denied"),
     ],
 )
-def test_a_guess_in_the_log_of_codex_is_held_against_the_output(island, agent, line, status):
+def test_a_guess_in_the_log_of_codex_is_checked_against_the_output(island, agent, line, status):
     assert island.task(agent, {"shell": line}, DONE).status == status
     assert "codex_otel" not in island.log and "Wall time" not in island.log

@@ -53,7 +53,7 @@ def test_a_prompt_arrives_as_typed_and_the_answer_is_there_to_read(ys, claude):
     assert ANSWER in log and '{"' not in log
 
 
-def test_each_outcome_is_retried_and_told_as_it_should_be(ys, claude, told):
+def test_each_outcome_is_retried_and_notified_as_it_should_be(ys, claude, told):
     ys.start()
     cases = {
         "denied": (["denied"], "denied", 1, "denied was denied a tool"),
@@ -95,7 +95,7 @@ def test_a_timeout_ends_the_agent_and_is_not_retried(ys, claude):
     eventually(lambda: not ys.processes())
 
 
-def test_ten_tasks_overdue_on_waking_take_turns(clocked, claude):
+def test_ten_tasks_overdue_on_waking_wait_for_slots(clocked, claude):
     ys, names = clocked, [f"task-{number}" for number in range(10)]
     ys.add(names[0], "--daily", "09:00", "--prompt", "Look")
     ys.edit_file(lambda saved: saved.extend(saved[0] | {"id": name, "name": name} for name in names[1:]))

@@ -65,7 +65,7 @@ def test_a_prompt_run_waits_for_a_step_and_goes_before_its_next_item(ys, claude)
     assert prompts(claude) == ["one", "task", "two"]
 
 
-def test_a_waiting_run_can_be_cancelled_and_a_killed_worker_frees_its_place(ys, claude):
+def test_a_waiting_run_can_be_cancelled_and_a_killed_worker_frees_its_slot(ys, claude):
     start_workflow(ys, "{id: a, action: agent, prompt: one}", "{id: b, action: agent, prompt: two}")
     [call] = eventually(claude.calls)
     cancelled = start_prompt(ys)
@@ -80,21 +80,21 @@ def test_a_waiting_run_can_be_cancelled_and_a_killed_worker_frees_its_place(ys, 
     assert ys.json("run", "wait", last)["status"] == "succeeded"
 
 
-def test_an_agent_cannot_wait_for_a_workflow_that_needs_its_place(ys, claude):
+def test_an_agent_cannot_wait_for_a_workflow_that_needs_its_slot(ys, claude):
     (file := ys.user / "w.yaml").write_text("id: w\nsteps: [{id: a, action: agent, prompt: step}]")
     document(ys, "workflow", "add", file)
     file.write_text("id: parent\nsteps: [{id: a, action: workflow, workflow: w}]")
     document(ys, "workflow", "add", file)
     claude.release()
     ys.env["YS_AGENT"] = "1"
-    with AgentSlot(ys.home, 1) as held:
-        assert held.take()
+    with AgentSlot(ys.home, 1) as slot:
+        assert slot.take()
         assert "max_agents" in ys("workflow", "run", "parent", "--wait", code=1).stderr
     assert ys.json("workflow", "run", "parent", "--wait")["status"] == "succeeded"
     assert prompts(claude) == ["step"]
 
 
 @pytest.mark.parametrize(("limit", "taken"), [(0, [True] * 3), (2, [True, True, False])])
-def test_the_number_of_places(tmp_path, limit, taken):
+def test_the_number_of_slots(tmp_path, limit, taken):
     with AgentSlot(tmp_path, limit) as a, AgentSlot(tmp_path, limit) as b, AgentSlot(tmp_path, limit) as c:
         assert [slot.take() for slot in (a, b, c)] == taken

@@ -11,8 +11,8 @@ from ys.agents.slots import AgentSlot
 from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.format.parse import parse_test, parse_workflow
-from ys.steps.runtime.engine import run
-from ys.steps.runtime.host import Answer, Facts, PullRequest, RunFacts
+from ys.steps.runtime.engine import run_definition
+from ys.steps.runtime.host import Answer, PullRequest, RunFacts, WorkspaceFacts
 
 SHOP = Path(__file__).with_name("shop.py")
 PASSWORD = 'hunter2 "&/é'
@@ -48,8 +48,8 @@ class KeepingHost:
         path = os.pathsep.join([str(self.bin), os.path.dirname(sys.executable), os.environ["PATH"]])
         environment = {"PATH": path, "HOME": str(folder)}
         place = ("shop", self.workspace, "local", "main", self.workspace)
-        self.facts = Facts(*place, environment, {"PASSWORD": PASSWORD}, attended=False)
-        self.run = RunFacts("7f3a", folder / "scratch", folder / "artefacts", folder / "locks")
+        self.facts = WorkspaceFacts(*place, environment, {"PASSWORD": PASSWORD}, attended=False)
+        self.run_facts = RunFacts("7f3a", folder / "scratch", folder / "artefacts", folder / "locks")
         self.written, self.reports, self.notified, self.prompts, self.choices = [], [], [], [], []
         self.definitions = {}
         self.answer = Answer(True)
@@ -57,7 +57,7 @@ class KeepingHost:
         self.pulls_asked, self.max_agents = 0, 2
 
     def go(self, definition, **inputs):
-        return run(definition, inputs, self)
+        return run_definition(definition, inputs, self)
 
     def knows(self, *definitions):
         self.definitions |= {(each.kind, each.id): each for each in definitions}
@@ -111,7 +111,7 @@ class KeepingHost:
             raise Refused(f"There is no agent '{choice.agent}'.")
 
     def agent_slot(self):
-        return AgentSlot(self.run.locks.parent, self.max_agents)
+        return AgentSlot(self.run_facts.locks.parent, self.max_agents)
 
     def agent(self, choice, prompt, write, stop):
         self.prompts.append(prompt)

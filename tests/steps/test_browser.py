@@ -53,7 +53,7 @@ def test_every_item_works_and_the_page_lasts_to_the_next_step(host):
     assert outcome.reason is None
     sign_in, pay = (step["screenshots"] for step in outcome.details["steps"][2:4])
     assert [size_of(path) for path in sign_in + pay] == [(640, 480)] + [(1280, 800)] * 4
-    assert {Path(path).parent for path in sign_in + pay} == {host.run.artefacts}
+    assert {Path(path).parent for path in sign_in + pay} == {host.run_facts.screenshots}
     assert (host.workspace / "Your cart").exists()
 
 
@@ -89,7 +89,7 @@ def test_a_browser_that_cannot_be_had_is_a_refusal(host, monkeypatch):
 
 
 def test_a_screenshot_that_cannot_be_saved_is_reported(host):
-    host.run.artefacts.touch()
+    host.run_facts.screenshots.touch()
     outcome = host.go(smoke("steps: [{id: a, action: browser, do: [click: '[[']}]"))
     assert outcome.status == "failed"
     [note] = outcome.details["notes"]

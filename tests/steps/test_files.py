@@ -117,12 +117,12 @@ MERGE_BOMB = "a0: &a0 {x: y}\n" + "".join(
 )
 ALIAS_LADDER = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 40))
 UNREADABLE = {
-    "bomb": (BOMB, "limit of 50,000"),
+    "bomb": (BOMB, "limit of 1 MiB or 50,000"),
     "bomb of text": (f"a: &a {'x' * 9000}\nb: [{'*a,' * 200}]", "limit of 1 MiB"),
     "bomb behind a megabyte": (f"p: [{'[],' * 340_000}]\n{BOMB}", "1:149996: with its aliases expanded"),
     "dense": (f"[{'a,' * 520_000}]", "1:100000: with its aliases expanded"),
-    "many documents": ("id: a\n" + "---\n" * 250_000, "limit of 50,000"),
-    "merge bomb": (MERGE_BOMB, "limit of 50,000"),
+    "many documents": ("id: a\n" + "---\n" * 250_000, "limit of 1 MiB or 50,000"),
+    "merge bomb": (MERGE_BOMB, "limit of 1 MiB or 50,000"),
     "cycle": ("steps: &a [*a]", "cycle"),
     "large": ("#" * (1024 * 1024 + 1), "limit of 1 MiB"),
     "brackets": ("[" * 500_000, "32 levels"),
@@ -193,7 +193,7 @@ def test_yaml_1_2_is_read_in_a_short_file_and_in_a_stored_one_of_any_length(writ
     ],
     ids=["values", "schema", "pattern"],
 )
-def test_a_stored_workflow_is_not_held_to_the_limits_on_work(text, limit):
+def test_a_stored_workflow_is_exempt_from_the_limits_on_work(text, limit):
     [problem] = problems(parse_workflow, text)
     assert limit in problem
     assert parse_workflow(text.encode(), "f", stored=True).id == "w"

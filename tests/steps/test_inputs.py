@@ -63,7 +63,7 @@ def test_a_value_takes_its_kind_and_keeps_it_when_stored(keys, given, bound):
         (NAMES, {"it": "[1]"}, "at $[0], '1' is not of type 'string'"),
     ],
 )
-def test_an_unfitting_value_is_refused(keys, given, message):
+def test_a_value_of_the_wrong_kind_is_refused(keys, given, message):
     with pytest.raises(Refused) as raised:
         bind_inputs(with_input(keys), given)
     assert message in str(raised.value)

@@ -34,7 +34,7 @@ def test_a_workflow_succeeds(host, id):
     assert (outcome.reason, outcome.details["result"]["version"], host.notified) == (None, "passed", [])
 
 
-def test_the_checks_tell_what_failed(host):
+def test_the_checks_notify_of_what_failed(host):
     host.knows(*TESTS.values())
     assert host.go(WORKFLOWS["checks"], files='["gone.py"]').status == "failed"
     [(title, body)] = host.notified

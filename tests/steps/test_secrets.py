@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from tests.steps.hosting import OPEN_SHOP, flow, smoke
 from ys.core.masking import Masker
 from ys.steps.format.variables import Template, in_url
-from ys.steps.runtime.context import Lines
+from ys.steps.runtime.context import LogStream
 from ys.text import shorten
 
 AWKWARD = '$(touch x) {{ env.PASSWORD }} "&a=b#/'
@@ -146,7 +146,7 @@ def test_no_part_of_a_secret_is_stored(host):
 )
 def test_a_secret_is_masked_wherever_writes_split_it(secret, padding, size):
     written = []
-    lines = Lines("a", Masker([secret]), written.append)
+    lines = LogStream("a", Masker([secret]), written.append)
     lines.feed(b"." * padding)
     rest = f"{secret}{'.' * 250}".encode()
     for start in range(0, len(rest), size):

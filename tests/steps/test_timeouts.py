@@ -51,12 +51,12 @@ def test_which_timeouts_apply(host, limits, parse, text, alone, with_job_timeout
     host.go(parse(text))
     assert limits == alone
     limits.clear()
-    host.run = replace(host.run, has_timeout=True)
+    host.run_facts = replace(host.run_facts, has_timeout=True)
     host.go(parse(text))
     assert limits == with_job_timeout
 
 
-def test_an_agent_steps_timeout_starts_once_it_has_a_place(host, limits):
+def test_an_agent_steps_timeout_starts_once_it_has_a_slot(host, limits):
     host.max_agents, while_waiting = 1, []
     with ExitStack() as other_agent:
         assert other_agent.enter_context(host.agent_slot()).take()

@@ -13,7 +13,7 @@ steps: [{id: go, action: shell, line: 'touch "$YS_RUN_DIR/$YS_INPUT_CODE"; exit 
 """
 
 
-def test_steps_run_side_by_side_and_a_failure_skips_only_what_needs_it(host):
+def test_steps_run_in_parallel_and_a_failure_skips_only_what_needs_it(host):
     outcome = host.go(
         flow("""
         steps:
@@ -131,7 +131,7 @@ def test_a_failed_verdict_that_is_read_is_not_a_failed_step(host):
     }
     assert outcome.details["steps"][1]["steps"][0]["status"] == "failed"
     assert "bad/go: failed" in host.output
-    assert len({path.parent for path in host.run.scratch.glob("*/[01]")}) == 2
+    assert len({path.parent for path in host.run_facts.scratch.glob("*/[01]")}) == 2
 
 
 FAILING = "{id: t, action: run_test, test: login, inputs: {code: 1}}"

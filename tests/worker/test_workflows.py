@@ -43,7 +43,7 @@ def test_versions_never_change(ys, shop, inline):
     assert (listed, inline("run", "list")) == ([("child", 3), ("code-review", 1), ("parent", 1)], [])
 
 
-def test_a_pin_holds_the_children_too(ys, shop, inline):
+def test_a_pin_covers_the_children_too(ys, shop, inline):
     inline("workflow", "add", shop.workflow("child", CHILD % "one"))
     inline("workflow", "add", shop.workflow("parent", PARENT))
     inline("schedule", "add", "--name", "pinned", "--workflow", "parent@1", *DAILY)

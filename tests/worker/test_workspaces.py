@@ -100,9 +100,9 @@ def test_a_worktree_is_kept_only_if_there_is_work_in_it(ys, shop, inline):
     assert f"worktree\t{entry['worktree']} (kept)" in ys("run", "show", entry["id"]).stdout
 
     inline("schedule", "edit", "s", "--command", "echo begun; sleep 60")
-    going = ys.json("schedule", "run", "s")["id"]
-    eventually(lambda: inline("run", "logs", going)["output"])
-    entry = ys.json("run", "cancel", going)
+    running = ys.json("schedule", "run", "s")["id"]
+    eventually(lambda: inline("run", "logs", running)["output"])
+    entry = ys.json("run", "cancel", running)
     assert (entry["status"], entry["worktree"], len(inline("workspace", "list"))) == ("cancelled", None, 3)
     assert (shop.git("status", "--porcelain"), shop.git("rev-parse", "HEAD")) == ("M src/cart.txt", second)
 

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import json
 
@@ -7,15 +7,20 @@ from ys.agents.adapter import (
     Adapter,
     AgentFailure,
     Launch,
+    LaunchContext,
     Report,
-    Setting,
     api_failure,
+    at,
+    items,
+    number,
     option,
+    subject,
+    text,
+    total,
 )
-from ys.agents.events import at, items, number, subject, text, total
 from ys.agents.task import Task, grants
 from ys.core.durations import LONGEST_RETRY_DELAY
-from ys.errors import BadValue
+from ys.errors import BadValue, option_name
 from ys.text import quoted
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -26,16 +31,18 @@ NATIVE = rf"({'|'.join(TOOLS)}|Agent|Skill)(\([^()]+\))?|mcp__[\w*-]+"
 JITTER = 1.25
 
 
-def launch(task: Task, setting: Setting) -> Launch:
+def launch(task: Task, context: LaunchContext) -> Launch:
+    """Turn a task into Claude Code's arguments and permissions."""
     if task.effort not in (None, *EFFORTS):  # Claude Code would warn and go on
-        raise BadValue(f"{quoted(task.effort)} is not an effort of claude. Use one of {', '.join(EFFORTS)}.")
-    may = grants(task, NATIVE)
+        fix = f"Use one of {', '.join(EFFORTS)}."
+        raise BadValue(f"{quoted(task.effort)} is not an effort of claude.", fix, option="effort")
+    granted = grants(task, NATIVE)
     allow = [
-        *(["Edit(./**)"] if may.write else []),
-        *(["Bash"] if may.shell else []),
-        *(["WebFetch", "WebSearch"] if may.web else []),
-        *(f"Bash({words} *)" for words in may.commands),
-        *may.native,
+        *(["Edit(./**)"] if granted.write else []),
+        *(["Bash"] if granted.shell else []),
+        *(["WebFetch", "WebSearch"] if granted.web else []),
+        *(f"Bash({words} *)" for words in granted.commands),
+        *granted.native,
     ]
     named = {"mcp__*" if rule.startswith("mcp__") else rule.partition("(")[0] for rule in allow}
     if named & set(EDITORS):  # one rule governs all three
@@ -46,7 +53,7 @@ def launch(task: Task, setting: Setting) -> Launch:
     arguments = [
         *("-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "dontAsk"),
         *("--tools", ",".join([*TOOLS, *sorted(named & {"Agent", "Skill"})])),
-        *("--settings", json.dumps(settings), "--append-system-prompt", may.briefing()),
+        *("--settings", json.dumps(settings), "--append-system-prompt", granted.briefing()),
         *(["--allowedTools", *allow] if allow else []),
         *option("--model", task.model),
         *option("--effort", task.effort),
@@ -58,13 +65,15 @@ def launch(task: Task, setting: Setting) -> Launch:
 
 
 class ClaudeReport(Report):
+    """Reads Claude Code's events."""
+
     def event(self, event: object) -> None:
         self.session = text(event, "session_id") or self.session
         match text(event, "type"), text(event, "subtype"):
             case "assistant", _ if not at(event, "is_api_error_message"):
                 self.final = False  # a background task can wake it after a result
                 for block in items(event, "message.content"):
-                    self.say(text(block, "text"))
+                    self.log_text(text(block, "text"))
                     if text(block, "type") == "tool_use":
                         self.tool(text(block, "name"), subject(at(block, "input")))
             case "user", _:
@@ -81,7 +90,7 @@ class ClaudeReport(Report):
         if " is disabled for this session" in message:  # not among `permission_denials`
             self.deny(message.partition("available: ")[2].partition(".")[0])
         else:
-            self.note("error", message.partition(" IMPORTANT:")[0])
+            self.log_note("error", message.partition(" IMPORTANT:")[0])
 
     def _retry(self, event: object) -> None:
         status = number(event, "error_status")
@@ -89,7 +98,7 @@ class ClaudeReport(Report):
         wait = total(event, "retry_delay_ms") / 1000
         if wait / JITTER < LONGEST_RETRY_DELAY:  # what it adds to Retry-After must not fail the run
             wait = min(wait, LONGEST_RETRY_DELAY - 1)
-        self.retrying(api_failure(words, status), wait, enough=total(event, "attempt") > QUICK_RETRIES)
+        self.retrying(api_failure(words, status), wait, exhausted=total(event, "attempt") > QUICK_RETRIES)
 
     def _result(self, event: object) -> None:
         self.final, self.cost = True, number(event, "total_cost_usd")
@@ -104,7 +113,9 @@ class ClaudeReport(Report):
         if at(event, "is_error") is False and subtype == "success":
             self.answer = words
         elif subtype == "error_max_budget_usd":
-            self.failure = AgentFailure("other", f"It reached its --max-cost of ${self.task.max_cost}")
+            self.failure = AgentFailure(
+                "other", f"It reached its {option_name('max_cost')} of ${self.task.max_cost}"
+            )
         else:
             words = words or "; ".join(map(str, items(event, "errors"))) or subtype
             self.failure = api_failure(words, number(event, "api_error_status"))

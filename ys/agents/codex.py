@@ -1,13 +1,25 @@
-"""Codex. It reads files by running commands, so what holds it is its sandbox, not a list of tools."""
+"""The adapter for Codex. It reads files by running commands, so only its sandbox can limit it."""
 
 import json
 import re
 from collections.abc import Callable
 
-from ys.agents.adapter import LONG_WAIT, Adapter, AgentFailure, Launch, Report, Setting, api_failure, option
-from ys.agents.events import at, items, text, total
+from ys.agents.adapter import (
+    LONG_WAIT,
+    Adapter,
+    AgentFailure,
+    Launch,
+    LaunchContext,
+    Report,
+    api_failure,
+    at,
+    items,
+    option,
+    text,
+    total,
+)
 from ys.agents.task import Task, grants
-from ys.errors import Refused
+from ys.errors import Refused, option_name
 from ys.text import quoted
 
 # A command that the sandbox stops at once leaves no event, and no event has a Retry-After. The log has both.
@@ -16,17 +28,19 @@ LOG = (
     "codex_otel.log_only[{tool_result_seq}]=info"
 )
 _VIOLATION = re.compile(r"recorded sandbox violation: resource=(\w+)(?:.*? reason=(\w+))?")
-_MERE_GUESSES = ("permission_denied", "policy_denied", "failed_to_write_file")
+_UNRELIABLE_REASONS = ("permission_denied", "policy_denied", "failed_to_write_file")
 """Codex logs these for any failed command that prints "permission denied", "sandbox" or the like."""
 _REJECTION = re.compile(r"tools::router: error=(.*(?:reject|approval|blocked).*)", re.IGNORECASE)
 _RETRY = re.compile(r"responses_retry: .* delay=(\d{1,9}(?:\.\d+)?)s(?:.* http_status_code=(\d{3}))?")
 _HEADER = re.compile(r'/responses\S* status=(\d{3}) .*"retry-after": "(\d{1,9})"')
-_WALL = "(?:Read-only file system|Operation not permitted)"  # what the sandbox gives on Linux and on macOS
-_WALLED_IN = re.compile(
-    rf"\A(?:bwrap|sandbox-exec): |^zsh:\d+: (?i:{_WALL}): |^\w+Error: \[Errno \d+\] {_WALL}"
+_SANDBOX_ERRNO = (
+    "(?:Read-only file system|Operation not permitted)"  # what the sandbox gives on Linux and on macOS
+)
+_SANDBOX_DENIAL = re.compile(
+    rf"\A(?:bwrap|sandbox-exec): |^zsh:\d+: (?i:{_SANDBOX_ERRNO}): |^\w+Error: \[Errno \d+\] {_SANDBOX_ERRNO}"
     r"|^(?:Error: )?E(?:PERM|ROFS): "
     # The sandbox allows all reading, so it is not what stopped a program that only reads.
-    rf"|^(?!(?:find: [^\s:]*/|(?:ls|du|cat|grep|rg): ).*not permitted)\S+: .*: {_WALL}$",
+    rf"|^(?!(?:find: [^\s:]*/|(?:ls|du|cat|grep|rg): ).*not permitted)\S+: .*: {_SANDBOX_ERRNO}$",
     re.MULTILINE,
 )
 _OFFLINE = re.compile(
@@ -35,26 +49,29 @@ _OFFLINE = re.compile(
 )
 
 
-def launch(task: Task, setting: Setting) -> Launch:
-    may = grants(task)
-    if may.commands:
+def launch(task: Task, context: LaunchContext) -> Launch:
+    """Turn a task into Codex's arguments and permissions."""
+    granted = grants(task)
+    if granted.commands:
         raise Refused(
-            f"codex cannot be held to single commands such as {quoted(may.commands[0])}. It runs any command "
-            "that only reads; --allow-tool shell also lets commands write in the folder and use the network."
+            f"codex cannot be held to single commands such as {quoted(granted.commands[0])}.",
+            f"It runs any command that only reads; {option_name('allow_tool')} shell also lets commands "
+            "write in the folder and use the network.",
+            option="allow_tool",
         )
     config: dict[str, object] = {
         "approval_policy": "never",
-        "web_search": "live" if may.web else "disabled",
-        "sandbox_workspace_write.network_access": may.shell,
+        "web_search": "live" if granted.web else "disabled",
+        "sandbox_workspace_write.network_access": granted.shell,
         "sandbox_workspace_write.writable_roots": [],
-        **{f"shell_environment_policy.set.{name}": value for name, value in setting.marks.items()},
+        **{f"shell_environment_policy.set.{name}": value for name, value in context.marks.items()},
         **({"model_reasoning_effort": task.effort} if task.effort else {}),
     }
     off = ("unbounded_connection_retries", "apps", "plugins", "browser_use", "computer_use")
     arguments = [
         *("exec", "--json", "--skip-git-repo-check"),
         "--ignore-rules",  # a command that a rule allows runs outside the sandbox
-        *("--sandbox", "workspace-write" if may.write or may.shell else "read-only"),
+        *("--sandbox", "workspace-write" if granted.write or granted.shell else "read-only"),
         # Unlike --disable, this spelling is no error in a release that lacks the feature.
         *(part for feature in off for part in ("-c", f"features.{feature}=false")),
         *(part for key, value in config.items() for part in ("-c", f"{key}={json.dumps(value)}")),
@@ -65,6 +82,8 @@ def launch(task: Task, setting: Setting) -> Launch:
 
 
 class CodexReport(Report):
+    """Reads Codex's events."""
+
     def __init__(self, task: Task, log: Callable[[str], None]) -> None:
         super().__init__(task, log)
         self._suspected = False
@@ -80,7 +99,7 @@ class CodexReport(Report):
             case "item.completed":
                 self._item(at(event, "item"))
             case "error":
-                self.note("error", text(event, "message"))
+                self.log_note("error", text(event, "message"))
             case "turn.completed":
                 self.final = True
                 self.count(total(event, "usage.input_tokens"), total(event, "usage.output_tokens"))
@@ -92,14 +111,14 @@ class CodexReport(Report):
         match text(item, "type"):
             case "agent_message":
                 self.answer = text(item, "text")
-                self.say(self.answer)
+                self.log_text(self.answer)
             case "command_execution":
                 output = text(item, "aggregated_output")
                 offline = failed and "shell" not in self.task.tools and _OFFLINE.search(output)
-                if offline or _WALLED_IN.search(output) or text(item, "status") == "declined":
+                if offline or _SANDBOX_DENIAL.search(output) or text(item, "status") == "declined":
                     self.deny("shell", text(item, "command"))
                 elif failed:
-                    self.note("error", output[-300:])
+                    self.log_note("error", output[-300:])
             case "file_change":
                 paths = ", ".join(text(change, "path") for change in items(item, "changes"))
                 (self.deny if failed else self.tool)("write", paths)
@@ -111,13 +130,13 @@ class CodexReport(Report):
             case "web_search":
                 self.tool("web", text(item, "query"))
             case "error":
-                self.note("warning", text(item, "message"))
+                self.log_note("warning", text(item, "message"))
 
     def stderr(self, line: str) -> None:
         if self._in_output or 'event.name="codex.tool_result"' in line:
             self._logged_output(line)
         elif found := _VIOLATION.search(line):
-            if found[1] == "filesystem" and found[2] in _MERE_GUESSES:
+            if found[1] == "filesystem" and found[2] in _UNRELIABLE_REASONS:
                 self._suspected = True
             else:
                 self.deny("shell", f"the sandbox blocked its use of the {found[1]}")
@@ -128,24 +147,24 @@ class CodexReport(Report):
         elif found := _HEADER.search(line):
             self._waiting(float(found[2]), found[1])
         elif not re.search("responses_retry|codex_http_client", line):  # headers may hold cookies
-            self.remark(line)
+            self.log_stray_line(line)
 
     def _logged_output(self, line: str) -> None:
-        """One line of a tool's result, which the log spreads over several and ends with a timestamp."""
-        if self._suspected and _WALLED_IN.search(line):
+        """Read one line of a tool's result, which the log spreads over several and ends with a timestamp."""
+        if self._suspected and _SANDBOX_DENIAL.search(line):
             self.deny("shell", line)
         self._in_output = " event.timestamp=" not in line
         self._suspected &= self._in_output
 
     def _waiting(self, seconds: float, status: str | None) -> None:
-        """Its short retries are few, and are also how it falls back from WebSockets to HTTP."""
+        """Abandon it at a long wait. Its short retries are few, and are how it falls back to HTTP."""
         failure = (
             api_failure(f"API error {status}", int(status))
             if status
             else AgentFailure("passing", "API error")
         )
         if seconds > LONG_WAIT and failure.kind == "passing":
-            self.retrying(failure, round(seconds), enough=True)
+            self.retrying(failure, round(seconds), exhausted=True)
 
 
 ADAPTER = Adapter(launch, CodexReport, ("model", "effort", "tools"), ("resume",), "codex login")

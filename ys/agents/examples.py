@@ -19,6 +19,8 @@ _GIT = _commands(
 
 @dataclass(frozen=True)
 class Example:
+    """A prompt with its timing and tools, for `ys schedule add --example`."""
+
     name: str
     summary: str
     timing: Mapping[str, str]
@@ -27,7 +29,7 @@ class Example:
     prompt: str
 
     def tools_for(self, agent: str) -> tuple[str, ...]:
-        """The tools, less those that this agent needs no leave for. They are never widened."""
+        """Return the tools, less those for which this agent needs no permission. They are never widened."""
         if agent not in BUILT_IN:  # its argv decides
             return ()
         return tuple(tool for tool in self.tools if agent != "codex" or tool not in _GIT)
@@ -153,8 +155,10 @@ If little happened, say so and stop. If you could not search, say that rather th
 
 
 def example(name: str) -> Example:
+    """Find an example by name."""
     by_name = {known.name: known for known in EXAMPLES}
     if name not in by_name:
         hint = did_you_mean(name, by_name)
-        raise BadValue(f"There is no example {quoted(name)}.{hint} `ys schedule examples` lists them.")
+        fix = f"{hint} `ys schedule examples` lists them.".lstrip()
+        raise BadValue(f"There is no example {quoted(name)}.", fix, option="example")
     return by_name[name]

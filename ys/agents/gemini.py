@@ -1,12 +1,23 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ys.agents.adapter import Adapter, AgentFailure, Launch, Report, Setting, api_failure, option
-from ys.agents.events import at, subject, text, total
+from ys.agents.adapter import (
+    Adapter,
+    AgentFailure,
+    Launch,
+    LaunchContext,
+    Report,
+    api_failure,
+    at,
+    option,
+    subject,
+    text,
+    total,
+)
 from ys.agents.task import Task, grants
 
 SHELL, WRITE, WEB = ["run_shell_command"], ["write_file", "replace"], ["web_fetch", "google_web_search"]
@@ -20,9 +31,10 @@ _STATUS = re.compile(r"\s+(?:status|code): ([45]\d\d),?")
 _NOISE = re.compile(r"\s|[}\]]|Warning: .*color|Ripgrep is not|Error executing tool|Error when talking")
 
 
-def launch(task: Task, setting: Setting) -> Launch:
-    may = grants(task, NATIVE)
-    allowed = [*(WRITE if may.write else []), *(WEB if may.web else []), *may.native]
+def launch(task: Task, context: LaunchContext) -> Launch:
+    """Turn a task into Gemini CLI's arguments and permissions."""
+    granted = grants(task, NATIVE)
+    allowed = [*(WRITE if granted.write else []), *(WEB if granted.web else []), *granted.native]
     # Later rules win. With nobody to ask, `ask_user` refuses but leaves a tool in sight, so a need shows.
     rules: list[dict[str, object]] = [
         {"toolName": [*GUARDED, "mcp_*", "discovered_tool_*"], "decision": "ask_user"},
@@ -31,9 +43,9 @@ def launch(task: Task, setting: Setting) -> Launch:
     ]
     if allowed:
         rules.append({"toolName": allowed, "decision": "allow"})
-    if may.commands:
-        rules.append({"toolName": SHELL[0], "commandPrefix": may.commands, "decision": "allow"})
-    if may.shell:
+    if granted.commands:
+        rules.append({"toolName": SHELL[0], "commandPrefix": granted.commands, "decision": "allow"})
+    if granted.shell:
         freely = {"allowRedirection": True, "allowCommandSubstitution": True}
         rules.append({"toolName": SHELL[0], "decision": "allow", **freely})
     policy = "".join(
@@ -41,18 +53,20 @@ def launch(task: Task, setting: Setting) -> Launch:
         + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in rule.items())
         for priority, rule in enumerate(rules)
     )
-    path = f"{setting.scratch}/policy.toml"
+    path = f"{context.scratch}/policy.toml"
     arguments = ["--output-format", "stream-json", "--skip-trust", "--approval-mode", "default"]
     return Launch([*arguments, "--admin-policy", path, *option("--model", task.model)], files={path: policy})
 
 
 def _wait(words: str) -> float | None:
-    """Google's API asks for a wait in the error's body, and the CLI reads no Retry-After header."""
+    """Find the wait that Google's API asks for in an error's body. The CLI reads no Retry-After header."""
     asked = _WAIT.search(words)
     return (int(asked[1]) / 1000 if asked[1] else int(asked[2])) if asked else None
 
 
 class GeminiReport(Report):
+    """Reads Gemini CLI's events."""
+
     def __init__(self, task: Task, log: Callable[[str], None]) -> None:
         super().__init__(task, log)
         self._calls: dict[str, tuple[str, str]] = {}
@@ -64,7 +78,7 @@ class GeminiReport(Report):
         if kind == "message" and text(event, "role") == "assistant":
             self.answer += text(event, "content")
             lines, _, self._unlogged = (self._unlogged + text(event, "content")).rpartition("\n")
-            self.say(lines)
+            self.log_text(lines)
             return
         self._flush()
         match kind:
@@ -77,7 +91,7 @@ class GeminiReport(Report):
             case "tool_result" if text(event, "status") == "error":
                 self._tool_error(event)
             case "error":
-                self.note("error", text(event, "message"))
+                self.log_note("error", text(event, "message"))
                 if text(event, "severity") == "error" or "Loop detected" in text(event, "message"):
                     self.failure = AgentFailure("other", text(event, "message"))
             case "result":
@@ -93,26 +107,26 @@ class GeminiReport(Report):
         if hidden or kind == "policy_violation" or re.search("not in workspace|Access denied", message):
             self.deny(name, about)
         else:
-            self.note("error", message)
+            self.log_note("error", message)
 
     def _flush(self) -> None:
-        self.say(self._unlogged)
+        self.log_text(self._unlogged)
         self._unlogged = ""
 
     def stderr(self, line: str) -> None:
         if found := _RETRY.match(line):
             # It retries only what passes, after five seconds and then ever longer.
             words = f"The API call failed{found[2].partition(' Retrying')[0]}"
-            self.retrying(AgentFailure("passing", words), _wait(line) or 0, enough=int(found[1]) > 1)
+            self.retrying(AgentFailure("passing", words), _wait(line) or 0, exhausted=int(found[1]) > 1)
         elif found := _STATUS.fullmatch(line):
             self._status = int(found[1])
         elif not _NOISE.match(line):
-            self.remark(line)
+            self.log_stray_line(line)
 
     def end(self, exit_code: int | None) -> None:
         self._flush()
         if exit_code == NOT_LOGGED_IN:
-            self.failure = AgentFailure("login", " ".join(self.remarks))
+            self.failure = AgentFailure("login", " ".join(self.stray_lines))
         elif self.failure and self._status and not self.abandoned:
             words = self.failure.message
             self.failure = replace(api_failure(words, self._status), wait=_wait(words))

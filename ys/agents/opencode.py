@@ -1,4 +1,4 @@
-"""OpenCode. Left to itself it runs any command, so it gets an agent definition with ys's permissions."""
+"""The adapter for OpenCode. It would run any command, so ys defines an agent with fewer permissions."""
 
 import json
 import re
@@ -9,12 +9,19 @@ from ys.agents.adapter import (
     Adapter,
     AgentFailure,
     Launch,
+    LaunchContext,
     Report,
-    Setting,
     api_failure,
+    at,
+    items,
+    number,
     option,
+    parse,
+    subject,
+    table,
+    text,
+    total,
 )
-from ys.agents.events import at, items, number, parse, subject, table, text, total
 from ys.agents.task import Grants, Task, grants
 from ys.errors import BadValue, Refused
 from ys.text import quoted
@@ -36,26 +43,30 @@ PLUGIN = """export const Retries = async () => ({
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents|unavailable tool")
 
 
-def _permissions(may: Grants) -> dict[str, object]:
-    """Later rules win. With nobody to ask, `ask` refuses but leaves a tool in sight, so a need shows."""
+def _permissions(granted: Grants) -> dict[str, object]:
+    """Write its rules; later ones win. `ask` refuses but leaves a tool visible, so a need for it shows."""
     rules: dict[str, object] = dict.fromkeys(GUARDED, "ask")
     # A subagent would have permissions of its own.
     rules |= dict.fromkeys(["task", "question", "plan_enter", "plan_exit"], "deny")
-    if may.commands:
-        rules["bash"] = {"*": "ask", **{f"{words} *": "allow" for words in may.commands}, "*>*": "ask"}
-    allowed = ["edit"] * may.write + ["bash"] * may.shell + WEB * may.web + list(may.native)
+    if granted.commands:
+        rules["bash"] = {"*": "ask", **{f"{words} *": "allow" for words in granted.commands}, "*>*": "ask"}
+    allowed = ["edit"] * granted.write + ["bash"] * granted.shell + WEB * granted.web + list(granted.native)
     return rules | dict.fromkeys(allowed, "allow")
 
 
-def launch(task: Task, setting: Setting) -> Launch:
+def launch(task: Task, context: LaunchContext) -> Launch:
+    """Turn a task into OpenCode's arguments and permissions."""
     if task.model and "/" not in task.model:
-        raise BadValue(f"opencode takes a model as PROVIDER/MODEL, not {quoted(task.model)}.")
-    may = grants(task, NATIVE)
-    config = parse(setting.env.get(CONFIG) or "{}")
+        raise BadValue(f"opencode takes a model as PROVIDER/MODEL, not {quoted(task.model)}.", option="model")
+    granted = grants(task, NATIVE)
+    config = parse(context.env.get(CONFIG) or "{}")
     if config is None:
-        raise Refused(f"{CONFIG} is not a plain JSON object, so ys cannot add to it. Mend or unset it.")
-    briefing, plugin = f"{setting.scratch}/briefing.md", f"{setting.scratch}/retries.js"
-    config["agent"] = {**table(config, "agent"), AGENT: {"mode": "primary", "permission": _permissions(may)}}
+        raise Refused(f"{CONFIG} is not a plain JSON object, so ys cannot add to it.", "Fix or unset it.")
+    briefing, plugin = f"{context.scratch}/briefing.md", f"{context.scratch}/retries.js"
+    config["agent"] = {
+        **table(config, "agent"),
+        AGENT: {"mode": "primary", "permission": _permissions(granted)},
+    }
     config["experimental"] = {**table(config, "experimental"), "continue_loop_on_deny": True}
     config["instructions"] = [*items(config, "instructions"), briefing]
     config["plugin"] = [*items(config, "plugin"), Path(plugin).as_uri()]
@@ -65,10 +76,12 @@ def launch(task: Task, setting: Setting) -> Launch:
         *option("--model", task.model),
         *option("--variant", task.effort),
     ]
-    return Launch(arguments, {CONFIG: json.dumps(config)}, {briefing: may.briefing(), plugin: PLUGIN})
+    return Launch(arguments, {CONFIG: json.dumps(config)}, {briefing: granted.briefing(), plugin: PLUGIN})
 
 
 class OpenCodeReport(Report):
+    """Reads OpenCode's events."""
+
     def event(self, event: object) -> None:
         self.session = self.session or text(event, "sessionID")
         part = at(event, "part")
@@ -77,7 +90,7 @@ class OpenCodeReport(Report):
                 self.final, self.answer = False, ""
             case "text":
                 self.answer = f"{self.answer}\n{text(part, 'text')}".strip()
-                self.say(text(part, "text"))
+                self.log_text(text(part, "text"))
             case "tool_use":
                 self._tool(text(part, "tool"), at(part, "state"))
             case "step_finish":
@@ -87,7 +100,7 @@ class OpenCodeReport(Report):
                     AgentFailure("passing", text(event, "message")),
                     round(total(event, "wait") / 1000),
                 )
-                self.retrying(failure, wait, enough=total(event, "attempt") > QUICK_RETRIES)
+                self.retrying(failure, wait, exhausted=total(event, "attempt") > QUICK_RETRIES)
             case "error":
                 name, words = text(event, "error.name"), text(event, "error.data.message")
                 status = 401 if name == "ProviderAuthError" else number(event, "error.data.statusCode")
@@ -101,7 +114,7 @@ class OpenCodeReport(Report):
         if _REFUSAL.search(error):
             self.deny(name, subject(at(state, "input")))
         elif error:
-            self.note("error", error)
+            self.log_note("error", error)
 
     def _step(self, part: object) -> None:
         self.cost = (self.cost or 0) + (number(part, "cost") or 0)
@@ -121,7 +134,7 @@ class OpenCodeReport(Report):
             )
             self.abandoned = True
         elif "auto-rejecting" not in line:  # the tool's own event says so too
-            self.remark(line)
+            self.log_stray_line(line)
 
 
 ADAPTER = Adapter(launch, OpenCodeReport, ("model", "effort", "tools"), ("--session",), "opencode auth login")

@@ -1,4 +1,4 @@
-"""Telling whether this process works for an agent that ys started."""
+"""Finding out whether this process works for an agent that ys started."""
 
 import os
 
@@ -8,7 +8,7 @@ NAME, VALUE = "YS_AGENT", "1"
 
 
 def started_by_ys() -> bool:
-    """Ancestors count too, because an agent may give its MCP servers only a few of its variables."""
+    """Look for the agent's mark here and in ancestors, as an agent may give its MCP servers few variables."""
     if os.environ.get(NAME) == VALUE:
         return True
     marked = processes.TABLE.marked(f"{NAME}={VALUE}")

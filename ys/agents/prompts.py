@@ -1,14 +1,14 @@
-"""Agent tasks as jobs and as workflow steps: from ys's settings to one run of an agent."""
+"""Checking and running the prompts of jobs and of `agent` steps, with the agents of the user's config."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from ys import agents
+from ys.agents.catalog import Custom
 from ys.agents.slots import POLL, AgentSlot
 from ys.agents.task import AgentChoice
 from ys.core.fields import TEXT_LIMIT
@@ -19,15 +19,17 @@ from ys.store.config import Config
 from ys.text import quoted
 from ys.workspace.environment import full_path, read_text
 
+Env = Mapping[str, str]
 Write = Callable[[bytes], None]
 
 
 def choose_agent(name: str | None, config: Config, path: str) -> str:
+    """Return the agent asked for, else the config's default, else the first one found on `path`."""
     return agents.choose(name, config.agent, _custom_agents(config), path)
 
 
 def resolve_agent(changes: dict[str, Any], base: Job | None, config: Config, path: str) -> dict[str, Any]:
-    """With the agent named where the changes leave it open, so that a later install does not change it."""
+    """Add the agent to a job's changes if they leave it open, so that a later install cannot change it."""
     old = base.target if base and isinstance(base.target, PromptTarget) else None
     if any(changes.get(key) is not None for key in ("argv", "command", "workflow", "test", "agent")):
         return changes
@@ -36,18 +38,13 @@ def resolve_agent(changes: dict[str, Any], base: Job | None, config: Config, pat
     return changes | {"agent": choose_agent(None, config, path)} if left_open else changes
 
 
-def check_prompt(target: PromptTarget, config: Config, env: Mapping[str, str]) -> None:
+def check_prompt(target: PromptTarget, config: Config, env: Env) -> None:
+    """Raise Refused unless a job's prompt could run."""
     agents.check(_task_of_target(target, config, env), _custom_agents(config), _path(env))
 
 
 def run_prompt(
-    target: PromptTarget,
-    config: Config,
-    state: Path,
-    cwd: str,
-    env: Mapping[str, str],
-    write: Write,
-    stop: threading.Event,
+    target: PromptTarget, config: Config, state: Path, cwd: str, env: Env, write: Write, stop: Event
 ) -> RunResult:
     """Wait for an agent slot in the home's `state` folder, then run a job's prompt."""
     task = _task_of_target(target, config, env)
@@ -59,52 +56,46 @@ def run_prompt(
         return agents.run(task, _custom_agents(config), cwd, env, write, stop)
 
 
-def check_choice(choice: AgentChoice, config: Config, env: Mapping[str, str]) -> None:
-    """All but the prompt, which a step has only once its variables are filled in."""
+def check_choice(choice: AgentChoice, config: Config, env: Env) -> None:
+    """Raise Refused unless a step's agent could run. Its prompt is not known until the step begins."""
     agents.check(_task_of_choice(choice, "…", config, env), _custom_agents(config), _path(env))
 
 
 def run_choice(
-    choice: AgentChoice,
-    prompt: str,
-    config: Config,
-    cwd: str,
-    env: Mapping[str, str],
-    write: Write,
-    stop: threading.Event,
+    choice: AgentChoice, prompt: str, config: Config, cwd: str, env: Env, write: Write, stop: Event
 ) -> RunResult:
-    return agents.run(
-        _task_of_choice(choice, prompt, config, env), _custom_agents(config), cwd, env, write, stop
-    )
+    """Run a step's prompt. The caller holds an agent slot."""
+    task = _task_of_choice(choice, prompt, config, env)
+    return agents.run(task, _custom_agents(config), cwd, env, write, stop)
 
 
-def _task_of_target(target: PromptTarget, config: Config, env: Mapping[str, str]) -> agents.Task:
+def _task_of_target(target: PromptTarget, config: Config, env: Env) -> agents.Task:
     agent = choose_agent(target.agent, config, _path(env))
-    task = agents.Task(
-        target.prompt or "", agent, target.model, target.effort, target.allow_tool, target.max_cost
-    )
-    return replace(task, prompt=_read_prompt(full_path(target.prompt_file))) if target.prompt_file else task
+    prompt = _read_prompt(full_path(target.prompt_file)) if target.prompt_file else target.prompt or ""
+    return agents.Task(prompt, agent, target.model, target.effort, target.allow_tool, target.max_cost)
 
 
-def _task_of_choice(choice: AgentChoice, prompt: str, config: Config, env: Mapping[str, str]) -> agents.Task:
+def _task_of_choice(choice: AgentChoice, prompt: str, config: Config, env: Env) -> agents.Task:
     agent = choose_agent(choice.agent, config, _path(env))
     return agents.Task(prompt, agent, choice.model, choice.effort, choice.tools)
 
 
 def _read_prompt(path: str) -> str:
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe could be read only once
-        raise Refused(f"the prompt file {quoted(path)} is not an ordinary file")
-    if os.path.exists(path) and os.path.getsize(path) > 2 * TEXT_LIMIT:  # CRLF may double it
-        raise Refused(f"the prompt file {quoted(path)} is longer than the limit of 64 KiB")
-    if not (prompt := read_text(path, "the prompt file")).strip():
-        raise Refused(f"the prompt file {quoted(path)} is empty")
-    return prompt
+        problem = "is not an ordinary file"
+    elif os.path.exists(path) and os.path.getsize(path) > 2 * TEXT_LIMIT:  # CRLF may double it
+        problem = "is longer than the limit of 64 KiB"
+    elif (prompt := read_text(path, "the prompt file")).strip():
+        return prompt
+    else:
+        problem = "is empty"
+    raise Refused(f"the prompt file {quoted(path)} {problem}", option="prompt_file")
 
 
-def _custom_agents(config: Config) -> agents.Custom:
-    """No shell reads config.toml, so a program's ~ is expanded here."""
+def _custom_agents(config: Config) -> Custom:
+    """Return the argv of each agent in the config. No shell reads that, so a program's ~ is expanded."""
     return {name: (os.path.expanduser(each.argv[0]), *each.argv[1:]) for name, each in config.agents.items()}
 
 
-def _path(env: Mapping[str, str]) -> str:
+def _path(env: Env) -> str:
     return env.get("PATH", os.defpath)

@@ -1,4 +1,4 @@
-"""One attempt at an agent task."""
+"""One attempt at an agent task: starting the agent, reading its output and judging how it ended."""
 
 import os
 import selectors
@@ -11,13 +11,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ys.agents import catalog, origin
-from ys.agents.adapter import AgentFailure, Report, Setting
+from ys.agents.adapter import AgentFailure, LaunchContext, Report
 from ys.agents.catalog import Custom
 from ys.agents.task import Task
 from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.enums import Status
 from ys.core.result import RunResult
-from ys.errors import Refused
+from ys.errors import Refused, option_name
 from ys.system import processes
 from ys.text import compact, printable, quoted, shorten
 
@@ -40,25 +40,25 @@ def run(
     agent, command = catalog.adapter(task.agent), catalog.command(task.agent, custom)
     folder = os.path.abspath(cwd)
     report = agent.report(task, lambda line: write(f"{line}\n".encode(errors="replace")))
-    exit_code = None if stop.is_set() else _attend(command, folder, env, report, stop)
+    exit_code = None if stop.is_set() else _run_process(command, folder, env, report, stop)
     report.end(exit_code)
-    outcome = judge(report, exit_code, stopped=stop.is_set(), login=agent.login)
-    report.note(outcome.status, outcome.reason or "")
+    result = judge(report, exit_code, stopped=stop.is_set(), login=agent.login)
+    report.log_note(result.status, result.reason or "")
     resume = None
     if report.session:  # some agents keep their conversations by folder
         resume = (
             f"cd {shlex.quote(folder)} && {shlex.join([*command, *agent.resume, printable(report.session)])}"
         )
-    return outcome._replace(details={**outcome.details, "resume": resume})
+    return result._replace(details={**result.details, "resume": resume})
 
 
-def _attend(
+def _run_process(
     command: list[str], folder: str, env: Mapping[str, str], report: Report, stop: threading.Event
 ) -> int | None:
     task = report.task
     marks = {origin.NAME: origin.VALUE, ATTEMPT_MARK: os.urandom(12).hex()}
     with tempfile.TemporaryDirectory(prefix="ys-agent-") as scratch, tempfile.TemporaryFile() as prompt:
-        launch = catalog.adapter(task.agent).launch(task, Setting(env, marks, scratch))
+        launch = catalog.adapter(task.agent).launch(task, LaunchContext(env, marks, scratch))
         for path, text in launch.files.items():
             Path(path).write_text(text, encoding="utf-8")
         prompt.write(task.prompt.encode())
@@ -84,7 +84,7 @@ def _attend(
 
 
 LINGER = 30.0
-GRACE = 5.0  # less than the runner gives this process
+GRACE = 5.0  # less than the keeper gives this process
 LONGEST_LINE = 16 << 20
 
 
@@ -138,7 +138,7 @@ def _follow(process: subprocess.Popen[bytes], report: Report, stop: threading.Ev
             if not report.final:
                 working_at = time.monotonic()
             elif time.monotonic() - working_at > LINGER:
-                report.note("stopping", "It is still alive after its final report.")
+                report.log_note("stopping", "It is still alive after its final report.")
                 break
             read(0.1 if selector.get_map() else 0.01)
         exit_code = process.returncode
@@ -164,6 +164,7 @@ LONGEST_ANSWER = 256 * 1024
 
 
 def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -> RunResult:
+    """Turn an agent's report and exit code into a result. Success needs both to say so."""
     name = report.task.agent
     failure = _failure(report, exit_code, stopped)
     details = {
@@ -178,7 +179,8 @@ def judge(report: Report, exit_code: int | None, *, stopped: bool, login: str) -
         if not report.denied:
             return RunResult(Status.SUCCEEDED, exit_code=exit_code, details=details)
         more = f" and {len(report.denied) - 1} more" if report.denied[1:] else ""
-        reason = f"{name} was refused a tool: {report.denied[0]}{more}. Allow it with --allow-tool."
+        fix = f"Allow it with {option_name('allow_tool')}."
+        reason = f"{name} was refused a tool: {report.denied[0]}{more}. {fix}"
         return RunResult(Status.DENIED, reason, exit_code=exit_code, details=details)
 
     words = shorten(printable(failure.message[:2000]).strip().rstrip("."), 300) or "It gave no reason"
@@ -200,7 +202,7 @@ def _failure(report: Report, exit_code: int | None, stopped: bool) -> AgentFailu
         code = exit_code or 0
         how = f"It was killed by signal {-code}" if code < 0 else f"It exited with code {code}"
         how += "" if report.final else " and no final report"
-        return AgentFailure("other", f"{how}: {' '.join(report.remarks)}" if report.remarks else how)
+        return AgentFailure("other", f"{how}: {' '.join(report.stray_lines)}" if report.stray_lines else how)
     if not (report.answer.strip() or report.used_tools or report.denied):
         return AgentFailure("other", "It did nothing and gave no answer")
     return None

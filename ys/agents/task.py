@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ys.errors import BadValue
+from ys.errors import BadValue, option_name
 from ys.text import did_you_mean, quoted
 
 KINDS = ("read", "write", "shell", "web")
@@ -12,6 +12,8 @@ _COMMAND = re.compile(r"[\w@%+=:./~-]+( [\w@%+=:./~-]+)*")
 
 @dataclass(frozen=True)
 class Task:
+    """A prompt for one agent, with its options."""
+
     prompt: str
     agent: str
     model: str | None = None
@@ -34,7 +36,7 @@ class Grants:
     """Tools in the agent's own spelling."""
 
     def briefing(self) -> str:
-        """For the agent's system prompt, so that it is refused only what the task really needs."""
+        """Word the grants for the system prompt, so that the agent asks only for what the task needs."""
         allowed = [
             "reading and searching files with your file tools",
             *(["changing files in the working folder"] if self.write else []),
@@ -60,8 +62,10 @@ def grants(task: Task, native_names: str | None = None) -> Grants:
             native.append(tool)
         elif tool not in KINDS:
             raise BadValue(
-                f"{quoted(tool)} is not a tool that {task.agent} can be allowed.{did_you_mean(tool, KINDS)} "
-                "Give --allow-tool one of write, shell, shell:COMMAND or web, and repeat it for more."
+                f"{quoted(tool)} is not a tool that {task.agent} can be allowed.{did_you_mean(tool, KINDS)}",
+                f"Give {option_name('allow_tool')} one of write, shell, shell:COMMAND or web, "
+                "and repeat it for more.",
+                option="allow_tool",
             )
     shell = "shell" in task.tools
     return Grants(
@@ -72,15 +76,16 @@ def grants(task: Task, native_names: str | None = None) -> Grants:
 def _command(tool: str) -> str:
     words = re.sub(r"[ :]?\*$", "", " ".join(tool.removeprefix("shell:").split()))
     if not _COMMAND.fullmatch(words):
-        raise BadValue(
-            f"{quoted(tool)} does not name a command. Give the plain words that it starts with, "
-            "as in 'shell:git log', or allow every command with 'shell'."
-        )
+        fix = "Give the plain words that it starts with, as in 'shell:git log', "
+        fix += "or allow every command with 'shell'."
+        raise BadValue(f"{quoted(tool)} does not name a command.", fix, option="allow_tool")
     return words
 
 
 @dataclass(frozen=True)
 class AgentChoice:
+    """The agent and options of an `agent` step. No `agent` means the default."""
+
     agent: str | None = None
     model: str | None = None
     effort: str | None = None

@@ -1,11 +1,5 @@
-"""The step engine that serves smoke tests and workflows.
+"""Smoke tests and workflows: files of steps, and the engine that runs them.
 
-parse      parse_test, parse_workflow: a file's bytes to a Definition
-inputs     bind_inputs
-checks     check: what can be refused before a run
-engine     run
-host       what `check` and `run` need from their caller
-graph      draw, mermaid
-listing    listing: what a person reads before approving
-built_in   the workflows that come with ys
+`format` reads a file, `runtime` checks and runs it, and `actions` holds what each kind of step does.
+`library` and `smoke_tests` find the files, `resolver` finds what they name, and `display` shows them.
 """

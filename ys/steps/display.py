@@ -1,7 +1,4 @@
-"""All that a definition will do, as plain text for a person to read before approving it.
-
-Anchors and merges are expanded, nothing is shortened, and a character that would not show is spelled out.
-"""
+"""A definition as text for people: a full listing, a graph for a terminal, or a Mermaid chart."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,12 +6,13 @@ from itertools import pairwise
 from typing import Any
 
 from ys.steps.format.definition import Definition, Step
-from ys.steps.format.variables import Template, as_text
-from ys.steps.runtime.records import seconds
+from ys.steps.format.variables import as_text, map_templates
+from ys.steps.runtime.records import StepStatus, seconds
 from ys.text import printable, shorten
 
 
 def listing(definition: Definition) -> str:
+    """List all that a definition will do, with merges expanded and nothing shortened or hidden."""
     return "\n".join(map(visible, _listing_lines(definition)))
 
 
@@ -59,7 +57,7 @@ def _entries(values: Mapping[str, Any], indent: str) -> Iterator[str]:
 
 
 def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
-    value = _as_written(value)
+    value = map_templates(value, lambda template: template.source)
     if isinstance(value, str) and "\n" in value:
         yield f"{indent}{key}:"
         yield from (f"{indent}  | {line}" for line in value.removesuffix("\n").split("\n"))
@@ -74,75 +72,61 @@ def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
         yield f"{indent}{key}: {as_text(value) if is_plain else json.dumps(value, ensure_ascii=False)}"
 
 
-def _as_written(value: Any) -> Any:
-    if isinstance(value, Template):
-        return value.source
-    if isinstance(value, Mapping):
-        return {key: _as_written(item) for key, item in value.items()}
-    return [_as_written(item) for item in value] if isinstance(value, list) else value
-
-
 def visible(line: str) -> str:
+    """Spell out each character that would not show on a terminal."""
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
 
 
 Details = Sequence[Mapping[str, Any]]
 
-_MARKS = {
-    "succeeded": "✓",
-    "failed": "✗",
-    "timed_out": "✗",
-    "interrupted": "!",
-    "running": "▶",
-    "skipped": "○",
+_STYLES = {
+    StepStatus.SUCCEEDED: ("✓", "#2da44e"),
+    StepStatus.FAILED: ("✗", "#cf222e"),
+    StepStatus.TIMED_OUT: ("✗", "#cf222e"),
+    StepStatus.INTERRUPTED: ("!", "#bf8700"),
+    StepStatus.RUNNING: ("▶", "#0969da"),
+    StepStatus.SKIPPED: ("○", "#8c959f"),
 }
-_COLOURS = {
-    "succeeded": "#2da44e",
-    "failed": "#cf222e",
-    "timed_out": "#cf222e",
-    "interrupted": "#bf8700",
-    "running": "#0969da",
-    "skipped": "#8c959f",
-}
+"""The mark on a terminal and the colour in Mermaid."""
 _MAX_LANES = 12
 
 
 def _needs(definition: Definition) -> dict[str, tuple[str, ...]]:
-    """A test's steps follow one another."""
+    """Map each step to those it follows. In a test, that is the step before it."""
     needs = {step.id: step.needs for step in definition.steps}
     if definition.kind == "test":
         needs |= {after.id: (before.id,) for before, after in pairwise(definition.steps)}
     return needs
 
 
-def _what(step: Step) -> str:
+def _describe_step(step: Step) -> str:
     settings = step.settings
     child = settings["test"].source if step.action == "run_test" else settings.get("workflow", "")
     flow = [word for word in ("if", "for_each") if word in settings]
     return shorten(printable(", ".join([f"{step.action} {child}".strip(), *flow])), 60)
 
 
-def _how(record: Mapping[str, Any]) -> str:
+def _describe_status(record: Mapping[str, Any]) -> str:
     took = seconds(record["duration"]) if record.get("duration") is not None else ""
     verdict = f"(test {record['verdict']})" if "verdict" in record else ""
     return " ".join(filter(None, [record.get("status", "").replace("_", " "), took, verdict]))
 
 
 def draw(definition: Definition, steps: Details | None = None, width: int | None = None) -> str:
-    """One row a step, joined by lines to the steps it needs, as `git log --graph` joins commits."""
+    """Draw the steps as `git log --graph` draws commits, with their statuses if a run's `steps` are given."""
     records, needs = {record["id"]: record for record in steps or []}, _needs(definition)
+    marks = {id: _STYLES[each["status"]][0] for id, each in records.items() if each.get("status") in _STYLES}
     rows = []
     for phases in (("setup", "steps", "teardown"), ("on_failure",)):
         members = definition.phase(*phases)
         if members and "on_failure" in phases:
             rows.append(["", "on failure:"])
-        marks = {step.id: _MARKS.get(records.get(step.id, {}).get("status", ""), "●") for step in members}
-        pictures = _lanes(marks, needs)
+        pictures = _lanes({step.id: marks.get(step.id, "●") for step in members}, needs)
         for step in members:
             record = records.get(step.id, {})
             after = f"after {', '.join(step.needs)}" if step.needs else ""
             remark = printable(record.get("reason") or after)
-            rows.append([pictures[step.id], step.id, _what(step), _how(record), remark])
+            rows.append([pictures[step.id], step.id, _describe_step(step), _describe_status(record), remark])
     widths = [max((len(row[column]) for row in rows if row[2:]), default=0) for column in range(5)]
     lines = [
         "  ".join(cell.ljust(size) for cell, size in zip(row, widths, strict=True) if size).rstrip()
@@ -154,7 +138,7 @@ def draw(definition: Definition, steps: Details | None = None, width: int | None
 
 
 def _lanes(marks: dict[str, str], needs: Mapping[str, tuple[str, ...]]) -> dict[str, str]:
-    """Each step's row. A step keeps a lane down to the last that needs it. A wide graph has only marks."""
+    """Draw each step's row. A step keeps a lane down to the last that needs it; a wide graph has none."""
     last_use = {need: id for id in marks for need in needs[id]}
     lanes: list[str | None] = []
     rows = {}
@@ -184,12 +168,13 @@ def _lanes(marks: dict[str, str], needs: Mapping[str, tuple[str, ...]]) -> dict[
 
 
 def mermaid(definition: Definition, steps: Details | None = None) -> str:
+    """Write the steps as a Mermaid flowchart, coloured by status if a run's `steps` are given."""
     records = {record["id"]: record for record in steps or []}
     # An id such as `end` is a keyword of Mermaid's, so the nodes are numbered.
     nodes = {step.id: f"s{number}" for number, step in enumerate(definition.steps, 1)}
 
     def node(step: Step) -> str:
-        lines = filter(None, [step.id, _what(step), _how(records.get(step.id, {}))])
+        lines = filter(None, [step.id, _describe_step(step), _describe_status(records.get(step.id, {}))])
         label = "<br>".join("".join(f"#{ord(c)};" if c in '"#&<>`' else c for c in line) for line in lines)
         return f'{nodes[step.id]}["{label}"]'
 
@@ -198,6 +183,6 @@ def mermaid(definition: Definition, steps: Details | None = None) -> str:
         lines += ['subgraph on_failure["on failure"]', *(f"  {node(step)}" for step in handlers), "end"]
     lines += [f"{nodes[need]} --> {nodes[id]}" for id, needs in _needs(definition).items() for need in needs]
     for id, record in records.items():
-        if id in nodes and (colour := _COLOURS.get(record["status"])):
-            lines.append(f"style {nodes[id]} stroke:{colour},stroke-width:3px")
+        if id in nodes and record["status"] in _STYLES:
+            lines.append(f"style {nodes[id]} stroke:{_STYLES[record['status']][1]},stroke-width:3px")
     return "\n  ".join(["flowchart TD", *lines])

@@ -1,4 +1,4 @@
-"""The workflows that come with ys."""
+"""The user's and the built-in workflows by version, and the pins that fix a schedule to versions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from hashlib import sha256
 from importlib.resources import files
 
 from ys.core.job import Pin, WorkflowTarget
-from ys.errors import Refused
+from ys.errors import NotFound, Refused
 from ys.steps.format.definition import Definition
 from ys.steps.format.parse import parse_workflow
 from ys.store import workflows
@@ -19,12 +19,14 @@ BUILT_IN = ("code-review",)
 
 
 def built_in(id: str) -> bytes | None:
-    """The file of the built-in workflow with this id."""
+    """Return the file of a workflow that comes with ys, or None."""
     return files("ys.steps").joinpath(f"{id}.yaml").read_bytes() if id in BUILT_IN else None
 
 
 @dataclass(frozen=True)
 class Version:
+    """One numbered version of a workflow, which never changes."""
+
     id: str
     number: int
     content: bytes
@@ -39,38 +41,40 @@ class Version:
 
 
 def ids(home: Home) -> list[str]:
+    """List the ids of all workflows."""
     return sorted(workflows.ids(home) | set(BUILT_IN))
 
 
 def versions(home: Home, id: str) -> dict[int, str]:
+    """Return the SHA-256 of each version of a workflow, by number."""
     content = built_in(id)
     return {1: sha256(content).hexdigest()} if content else workflows.versions(home, id)
 
 
 def load(home: Home, id: str, number: int | None = None) -> Version:
-    """The newest version, unless one is named."""
+    """Load a version of a workflow, the newest unless `number` is given."""
     if not (known := versions(home, id)):
-        hint = did_you_mean(id, ids(home)) or " Store one with: ys workflow add FILE"
-        raise Refused(f"There is no workflow {quoted(id)}.{hint}")
+        hint = did_you_mean(id, ids(home)).lstrip() or "Store one with: ys workflow add FILE"
+        raise NotFound(f"There is no workflow {quoted(id)}.", hint)
     number = number or max(known)
     if number not in known:
-        raise Refused(f"The workflow {quoted(id)} has no version {number}. Its newest is {max(known)}.")
-    return _intact(home, id, Pin(version=number, sha256=known[number]))
+        raise NotFound(f"The workflow {quoted(id)} has no version {number}. Its newest is {max(known)}.")
+    return _verified(home, id, Pin(version=number, sha256=known[number]))
 
 
-def _intact(home: Home, id: str, pin: Pin) -> Version:
+def _verified(home: Home, id: str, pin: Pin) -> Version:
     content = built_in(id) or workflows.content(home, id, pin.version)
     if content is None or sha256(content).hexdigest() != pin.sha256:
         fate = "is gone" if content is None else "has been altered"
         raise Refused(
-            f"The stored content of the workflow {id}@{pin.version} {fate}. "
-            "Put the original back with `ys workflow add FILE`, or choose another version."
+            f"The stored content of the workflow {id}@{pin.version} {fate}.",
+            "Put the original back with `ys workflow add FILE`, or choose another version.",
         )
     return Version(id, pin.version, content)
 
 
 def pins_for(home: Home, id: str, number: int) -> dict[str, Pin]:
-    """That version, and all the workflows below it as they are now."""
+    """Pin a version, and all the workflows below it as they are now."""
     pins: dict[str, Pin] = {}
 
     def pin(version: Version) -> None:
@@ -84,20 +88,20 @@ def pins_for(home: Home, id: str, number: int) -> dict[str, Pin]:
 
 
 def pinned(home: Home, target: WorkflowTarget) -> dict[str, Version]:
-    """The versions that a job is held to. One written by hand may have a version and no pins."""
+    """Load a job's pinned versions, or raise Blocked. One written by hand may have a version and no pins."""
     if not target.version:
         return {}
     own = target.pins.get(target.workflow)
     try:
         if own and own.version == target.version:
-            return {id: _intact(home, id, pin) for id, pin in target.pins.items()}
+            return {id: _verified(home, id, pin) for id, pin in target.pins.items()}
         return {target.workflow: load(home, target.workflow, target.version)}
     except Refused as refusal:
-        raise Blocked(str(refusal)) from None
+        raise Blocked(refusal.message, refusal.fix) from None
 
 
 def descendants(home: Home, definition: Definition) -> Iterator[list[str]]:
-    """For each workflow below this one, a chain of ids that leads to it. Those not stored end a chain."""
+    """Yield, for each workflow below this one, a chain of ids that leads to it. One not stored ends it."""
     seen: set[str] = set()
     pending: list[tuple[list[str], Definition]] = [([definition.id], definition)]
     while pending:

@@ -1,4 +1,4 @@
-"""All that a test or workflow draws on in its workspace. It is what the step engine's `check` asks."""
+"""Finding what a job's steps name: tests and their approvals, child workflows, the pull request."""
 
 import json
 import os
@@ -8,16 +8,17 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ys.agents.prompts import check_choice
 from ys.agents.task import AgentChoice
 from ys.core.job import Job, WorkflowTarget
-from ys.errors import Refused
+from ys.errors import Refused, option_name
 from ys.steps import library
 from ys.steps.format.definition import Definition
-from ys.steps.runtime.host import Facts, PullRequest
+from ys.steps.runtime.host import PullRequest, WorkspaceFacts
 from ys.steps.smoke_tests import SmokeFile, find_test
 from ys.store import approvals
 from ys.store.config import Config
@@ -30,28 +31,28 @@ from ys.workspace.environment import read_env_file
 from ys.workspace.git import GitFailed, git
 
 
+@dataclass
 class Resolver:
-    def __init__(
-        self,
-        home: Home,
-        config: Config,
-        job: Job,
-        workspace: Workspace,
-        commit: str | None,
-        env: Mapping[str, str],
-        attended: bool = False,
-    ) -> None:
-        """With a `commit`, the tests are read from it."""
-        self.home, self.config, self.job, self.workspace = home, config, job, workspace
-        self.commit, self.env, self.attended = commit, env, attended
-        self.root = workspace.path
-        """Where the steps run."""
-        self._versions = library.pinned(home, job.target) if isinstance(job.target, WorkflowTarget) else {}
+    """The `CheckHost` of a job in its workspace."""
+
+    home: Home
+    config: Config
+    job: Job
+    workspace: Workspace
+    commit: str | None
+    """The commit that tests are read from, if not from disk."""
+    env: Mapping[str, str]
+    attended: bool = False
+
+    def __post_init__(self) -> None:
+        self.root = self.workspace.path  # where the steps run
+        target = self.job.target
+        self._versions = library.pinned(self.home, target) if isinstance(target, WorkflowTarget) else {}
 
     @cached_property
-    def facts(self) -> Facts:
+    def facts(self) -> WorkspaceFacts:
         project, env_file = self.workspace.project, self.workspace.settings(self.config).env_file
-        return Facts(
+        return WorkspaceFacts(
             project_name=os.path.basename(project),
             project_root=Path(project),
             workspace_name=self.workspace.name,
@@ -63,7 +64,7 @@ class Resolver:
         )
 
     def _branch(self) -> str:
-        """The workspace's, unless --worktree names another."""
+        """Return the workspace's branch, unless --worktree names another."""
         if self.job.worktree:
             with suppress(GitFailed):
                 git(self.workspace.path, "show-ref", "--verify", "--quiet", f"refs/heads/{self.job.worktree}")
@@ -71,40 +72,41 @@ class Resolver:
         return self.workspace.branch
 
     def file(self, id: str) -> SmokeFile:
+        """Find a test's file, approved or not."""
         return find_test(id, self.workspace, self.commit)
 
     def unapproved(self, file: SmokeFile) -> str | None:
-        """Why this content has to be read first, to follow the test's name."""
+        """Say why this content is not approved, in words to follow the test's name."""
         with closing(open_for_reading(self.home)) as db:
             if approvals.is_approved(db, self.workspace.project, file.id, file.sha256):
                 return None
             known = approvals.last_approved(db, self.workspace.project, file.id)
         return "is not approved yet" if known is None else "has changed since it was approved"
 
-    def hindrance(self, file: SmokeFile) -> str | None:
-        """Why a run of it has to wait for a person."""
+    def why_approval_is_needed(self, file: SmokeFile) -> str | None:
+        """Say why a run of the test needs a person's approval, in words to follow its name."""
         asks = self.workspace.settings(self.config).ask_every_time
         return self.unapproved(file) or ("needs approval at each run (ask_every_time)" if asks else None)
 
     def why_it_waits(self, file: SmokeFile) -> str | None:
-        why = self.hindrance(file)
+        """Word the reason of a run that waits for approval, or return None if it need not."""
+        why = self.why_approval_is_needed(file)
         return why and f"the test {quoted(file.id)} {why}; read it with `ys approve {file.id}`"
 
     def test(self, id: str) -> Definition:
         file = self.file(id)
         definition = file.definition
-        if self.attended or not (why := self.hindrance(file)):
+        if self.attended or not (why := self.why_approval_is_needed(file)):
             return definition
         if not self.unapproved(file):
-            raise Refused(f"{quoted(id)} {why}, so only a person can run this, at a terminal with --wait.")
-        where = [
-            "--workspace",
-            self.workspace.path,
-            *(["--worktree", ref] if (ref := self.job.worktree) else []),
-        ]
-        raise Refused(f"{quoted(id)} {why}. Read it with `{shlex.join(['ys', 'approve', id, *where])}`.")
+            how = f"at a terminal with {option_name('wait')}"
+            raise Refused(f"{quoted(id)} {why}, so only a person can run this, {how}.")
+        command = ["ys", "approve", id, "--workspace", self.workspace.path]
+        command += ["--worktree", self.job.worktree] if self.job.worktree else []
+        raise Refused(f"{quoted(id)} {why}.", f"Read it with `{shlex.join(command)}`.")
 
     def version(self, id: str) -> library.Version:
+        """Load a workflow once: the pinned version, or else the newest."""
         if id not in self._versions:
             self._versions[id] = library.load(self.home, id)
         return self._versions[id]
@@ -113,23 +115,23 @@ class Resolver:
         return self.version(id).definition
 
     def pull_request(self) -> PullRequest:
-        return open_pull_request(self.workspace, self.facts.workspace_branch, self.env)
+        return _open_pull_request(self.workspace, self.facts.workspace_branch, self.env)
 
     def check_agent(self, choice: AgentChoice) -> None:
         check_choice(choice, self.config, self.env)
 
 
-ANSWER_WITHIN = 20
+GH_TIMEOUT = 20
 
 
-def open_pull_request(workspace: Workspace, branch: str, env: Mapping[str, str]) -> PullRequest:
+def _open_pull_request(workspace: Workspace, branch: str, env: Mapping[str, str]) -> PullRequest:
     # Left to itself, gh also finds the pull request of a branch that came from a fork.
     named = [] if branch == workspace.branch else [branch]
-    code, answer, complaint = _gh(["pr", "view", *named, "--json", "number,url,title,state"], workspace, env)
+    code, answer, stderr = _gh(["pr", "view", *named, "--json", "number,url,title,state"], workspace, env)
     whose = f"the branch {quoted(branch)}" if branch else f"the workspace {quoted(workspace.path)}"
     if code:
-        said = shorten(printable(complaint.decode(errors="replace").strip()), 300) or f"exit code {code}"
-        raise Refused(f"No open pull request was found for {whose}. gh says: {said}")
+        detail = shorten(printable(stderr.decode(errors="replace").strip()), 300) or f"exit code {code}"
+        raise Refused(f"No open pull request was found for {whose}. gh says: {detail}")
     try:
         facts = json.loads(answer)
         found = PullRequest(int(facts["number"]), str(facts["url"]), str(facts["title"]))
@@ -143,7 +145,7 @@ def open_pull_request(workspace: Workspace, branch: str, env: Mapping[str, str])
 
 
 def _gh(arguments: list[str], workspace: Workspace, env: Mapping[str, str]) -> tuple[int, bytes, bytes]:
-    """Its output goes to files, so that a helper that it leaves behind holds nothing up."""
+    """Run gh with its output in files, so that a process that it leaves behind holds nothing up."""
     plain = {"GH_PROMPT_DISABLED": "1", "GH_FORCE_TTY": "", "CLICOLOR_FORCE": "0", "NO_COLOR": "1"}
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
@@ -159,9 +161,9 @@ def _gh(arguments: list[str], workspace: Workspace, env: Mapping[str, str]) -> t
         except (CannotStart, OSError) as error:
             raise Refused(f"The pr.* variables need gh, GitHub's command line, but {error}.") from None
         try:
-            process.wait(ANSWER_WITHIN)
+            process.wait(GH_TIMEOUT)
         except subprocess.TimeoutExpired:
-            raise Refused(f"`gh` gave no answer about the pull request in {ANSWER_WITHIN} seconds.") from None
+            raise Refused(f"`gh` gave no answer about the pull request in {GH_TIMEOUT} seconds.") from None
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):

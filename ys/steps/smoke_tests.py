@@ -7,7 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from ys.errors import Refused
+from ys.errors import NotFound, Refused, option_name
 from ys.steps.format.definition import MAX_BYTES, Definition, Invalid, Problem
 from ys.steps.format.parse import parse_test
 from ys.system.files import read_bounded
@@ -29,6 +29,8 @@ def read_file(path: str, allow_pipe: bool = True) -> bytes:
 
 @dataclass(frozen=True)
 class SmokeFile:
+    """The file of a smoke test, valid or not."""
+
     source: str
     content: bytes
     unreadable: str | None = None
@@ -48,7 +50,7 @@ class SmokeFile:
 
     @property
     def id(self) -> str:
-        """For an invalid file, the id that it seems to be meant to have."""
+        """The test's id. For an invalid file, the id that it seems to be meant to have."""
         if isinstance(self.parsed, Definition):
             return self.parsed.id
         line = _ID_LINE.search(self.content.decode("utf-8-sig", "replace"))
@@ -66,6 +68,7 @@ def _is_test(name: str) -> bool:
 
 
 def files(workspace: Workspace, commit: str | None = None) -> list[SmokeFile]:
+    """Read the workspace's test files, from disk or from a commit."""
     if not commit:
         paths = _listed(Path(workspace.path, FOLDER))
         return [_from_disk(str(path)) for path in paths if _is_test(path.name) and not os.path.isdir(path)]
@@ -97,20 +100,21 @@ def _from_disk(path: str) -> SmokeFile:
 
 
 def find_test(id: str, workspace: Workspace, commit: str | None = None) -> SmokeFile:
-    """By the id in the file, whatever the file is called."""
+    """Find a test by the id in its file, whatever the file is called."""
     everything = files(workspace, commit)
     likely = (file for file in everything if os.fsencode(id) in file.content or Path(file.source).stem == id)
     found = [file for file in likely if file.id == id]
     if len(found) > 1:
         names = " and ".join(quoted(Path(file.source).name) for file in found)
-        raise Refused(f"{names} in {FOLDER} have the same id, {quoted(id)}. Give each its own.")
+        raise Refused(f"{names} in {FOLDER} have the same id, {quoted(id)}.", "Give each its own.")
     if found:
         return found[0]
     by_name = next(
         (file for file in everything if id in (Path(file.source).stem, Path(file.source).name)), None
     )
-    hint = did_you_mean(by_name.id if by_name else id, [file.id for file in everything])
+    hint = did_you_mean(by_name.id if by_name else id, [file.id for file in everything]).lstrip()
     where = quoted(os.path.join(workspace.path, FOLDER))
     if commit:
-        where, hint = f"{where} as committed", hint or " With --worktree, a test must be committed."
-    raise Refused(f"There is no test {quoted(id)} in {where}.{hint or ' See: ys test list'}")
+        where += " as committed"
+        hint = hint or f"With {option_name('worktree')}, a test must be committed."
+    raise NotFound(f"There is no test {quoted(id)} in {where}.", hint or "See: ys test list")

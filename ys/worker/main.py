@@ -1,7 +1,7 @@
-"""The worker: the program that a runner starts for anything more than a plain command.
+"""The worker: the program that a keeper starts for anything more than a plain command.
 
-It reads its assignment as JSON on stdin, and leaves its Outcome in the run's `report.json`. Before it starts
-anything it greets its runner with one line on a pipe, so a worker that ends without that has done nothing.
+It reads a JSON request on stdin, and writes a `RunResult` to the run's `report.json`. Before it starts
+anything it greets its keeper with one line on a pipe, so a worker that ends without that has done nothing.
 """
 
 import importlib
@@ -31,11 +31,11 @@ from ys.store.database import open_for_reading
 from ys.store.home import Home
 from ys.system.programs import CannotStart, locate
 from ys.text import printable, quoted, shorten
-from ys.worker.spec import Progress, WorkerSpec, leave, write
+from ys.worker.spec import Progress, WorkerSpec, write, write_json
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Deleted
 from ys.workspace.environment import full_path, read_env_file, with_env_file
-from ys.workspace.git import unbound
+from ys.workspace.git import without_checkout_variables
 
 
 def _perform(spec: WorkerSpec, progress: Progress) -> RunResult:
@@ -72,7 +72,7 @@ def _moved_into(worktree: str, subfolder: str, spec: WorkerSpec) -> WorkerSpec:
     cwd = os.path.normpath(os.path.join(worktree, subfolder))
     if not os.path.isdir(cwd):
         raise Refused(f"the folder {quoted(subfolder)} is not in {quoted(spec.job.worktree)}")
-    return replace(spec, cwd=cwd, env=unbound(spec.env) | {"PWD": cwd})
+    return replace(spec, cwd=cwd, env=without_checkout_variables(spec.env) | {"PWD": cwd})
 
 
 @contextmanager
@@ -122,16 +122,16 @@ def _run_prompt(spec: WorkerSpec) -> RunResult:
 
 
 def _interrupt(_number: int, _frame: object) -> None:
-    """Once, so that nothing cuts the tidying up short."""
-    _go_on_regardless()
+    """Turn the first TERM into a KeyboardInterrupt, and ignore later ones so that the cleanup can finish."""
+    _ignore_term()
     raise KeyboardInterrupt
 
 
-def _go_on_regardless() -> None:
+def _ignore_term() -> None:
     signal.signal(signal.SIGTERM, lambda *_: None)  # children would inherit SIG_IGN
 
 
-def _load(job: Job) -> None:
+def _preload(job: Job) -> None:
     """Import what the job will need, while an import that fails can still do no harm."""
     needs = {
         "ys.worker.steps_job": job.subject,
@@ -143,52 +143,51 @@ def _load(job: Job) -> None:
         importlib.import_module(module)
 
 
-def _greet(order: dict[str, Any], values: Iterable[str]) -> None:
-    """Tell the runner, once, that ys has loaded, and which values it must mask."""
-    if descriptor := order.pop("greeting", None):
+def _greet(request: dict[str, Any], values: Iterable[str]) -> None:
+    """Write to the keeper, once, that ys has loaded and which values it must mask."""
+    if descriptor := request.pop("greeting", None):
         with open(descriptor, "w", encoding="ascii") as pipe:
             print(json.dumps([value for value in values if len(value) >= SHORTEST_IN_MESSAGES]), file=pipe)
 
 
 def main() -> None:
-    order = json.load(sys.stdin)
-    home = Home(order["home"])
-    folder = home.runs / order["id"]
+    """Do the run that stdin describes, and exit 0 only if it succeeded."""
+    request = json.load(sys.stdin)
+    home = Home(request["home"])
+    folder = home.runs / request["id"]
     progress = Progress(folder)
-    job = validated(Job, order["job"])
-    _load(job)
+    job = validated(Job, request["job"])
+    _preload(job)
     try:
         signal.signal(signal.SIGTERM, _interrupt)
         from_file = read_env_file(full_path(job.env_file)) if job.env_file else {}
-        _greet(order, from_file.values())
-        env = with_env_file(job, order["env"], from_file)
+        _greet(request, from_file.values())
+        env = with_env_file(job, request["env"], from_file)
         config = load_config(home).config
         spec = WorkerSpec(
-            order["id"], job, home, config, order["cwd"], env, order["person"], order["approved"]
+            request["id"], job, home, config, request["cwd"], env, request["person"], request["approved"]
         )
-        outcome = _perform(spec, progress)
+        result = _perform(spec, progress)
     except (Refused, CannotStart) as error:
         details = {"state": error.state} if isinstance(error, Blocked | Deleted) else {}
-        outcome = RunResult(Status.REFUSED, shorten(printable(str(error)), 2000), details=details)
+        result = RunResult(Status.REFUSED, shorten(printable(str(error)), 2000), details=details)
     except KeyboardInterrupt:
-        outcome = RunResult(Status.FAILED, "interrupted")
+        result = RunResult(Status.FAILED, "interrupted")
     except Exception as error:
         traceback.print_exc()
-        outcome = RunResult(Status.FAILED, shorten(f"ys met a fault of its own: {error!r}", 2000))
-    _go_on_regardless()
-    with suppress(BrokenPipeError):  # the runner stops listening when it ends the run
-        _greet(order, ())
-    if outcome.status != Status.WAITING:
-        outcome = outcome._replace(details=progress.details | outcome.details)
+        result = RunResult(Status.FAILED, shorten(f"ys met a fault of its own: {error!r}", 2000))
+    _ignore_term()
+    with suppress(BrokenPipeError):  # the keeper stops listening when it ends the run
+        _greet(request, ())
+    if result.status != Status.WAITING:
+        result = result._replace(details=progress.details | result.details)
     try:
         if home.state.is_dir():  # the run's folder may have been tidied away
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        leave(folder / "report.json", outcome._asdict())
+        write_json(folder / "report.json", result._asdict())
     except OSError as error:  # the exit code still says whether it succeeded
-        write(
-            f"[ys: {outcome.reason or outcome.status}; no report could be left: {error.strerror}]\n".encode()
-        )
-    sys.exit(outcome.status != Status.SUCCEEDED)
+        write(f"[ys: {result.reason or result.status}; no report could be left: {error.strerror}]\n".encode())
+    sys.exit(result.status != Status.SUCCEEDED)
 
 
 if __name__ == "__main__":

@@ -2,26 +2,27 @@
 
 import json
 import os
-import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ys.worker.spec import leave
+from ys.worker.spec import write_json
 
 _POLL = 0.05
 
 
-def ask(folder: Path, question: dict[str, Any], stop: threading.Event) -> dict[str, Any] | None:
-    """The answer, or None if `stop` is set first."""
+def ask(folder: Path, question: dict[str, Any], give_up: Callable[[], bool]) -> dict[str, Any] | None:
+    """Post a question and wait for its answer, or return None once `give_up` says so."""
     asked = folder / f"{time.time_ns()}-{os.urandom(4).hex()}.question"
     answered = asked.with_suffix(".answer")
-    leave(asked, question)
+    write_json(asked, question)
     try:
         while not answered.exists():
-            if stop.wait(_POLL):
+            if give_up():
                 return None
+            time.sleep(_POLL)
         return dict(json.loads(answered.read_bytes()))
     finally:
         asked.unlink(missing_ok=True)
@@ -29,6 +30,7 @@ def ask(folder: Path, question: dict[str, Any], stop: threading.Event) -> dict[s
 
 
 def oldest_open(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    """Return the file and the content of the oldest unanswered question."""
     for asked in sorted(folder.glob("*.question")):
         with suppress(FileNotFoundError):  # withdrawn meanwhile
             if not asked.with_suffix(".answer").exists():
@@ -37,5 +39,6 @@ def oldest_open(folder: Path) -> tuple[Path, dict[str, Any]] | None:
 
 
 def answer(asked: Path, passed: bool, note: str = "") -> None:
+    """Answer a question, unless it has been withdrawn."""
     if asked.exists():
-        leave(asked.with_suffix(".answer"), {"passed": passed, "note": note})
+        write_json(asked.with_suffix(".answer"), {"passed": passed, "note": note})

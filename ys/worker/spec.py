@@ -1,4 +1,4 @@
-"""What the worker is given."""
+"""What the worker is given, and how it reports while it works."""
 
 import json
 import os
@@ -14,6 +14,8 @@ from ys.store.home import Home
 
 @dataclass(frozen=True)
 class WorkerSpec:
+    """One attempt at a job, with its folder and its whole environment."""
+
     id: str
     job: Job
     home: Home
@@ -31,16 +33,17 @@ class WorkerSpec:
 
 
 def write(output: bytes) -> None:
+    """Add to the run's output. A full disk or a closed pipe must not fail the job."""
     with suppress(OSError):
         while output:
             output = output[os.write(1, output) :]
 
 
-def leave(path: Path, document: object) -> None:
-    """A reader finds the whole document or none. Nothing waits for the disk, as it matters only now."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.write_text(json.dumps(document))
-    draft.replace(path)
+def write_json(path: Path, document: object) -> None:
+    """Replace a JSON file atomically. Nothing waits for the disk, as it matters only now."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary.write_text(json.dumps(document))
+    temporary.replace(path)
 
 
 class Progress:
@@ -55,6 +58,7 @@ class Progress:
             self.earlier = json.loads(self._path.read_bytes())
 
     def update(self, **details: Any) -> None:
+        """Add details, and publish them if the disk allows."""
         self.details |= details
         with suppress(OSError):
-            leave(self._path, self.details)
+            write_json(self._path, self.details)

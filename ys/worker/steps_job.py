@@ -31,83 +31,82 @@ from ys.worker.spec import Progress, WorkerSpec, write
 from ys.workspace.checkouts import Workspace
 from ys.workspace.environment import full_path, read_env_file
 
-_APPROVAL_WITHIN = 30 * 60
+_APPROVAL_TIMEOUT = 30 * 60
 
 
 def run_steps(
-    task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: Progress
+    spec: WorkerSpec, workspace: Workspace, commit: str | None, root: str, progress: Progress
 ) -> RunResult:
-    """`root` is the workspace's folder, or the run's own worktree."""
-    host, target = _Host(task, workspace, commit, root, told), task.job.target
+    """Run a job's test or workflow in `root`, the workspace or the run's worktree, or wait for approval."""
+    host, target = _WorkerHost(spec, workspace, commit, root, progress), spec.job.target
     assert isinstance(target, SmokeTarget | WorkflowTarget)
     if isinstance(target, SmokeTarget):
         file = host.file(target.test)
         definition = file.definition
-        if task.approved != file.sha256 and (reason := host.why_it_waits(file)):
+        if spec.approved != file.sha256 and (reason := host.why_it_waits(file)):
             check(definition, target.inputs, host)  # nobody is asked to read what could not run
             wanted = {"sha256": file.sha256, "project": workspace.project, "test": file.id}
-            wanted |= {"workspace": workspace.path, "ref": task.job.worktree or ""}
+            wanted |= {"workspace": workspace.path, "ref": spec.job.worktree or ""}
             return RunResult(Status.WAITING, reason, details={"approval": wanted})
-        told.update(workspace=workspace.path, test=file.id, sha256=file.sha256)
+        progress.update(workspace=workspace.path, test=file.id, sha256=file.sha256)
     else:
         version = host.version(target.workflow)
         definition = version.definition
-        told.update(
+        progress.update(
             workspace=workspace.path, workflow=version.id, version=version.number, sha256=version.sha256
         )
     try:
-        outcome = engine.run(definition, target.inputs, host)
+        result = engine.run_definition(definition, target.inputs, host)
     finally:
-        shutil.rmtree(host.run.scratch, ignore_errors=True)
-        if host.run.scratch.exists():
-            host.write(os.fsencode(f"[ys: run.dir could not be removed: {host.run.scratch}]\n"))
-    return outcome._replace(retry=outcome.retry and outcome.status == Status.FAILED)
+        shutil.rmtree(host.run_facts.scratch, ignore_errors=True)
+        if host.run_facts.scratch.exists():
+            host.write(os.fsencode(f"[ys: run.dir could not be removed: {host.run_facts.scratch}]\n"))
+    return result._replace(retry=result.retry and result.status == Status.FAILED)
 
 
-class _Host(Resolver):
+class _WorkerHost(Resolver):
+    """The `RunHost` of a real run."""
+
     def __init__(
-        self, task: WorkerSpec, workspace: Workspace, commit: str | None, root: str, told: Progress
+        self, spec: WorkerSpec, workspace: Workspace, commit: str | None, root: str, progress: Progress
     ) -> None:
-        super().__init__(task.home, task.config, task.job, workspace, commit, task.env, task.person)
-        self.root, self._task, self._told = root, task, told
-        locks = (task.folder if task.job.worktree else task.home.state) / "locks"
-        scratch, screenshots = task.folder / "scratch", task.folder / "screenshots"
-        values = read_env_file(full_path(task.job.env_file)).values() if task.job.env_file else ()
+        super().__init__(spec.home, spec.config, spec.job, workspace, commit, spec.env, spec.person)
+        self.root, self._spec, self._progress = root, spec, progress
+        locks = (spec.folder if spec.job.worktree else spec.home.state) / "locks"
+        scratch, screenshots = spec.folder / "scratch", spec.folder / "screenshots"
+        values = read_env_file(full_path(spec.job.env_file)).values() if spec.job.env_file else ()
         secrets = tuple(value for value in values if len(value) >= SHORTEST_IN_MESSAGES)
-        self.run = RunFacts(task.id, scratch, screenshots, locks, bool(task.job.timeout), secrets)
+        self.run_facts = RunFacts(spec.id, scratch, screenshots, locks, bool(spec.job.timeout), secrets)
 
     def write(self, output: bytes) -> None:
         write(output)
 
     def progress(self, steps: list[dict[str, Any]]) -> None:
-        self._told.update(steps=steps)
+        self._progress.update(steps=steps)
 
     def test(self, id: str) -> Definition:
         if not self.attended:
             return super().test(id)
         file = self.file(id)
         definition = file.definition
-        if why := self.hindrance(file):
-            stop = threading.Event()
-            timer = threading.Timer(_APPROVAL_WITHIN, stop.set)
-            timer.daemon = True
-            timer.start()
+        if why := self.why_approval_is_needed(file):
             question = {"workspace": self.workspace.path, "source": file.source}
-            answer = questions.ask(self._task.folder, question | {"content": file.content.hex()}, stop)
+            question["content"] = file.content.hex()
+            deadline = time.monotonic() + _APPROVAL_TIMEOUT
+            answer = questions.ask(self._spec.folder, question, lambda: time.monotonic() > deadline)
             if not (answer and answer["passed"]):
-                raise Refused(
-                    f"{quoted(id)} {why}, and {'the answer was no' if answer else 'nobody answered'}."
-                )
+                reply = "the answer was no" if answer else "nobody answered"
+                raise Refused(f"{quoted(id)} {why}, and {reply}.")
         return definition
 
     def ask(self, prompt: str, stop: threading.Event) -> Answer:
-        answer = questions.ask(self._task.folder, {"prompt": prompt}, stop)
+        answer = questions.ask(self._spec.folder, {"prompt": prompt}, stop.is_set)
         return Answer(**answer) if answer else Answer(False)
 
     def notify(self, title: str, body: str) -> None:
         channels, warning = route(self.job.notify_to, self.config)
-        topic = f"{self._task.id}-{os.urandom(4).hex()}"  # its own, so that it is never folded into another
-        message = outbox.Message(topic, title, "\n".join(filter(None, [warning, body])), False, self._task.id)
+        topic = f"{self._spec.id}-{os.urandom(4).hex()}"  # its own, so that it is never folded into another
+        message = outbox.Message(topic, title, "\n".join(filter(None, [warning, body])), False, self._spec.id)
         with closing(open_for_writing(self.home)) as db, transaction(db):
             outbox.post(db, message, channels, time.time())
         wake_daemon(self.home, 0)
@@ -118,4 +117,4 @@ class _Host(Resolver):
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event
     ) -> RunResult:
-        return run_choice(choice, prompt, self.config, self.root, self._task.env, write, stop)
+        return run_choice(choice, prompt, self.config, self.root, self._spec.env, write, stop)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ys.core.enums import State
 from ys.core.job import Job
-from ys.errors import Refused
+from ys.errors import NotFound, Refused, option_name
 from ys.store.config import Config, Project
 from ys.text import did_you_mean, quoted
 from ys.workspace.environment import folder_of, full_path
-from ys.workspace.git import GitFailed, git
+from ys.workspace.git import GitFailed, NotARepository, git
 
 
 class Deleted(Refused):
@@ -27,6 +27,8 @@ class Blocked(Refused):
 
 @dataclass(frozen=True)
 class Workspace:
+    """A git checkout, or a plain folder outside git."""
+
     path: str
     project: str
     """The main checkout, by which approvals and settings go."""
@@ -38,38 +40,37 @@ class Workspace:
         return "local" if self.path == self.project else os.path.basename(self.path)
 
     def subfolder(self, folder: str) -> str | None:
-        """Where `folder` is within the workspace, or None if it is outside."""
+        """Return where `folder` is within the workspace, or None if it is outside."""
         real = Path(os.path.realpath(folder))
         return str(real.relative_to(self.path)) if real.is_relative_to(self.path) else None
 
     def settings(self, config: Config) -> Project:
+        """Return the project's section of the config."""
         by_path = {os.path.realpath(full_path(path)): each for path, each in config.projects.items()}
         return by_path.get(self.project) or by_path.get(self.path) or Project()
 
     def commit_of(self, ref: str) -> str:
+        """Resolve the ref of a --worktree to its commit."""
+        option, where = option_name("worktree"), quoted(self.path)
         if not self.in_git:
-            raise Refused(f"--worktree needs a git checkout, and {quoted(self.path)} is not in one")
+            raise Refused(f"{option} needs a git checkout, and {where} is not in one", option="worktree")
         try:
             return git(self.path, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except GitFailed:
-            raise Refused(
-                f"--worktree: {quoted(ref)} names no commit in {quoted(self.path)}. "
-                "Give a branch, a tag or a commit"
-            ) from None
+            problem = f"{option}: {quoted(ref)} names no commit in {where}."
+            raise Refused(problem, "Give a branch, a tag or a commit", option="worktree") from None
 
 
 def around(folder: str) -> list[Workspace]:
-    """The workspace that holds `folder`, and then the others of its repository."""
+    """List the workspace that holds `folder`, and then the others of its repository."""
     real = Path(os.path.realpath(folder))
     plain = [Workspace(str(real), str(real), in_git=False)]
     if not os.path.isdir(real) or not any(os.path.exists(each / ".git") for each in (real, *real.parents)):
         return plain
     try:
         top, git_dir = git(str(real), "rev-parse", "--show-toplevel", "--absolute-git-dir").split("\n")[:2]
-    except GitFailed as error:
-        if "not a git repository" in str(error):
-            return plain
-        raise
+    except NotARepository:
+        return plain
     records = [
         dict(line.partition(" ")[::2] for line in record.split("\n"))
         for record in git(top, "worktree", "list", "--porcelain").strip("\n").split("\n\n")
@@ -86,7 +87,7 @@ def around(folder: str) -> list[Workspace]:
 
 
 def find(typed: str | None, here: str) -> Workspace:
-    """By name, by branch or by path. With nothing typed, it is the one that holds `here`."""
+    """Find a workspace by name, branch or path. With nothing typed, it is the one that holds `here`."""
     if typed and os.path.isabs(os.path.expanduser(typed)) and os.path.isdir(full_path(typed)):
         return around(full_path(typed))[0]
     known = around(here)
@@ -97,17 +98,20 @@ def find(typed: str | None, here: str) -> Workspace:
     ]
     if len(named) > 1:
         paths = " and ".join(quoted(each.path) for each in named)
-        raise Refused(f"The workspace {quoted(typed)} could be {paths}. Give its path.")
+        raise Refused(
+            f"The workspace {quoted(typed)} could be {paths}.", "Give its path.", option="workspace"
+        )
     if named:
         return named[0]
     if typed and os.path.isdir(path := os.path.join(here, typed)):
         return around(path)[0]
     hint = did_you_mean(typed, [name for each in known for name in (each.name, each.branch)])
-    raise Refused(f"There is no workspace {quoted(typed)}.{hint or ' See: ys workspace list'}")
+    fix = hint.lstrip() or "See: ys workspace list"
+    raise NotFound(f"There is no workspace {quoted(typed)}.", fix, option="workspace")
 
 
 def of_job(job: Job, config: Config) -> Workspace:
-    """Never the checkout above a deleted one, which is where git would end up."""
+    """Find a job's workspace. Raise Deleted if it is gone, where git would take the checkout above it."""
     if not job.workspace:
         return around(folder_of(job, config))[0]
     path = full_path(job.workspace)

@@ -17,24 +17,27 @@ FILE_LIMIT = MIB
 
 
 class Variable(NamedTuple):
+    """A variable of an env file."""
+
     value: str
     written: str
     """Its whole assignment, as the env file has it."""
 
 
 def full_path(written: str) -> str:
-    """A stored path. One written by hand may start with ~, or be relative to the home folder."""
+    """Make a stored path absolute. One written by hand may start with ~, or be relative to that."""
     if written.startswith("/"):
         return os.path.normpath(written)
     return os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(written)))
 
 
 def folder_of(job: Job, config: Config) -> str:
+    """Return the folder that a job runs in."""
     return full_path(job.cwd or job.workspace or config.default_cwd or "~")
 
 
 def environment(job: Job, base: Mapping[str, str], folder: str) -> dict[str, str]:
-    """The job's variables, all but those of its --env-file."""
+    """Return the job's variables, all but those of its --env-file."""
     env = {"PATH": os.defpath, **base}
     if not env.keys() >= {"HOME", "USER", "LOGNAME"}:
         with suppress(KeyError):  # a container's user may have no name

@@ -1,4 +1,4 @@
-"""Asking git."""
+"""Running git, and reading files from its commits."""
 
 import os
 import subprocess
@@ -7,45 +7,54 @@ from collections.abc import Mapping
 from ys.errors import Refused
 from ys.text import printable, quoted, shorten
 
-_OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_CHECKOUT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 class GitFailed(Refused):
-    pass
+    """git exited with an error."""
 
 
-def unbound(env: Mapping[str, str]) -> dict[str, str]:
-    """Without the variables by which a git hook ties its children to one checkout."""
-    return {name: value for name, value in env.items() if name not in _OF_ONE_CHECKOUT}
+class NotARepository(GitFailed):
+    """git found no repository at the folder."""
 
 
-def git_bytes(folder: str, *arguments: str, feed: bytes = b"") -> bytes:
-    """No hook runs, as a hook can come from the repository, where nobody approved it."""
+def without_checkout_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Drop the variables by which a git hook ties its children to one checkout."""
+    return {name: value for name, value in env.items() if name not in _CHECKOUT_VARIABLES}
+
+
+def git_bytes(folder: str, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Run git and return its output. No hook runs, as one can come unapproved from the repository."""
     argv = ["git", "-C", folder, "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *arguments]
     try:
         done = subprocess.run(
-            argv, input=feed, capture_output=True, env=unbound(os.environ) | {"LC_ALL": "C"}
+            argv,
+            input=stdin,
+            capture_output=True,
+            env=without_checkout_variables(os.environ) | {"LC_ALL": "C"},
         )
     except OSError as error:
         raise Refused(
             f"git is needed for {quoted(folder)}, and cannot be started: {error.strerror}"
         ) from None
     if done.returncode:
-        said = shorten(printable(done.stderr.decode(errors="replace").strip()), 400)
-        raise GitFailed(f"git {arguments[0]} failed in {quoted(folder)}: {said}")
+        detail = shorten(printable(done.stderr.decode(errors="replace").strip()), 400)
+        kind = NotARepository if b"not a git repository" in done.stderr else GitFailed  # 128 for any error
+        raise kind(f"git {arguments[0]} failed in {quoted(folder)}: {detail}")
     return done.stdout
 
 
 def git(folder: str, *arguments: str) -> str:
+    """Run git and return its output as text, without the last newline."""
     return os.fsdecode(git_bytes(folder, *arguments)).removesuffix("\n")
 
 
 def _cat_file(mode: str, folder: str, commit: str, path: str) -> bytes:
-    return git_bytes(folder, "cat-file", mode, "--follow-symlinks", feed=os.fsencode(f"{commit}:{path}\n"))
+    return git_bytes(folder, "cat-file", mode, "--follow-symlinks", stdin=os.fsencode(f"{commit}:{path}\n"))
 
 
 def size_at(folder: str, commit: str, path: str) -> int | None:
-    """The size of a file in a commit, or of what it links to there. None if it is not a file."""
+    """Return the size of a file in a commit, or of what it links to there. None if it is not a file."""
     head = _cat_file("--batch-check", folder, commit, path).partition(b"\n")[0].split()
     return int(head[2]) if head[1] == b"blob" else None
 

@@ -30,16 +30,16 @@ def fresh_worktree(
     folder.mkdir(exist_ok=True)
     path = str(folder / f"{os.path.basename(workspace.project)}-{run_id}")
     lock = FileLock(state / "worktrees.lock")  # git trips over a worktree that is half made
-    whole = os.path.isdir(path)  # an earlier attempt may have left work there
+    complete = os.path.isdir(path)  # an earlier attempt may have left work there
     try:
-        if not whole:
+        if not complete:
             with lock:
                 git(workspace.path, "worktree", "add", "--quiet", "--detach", path, commit)
-            whole = True
+            complete = True
         record(commit=commit, worktree=path)
         yield path
     finally:
-        unwanted, problem = not whole, None
+        unwanted, problem = not complete, None
         for _ in range(2):  # the one TERM of a cancel may land here. In doubt, the worktree is kept
             try:
                 if unwanted := unwanted or not os.path.isdir(path) or _is_untouched(path, commit):
@@ -52,14 +52,14 @@ def fresh_worktree(
                 problem = str(error) or "it was interrupted"
         kept = os.path.isdir(path)
         record(worktree=path if kept else None)
-        if problem and (whole or kept):
+        if problem and (complete or kept):
             write(os.fsencode(f"[ys: the worktree {path} could not be cleaned up: {problem}]\n"))
         elif kept:
             write(os.fsencode(f"[ys: the worktree has changes or new commits, and is kept: {path}]\n"))
 
 
 def _is_untouched(path: str, commit: str) -> bool:
-    """The reflog knows of commits that were made and then left for another checkout."""
+    """Say whether a worktree has no work in it. The reflog knows of commits that HEAD has since left."""
     if git(path, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"):
         return False
     moves = git(path, "reflog", "--format=%gs", "HEAD").splitlines()

@@ -13,17 +13,18 @@ from playwright.async_api import Error, Page, async_playwright
 from ys.steps.actions.programs import SCOPE_MARK
 from ys.steps.runtime.checks import find_chromium
 from ys.steps.runtime.context import Settings, StepContext, StepFailed
-from ys.steps.runtime.tasks import undisturbed
+from ys.steps.runtime.tasks import uninterrupted
 
-PATIENCE = 15
-"""Seconds for an element to turn up or an expectation to come true. `goto` and `wait_for` have the step's."""
+EXPECT_TIMEOUT = 15
+"""Seconds for an element to appear or an expectation to come true. `goto` and `wait_for` have the step's."""
 
 
 async def browser(settings: Settings, context: StepContext) -> None:
+    """Do the items of a browser step, and take the screenshots that it asks for."""
     headed, screenshots = settings.get("headed", False), settings.get("screenshots", "on_failure")
     context.waiting_for = "the browser to start"
     try:
-        page = context.scope.pages.get(headed) or await undisturbed(_open(headed, context))
+        page = context.scope.pages.get(headed) or await uninterrupted(_open(headed, context))
     except Error as error:
         raise StepFailed(f"the browser did not start: {_cause(error, context)}") from None
     try:
@@ -34,7 +35,7 @@ async def browser(settings: Settings, context: StepContext) -> None:
             await _do(page, verb, value, context)
             if screenshots == "every_step" and verb != "screenshot":
                 await _screenshot(page, verb, context)
-        context.leaves |= {"url": page.url, "title": await page.title()}
+        context.outputs |= {"url": page.url, "title": await page.title()}
     except (Error, StepFailed, asyncio.CancelledError) as error:
         if screenshots != "never":
             await _screenshot_of_failure(page, context)
@@ -48,9 +49,9 @@ async def _screenshot_of_failure(page: Page, context: StepContext) -> None:
         path = await asyncio.wait_for(_screenshot(page, "failure", context), 5)
     except (Error, OSError) as error:
         cause = context.show(str(error).partition("\n")[0]) if str(error) else "the page did not answer"
-        context.shared.note(f"No screenshot of step {context.record.label} could be taken: {cause}")
+        context.run.note(f"No screenshot of step {context.record.label} could be taken: {cause}")
     else:
-        context.shared.note(f"Screenshot of step {context.record.label}: {path}")
+        context.run.note(f"Screenshot of step {context.record.label}: {path}")
 
 
 def _cause(error: Error, context: StepContext) -> str:
@@ -58,22 +59,22 @@ def _cause(error: Error, context: StepContext) -> str:
 
 
 async def _open(headed: bool, context: StepContext) -> Page:
-    async def quietly(close: Callable[[], Awaitable[None]]) -> None:
+    async def close_quietly(close: Callable[[], Awaitable[None]]) -> None:
         with suppress(Exception):  # a TERM for the run may have reached the browser first
             await asyncio.wait_for(close(), 2)
 
-    scope, environment = context.scope, context.shared.facts.environment
+    scope, environment = context.scope, context.run.facts.environment
     playwright = await async_playwright().start()
-    scope.closing.push_async_callback(quietly, playwright.stop)
+    scope.closing.push_async_callback(close_quietly, playwright.stop)
     chromium = await playwright.chromium.launch(
         executable_path=find_chromium(environment, headed=headed),
         headless=not headed,
         env={**environment, SCOPE_MARK: scope.mark},
         timeout=60_000,
     )
-    scope.closing.push_async_callback(quietly, chromium.close)
+    scope.closing.push_async_callback(close_quietly, chromium.close)
     page = scope.pages[headed] = await chromium.new_page()
-    page.set_default_timeout(PATIENCE * 1000)
+    page.set_default_timeout(EXPECT_TIMEOUT * 1000)
     return page
 
 
@@ -94,18 +95,18 @@ async def _do(page: Page, verb: str, value: Any, context: StepContext) -> None:
         case "screenshot":
             await _screenshot(page, value or "page", context)
         case "wait_for":
-            await _until(
+            await _wait_until(
                 page, "expect_visible" if isinstance(value, str) else "expect_text", subject, None, context
             )
         case _:
-            await _until(page, verb, value, PATIENCE, context)
+            await _wait_until(page, verb, value, EXPECT_TIMEOUT, context)
 
 
-async def _until(page: Page, verb: str, value: str, patience: float | None, context: StepContext) -> None:
+async def _wait_until(page: Page, verb: str, value: str, timeout: float | None, context: StepContext) -> None:
     item, began = context.waiting_for, time.monotonic()
     while True:
         try:
-            met, got = await _look(page, verb, value)
+            met, got = await _check_expectation(page, verb, value)
         except Error as error:
             if "context was destroyed" not in error.message:  # the page is on its way to another
                 raise
@@ -113,13 +114,13 @@ async def _until(page: Page, verb: str, value: str, patience: float | None, cont
         if met:
             return
         context.waiting_for = f"{item}, got {context.show(got)}"
-        if patience and time.monotonic() - began > patience:
+        if timeout and time.monotonic() - began > timeout:
             raise StepFailed(context.waiting_for)
         await asyncio.sleep(0.1)
 
 
-async def _look(page: Page, verb: str, value: str) -> tuple[bool, str]:
-    """Whether an expectation holds now, and what the page has."""
+async def _check_expectation(page: Page, verb: str, value: str) -> tuple[bool, str]:
+    """Return whether an expectation holds now, and what the page has."""
     if verb == "expect_url":
         glob = ".*".join(map(re.escape, re.split(r"\*+", value)))
         return any(re.fullmatch(glob, url) for url in (page.url, unquote(page.url))), page.url
@@ -133,8 +134,8 @@ async def _look(page: Page, verb: str, value: str) -> tuple[bool, str]:
 
 
 async def _screenshot(page: Page, name: str, context: StepContext) -> str:
-    record, folder = context.record, context.shared.host.run.artefacts
-    words = f"{record.label[-100:]}-{len(record.screenshots) + 1}-{context.shared.masker.text(name)[:60]}"
+    record, folder = context.record, context.run.host.run_facts.screenshots
+    words = f"{record.label[-100:]}-{len(record.screenshots) + 1}-{context.run.masker.text(name)[:60]}"
     path = folder / (re.sub(r"[^\w-]+", "_", words.removesuffix(".png"), flags=re.ASCII) + ".png")
     image = await page.screenshot()
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,37 +4,42 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ys.steps.format.variables import Spelled, descend, from_json
+from ys.steps.format.variables import WrittenFloat, descend, from_json
 
 Show = Callable[[object], str]
 
 
-def of_program(expect: Mapping[str, Any], code: int, stdout: str, stderr: str, show: Show) -> Iterator[str]:
+def unmet_by_program(
+    expect: Mapping[str, Any], code: int, stdout: str, stderr: str, show: Show
+) -> Iterator[str]:
+    """Compare a program's exit code and output with `expect`."""
     wanted = expect.get("exit", "0")
     if not (code != 0 if wanted == "nonzero" else code == int(wanted)):
-        said = f" (stderr: {show(stderr.strip())})" if stderr.strip() else ""
-        yield f"expected exit {wanted}, got {ending(code)}{said}"
-    yield from _of_text("stdout", expect, stdout, show)
+        detail = f" (stderr: {show(stderr.strip())})" if stderr.strip() else ""
+        yield f"expected exit {wanted}, got {describe_exit(code)}{detail}"
+    yield from _unmet_by_text("stdout", expect, stdout, show)
     if expect.get("stderr_empty", not stderr) == bool(stderr):
         yield f"expected stderr {'to be' if stderr else 'not to be'} empty, got {show(stderr)}"
     for each in expect.get("stdout_json", []):
-        yield from _of_json("stdout", stdout, _keys(each["path"]), each["equals"], show, exact=True)
+        yield from _unmet_by_json("stdout", stdout, _keys(each["path"]), each["equals"], show, exact=True)
 
 
-def ending(code: int) -> str:
+def describe_exit(code: int) -> str:
+    """Word a return code, which is negative for a signal."""
     return f"signal {-code}" if code < 0 else f"exit {code}"
 
 
-def of_response(
+def unmet_by_response(
     expect: Mapping[str, Any], status: int, body: str, headers: Mapping[str, str], show: Show
 ) -> Iterator[str]:
+    """Compare an HTTP response with `expect`."""
     wanted = expect.get("status", "2xx")
     if not str(status).startswith(wanted.rstrip("xX")):
-        said = f" (body: {show(body.strip())})" if body.strip() else ""
-        yield f"expected status {wanted}, got {status}{said}"
+        detail = f" (body: {show(body.strip())})" if body.strip() else ""
+        yield f"expected status {wanted}, got {status}{detail}"
     if "json" in expect:
-        yield from _of_json("body", body, [], expect["json"], show, exact=False)
-    yield from _of_text("body", expect, body, show)
+        yield from _unmet_by_json("body", body, [], expect["json"], show, exact=False)
+    yield from _unmet_by_text("body", expect, body, show)
     for each in expect.get("header", []):
         got, part = headers.get(each["name"].lower()), each.get("contains", "")
         if got is None or part not in got:
@@ -42,7 +47,7 @@ def of_response(
             yield f"expected header {show(each['name'])} to contain {show(part)}, got {found}"
 
 
-def _of_text(name: str, expect: Mapping[str, Any], text: str, show: Show) -> Iterator[str]:
+def _unmet_by_text(name: str, expect: Mapping[str, Any], text: str, show: Show) -> Iterator[str]:
     for part in expect.get(f"{name}_contains", []):
         if part not in text:
             yield f"expected {name} to contain {show(part)}, got {show(text)}"
@@ -52,13 +57,15 @@ def _of_text(name: str, expect: Mapping[str, Any], text: str, show: Show) -> Ite
 
 
 def _keys(path: str) -> list[str]:
-    """The keys of `a.b.0`, `$.a.b[0]` or `/a/b/0`."""
+    """Split `a.b.0`, `$.a.b[0]` or `/a/b/0` into its keys."""
     if path.startswith("/"):
         return [key.replace("~1", "/").replace("~0", "~") for key in path.split("/")[1:]]
     return re.findall(r"[^.\[\]]+", re.sub(r"^\$(?=[.\[]|$)", "", path))
 
 
-def _of_json(name: str, text: str, path: list[str], wanted: Any, show: Show, *, exact: bool) -> Iterator[str]:
+def _unmet_by_json(
+    name: str, text: str, path: list[str], wanted: Any, show: Show, *, exact: bool
+) -> Iterator[str]:
     try:
         document = from_json(text)
     except ValueError:
@@ -85,6 +92,6 @@ def _same(wanted: Any, got: Any) -> bool:
         return wanted.keys() == got.keys() and all(_same(value, got[key]) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(got, list):
         return len(wanted) == len(got) and all(map(_same, wanted, got))
-    if isinstance(wanted, Spelled) and isinstance(got, str):  # a version such as 1.10
+    if isinstance(wanted, WrittenFloat) and isinstance(got, str):  # a version such as 1.10
         return wanted.text == got
     return isinstance(wanted, bool) == isinstance(got, bool) and bool(wanted == got)

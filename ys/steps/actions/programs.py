@@ -1,4 +1,4 @@
-"""The `run`, `shell` and `start` actions.
+"""The `run`, `shell`, `start` and `wait_for` actions.
 
 Each program carries two marks in its environment, its own and its scope's. They find a descendant that has
 left its parent and its process group. One that has shed its environment instead is found by its group.
@@ -14,22 +14,25 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import cast
 
-from ys.steps.actions.expectations import ending, of_program
+from ys.steps.actions.expectations import describe_exit, unmet_by_program
 from ys.steps.format.grammar import port_number
-from ys.steps.runtime.context import KEPT_BYTES, Capture, Lines, Scope, Settings, StepContext, StepFailed
-from ys.steps.runtime.tasks import in_thread, let_interrupt_land, undisturbed
+from ys.steps.runtime.context import KEPT_BYTES, Capture, LogStream, Scope, Settings, StepContext, StepFailed
+from ys.steps.runtime.records import StepStatus
+from ys.steps.runtime.tasks import allow_interrupt, in_thread, uninterrupted
 from ys.system import processes
 
 SCOPE_MARK = "YS_STEPS_MARK"
 _OWN_MARK = "YS_STEP_MARK"
 _GRACE = 2.0  # stopping the steps, the teardown and stopping the rest must fit in the runner's ten seconds
-_SETTLE = 0.25
+_SETTLE_TIME = 0.25
 
 
 class Program(asyncio.SubprocessProtocol):
+    """A step's child process, with its output and the processes that it leaves behind."""
+
     transport: asyncio.SubprocessTransport
 
-    def __init__(self, log: list[Lines]) -> None:
+    def __init__(self, log: list[LogStream]) -> None:
         self.log, self.mark = log, secrets.token_hex(8)
         self.stdout, self.stderr = Capture(), Capture()
         self.exited: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -60,39 +63,44 @@ class Program(asyncio.SubprocessProtocol):
         self.drained.set()
 
     async def finish(self) -> int:
-        """Its exit code. A child that it left in the background may hold the pipes, and is not waited for."""
+        """Wait for its exit code, though not for a background child that keeps the pipes open."""
         try:
             await asyncio.shield(self.exited)
         except asyncio.CancelledError:
-            await undisturbed(self.stop())
+            await uninterrupted(self.stop())
             raise
         await self._drain()
         code = self.transport.get_returncode() or 0
         if code in (-signal.SIGTERM, 128 + signal.SIGTERM):
-            await let_interrupt_land()
+            await allow_interrupt()
         return code
 
     async def _drain(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.drained.wait(), _SETTLE)
+            await asyncio.wait_for(self.drained.wait(), _SETTLE_TIME)
 
     def identity(self) -> str | None:
+        """Return its id with its start time, or None once it has exited."""
         return None if self.exited.done() else processes.identity(self.transport.get_pid())
 
     def roots(self) -> list[str | None]:
+        """List the processes below which its descendants are found."""
         return [self.identity(), *self.orphans]
 
     async def stop(self) -> None:
+        """End it and its descendants."""
         await in_thread(lambda: processes.stop(self.roots(), f"{_OWN_MARK}={self.mark}", grace=_GRACE))
         await self.close()
 
     async def close(self) -> None:
+        """Read the rest of its output, and close the pipes."""
         await self._drain()
         self.transport.close()
         await self._drain()
 
 
 async def launch(settings: Settings, context: StepContext, *, logged: bool = True) -> Program:
+    """Start a step's program or shell line. If `logged`, what it prints is logged and is an output."""
     argv = ["/bin/sh", "-c", settings["line"]] if "line" in settings else [settings["program"]]
     program, scope = Program([context.lines(), context.lines()] if logged else []), context.scope
     folder = _folder(settings.get("cwd", ""), context)
@@ -108,14 +116,16 @@ async def launch(settings: Settings, context: StepContext, *, logged: bool = Tru
             env={**context.environment, "PWD": str(folder), **settings.get("env", {}), **marks},
             start_new_session=True,
         )
-        going = (each for each in scope.programs if each.orphans or not each.drained.is_set())
-        scope.programs[:] = [*going, program]
+        running = (each for each in scope.programs if each.orphans or not each.drained.is_set())
+        scope.programs[:] = [*running, program]
 
     try:
-        await undisturbed(spawn())
+        await uninterrupted(spawn())
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise StepFailed(f"cannot start {context.show(argv[0])}: {cause}") from None
+    if logged:
+        context.outputs |= {"stdout": program.stdout.trimmed, "stderr": program.stderr.trimmed}
     if stdin := cast(asyncio.WriteTransport | None, program.transport.get_pipe_transport(0)):
         stdin.write(settings["stdin"].encode(errors="replace"))
         stdin.close()
@@ -139,41 +149,38 @@ def _folder(cwd: str, context: StepContext) -> Path:
     return folder
 
 
-def _leave_output(program: Program, context: StepContext) -> None:
-    context.leaves |= {"stdout": program.stdout.trimmed, "stderr": program.stderr.trimmed}
-
-
 def fail_if_unmet(unmet: list[str], output: Capture) -> None:
+    """Fail the step if there are unmet expectations."""
     if unmet:
         partly = f" (only {KEPT_BYTES >> 20} MiB were kept: the start and the end)" if output.left_out else ""
         raise StepFailed("; ".join(unmet) + partly)
 
 
-async def run(settings: Settings, context: StepContext) -> None:
+async def run_program(settings: Settings, context: StepContext) -> None:
+    """Run a program or a shell line to its end, and check `expect`."""
     program = await launch(settings, context)
-    _leave_output(program, context)
-    code = context.leaves["exit"] = context.record.facts["exit"] = await program.finish()
+    code = context.outputs["exit"] = context.record.facts["exit"] = await program.finish()
     got = (code, program.stdout.text(), program.stderr.text())
-    fail_if_unmet(list(of_program(settings.get("expect", {}), *got, context.show)), program.stdout)
+    fail_if_unmet(list(unmet_by_program(settings.get("expect", {}), *got, context.show)), program.stdout)
 
 
 async def start(settings: Settings, context: StepContext) -> None:
+    """Start a program that has to keep running until the teardown."""
     program = await launch(settings, context)
-    _leave_output(program, context)
-    context.leaves["pid"] = program.transport.get_pid()
+    context.outputs["pid"] = program.transport.get_pid()
 
-    async def obituary() -> str:
-        code, said = await program.finish(), program.stderr.trimmed() or program.stdout.trimmed()
-        last_words = f", after printing {context.show(said)}" if said else ""
-        return f"{context.show(settings['program'])} ended early with {ending(code)}{last_words}"
+    async def early_exit_reason() -> str:
+        code, detail = await program.finish(), program.stderr.trimmed() or program.stdout.trimmed()
+        last_output = f", after printing {context.show(detail)}" if detail else ""
+        return f"{context.show(settings['program'])} ended early with {describe_exit(code)}{last_output}"
 
     async def check_alive() -> None:
         if not program.identity():
-            context.shared.end(context.record, "failed", await obituary())
+            context.run.end(context.record, StepStatus.FAILED, await early_exit_reason())
 
-    await asyncio.wait([program.exited], timeout=_SETTLE)
+    await asyncio.wait([program.exited], timeout=_SETTLE_TIME)
     if program.exited.done():
-        raise StepFailed(await obituary())
+        raise StepFailed(await early_exit_reason())
     program.exited.add_done_callback(lambda _: context.scope.abort())
     context.scope.health_checks.append(check_alive)
 
@@ -208,14 +215,15 @@ async def _probe_file(settings: Settings, context: StepContext) -> None:
 async def _probe_program(settings: Settings, context: StepContext) -> None:
     program = await launch(settings, context, logged=False)
     if code := await program.finish():
-        said = program.stderr.trimmed()
-        raise StepFailed(f"got {ending(code)}" + (f" and {context.show(said)}" if said else ""))
+        detail = program.stderr.trimmed()
+        raise StepFailed(f"got {describe_exit(code)}" + (f" and {context.show(detail)}" if detail else ""))
 
 
 _PROBES = {"port": _probe_port, "url": _probe_url, "file": _probe_file, "program": _probe_program}
 
 
 async def wait_for(settings: Settings, context: StepContext) -> None:
+    """Probe a port, URL, file or program until the probe no longer raises StepFailed."""
     kind, began = next(kind for kind in _PROBES if kind in settings), time.monotonic()
     context.waiting_for = subject = f"{kind} {context.show(settings[kind])}"
     while True:
@@ -225,4 +233,4 @@ async def wait_for(settings: Settings, context: StepContext) -> None:
         except StepFailed as not_yet:
             context.waiting_for = f"{subject}: {not_yet}"
         await asyncio.sleep(settings.get("interval", 1))
-    context.leaves["waited"] = round(time.monotonic() - began, 3)
+    context.outputs["waited"] = round(time.monotonic() - began, 3)

@@ -1,11 +1,8 @@
 """The `http` action."""
 
-import asyncio
 import codecs
 import json
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from email.message import Message
 from typing import Any
@@ -15,11 +12,14 @@ import requests
 from requests.structures import CaseInsensitiveDict
 from urllib3.exceptions import HTTPError
 
-from ys.steps.actions.expectations import of_response
+from ys.steps.actions.expectations import unmet_by_response
 from ys.steps.actions.programs import fail_if_unmet
 from ys.steps.format.grammar import METHODS
 from ys.steps.runtime.context import Capture, Settings, StepContext, StepFailed
+from ys.steps.runtime.tasks import in_thread
 from ys.system.web import WebSession, root_cause
+
+_LOCAL_HOSTS = ("localhost", "::1", "0.0.0.0")
 
 
 async def response_to(
@@ -36,30 +36,21 @@ async def response_to(
 
     The step's timeout is the only one. A proxy is never used for this machine's own addresses.
     """
-    outcome: Future[requests.Response] = Future()
 
-    def request(session: WebSession) -> None:
-        try:
-            data = body.encode() if body else None
-            with session, session.request(method, url, data=data, headers=headers, stream=True) as response:
-                if on_chunk:
-                    for chunk in response.iter_content(65536):
-                        on_chunk(chunk)
-            outcome.set_result(response)
-        except Exception as error:
-            outcome.set_exception(error)
+    def request(session: WebSession) -> requests.Response:
+        data = body.encode() if body else None
+        with session, session.request(method, url, data=data, headers=headers, stream=True) as response:
+            if on_chunk:
+                for chunk in response.iter_content(65536):
+                    on_chunk(chunk)
+        return response
 
     try:
         host = urlsplit(url).hostname or ""
-        is_local = (
-            host in ("localhost", "::1", "0.0.0.0") or host.startswith("127.") or host.endswith(".localhost")
-        )
+        is_local = host in _LOCAL_HOSTS or host.startswith("127.") or host.endswith(".localhost")
         session = WebSession(use_proxies=not is_local, follow_redirects=follow_redirects)
-        outcome.set_running_or_notify_cancel()
-        # Not asyncio's own threads, which a stuck name lookup would keep the worker waiting for.
-        threading.Thread(target=request, args=(session,), daemon=True).start()
         try:
-            return await asyncio.wrap_future(outcome)
+            return await in_thread(lambda: request(session))
         finally:
             session.abort()
     except (OSError, ValueError, HTTPError) as error:
@@ -84,8 +75,9 @@ def _header_text(value: str) -> str:
 
 
 async def http(settings: Settings, context: StepContext) -> None:
+    """Make a step's request, and check `expect`."""
     method = next(method for method in METHODS if method in settings)
-    expect = settings.get("expect", {})
+    verb, url, expect = method.upper(), settings[method], settings.get("expect", {})
     headers = CaseInsensitiveDict(
         {name: value.strip().encode() for name, value in settings.get("headers", {}).items()}
     )
@@ -93,18 +85,12 @@ async def http(settings: Settings, context: StepContext) -> None:
     if "json" in settings:
         content = json.dumps(settings["json"])
         headers.setdefault("Content-Type", b"application/json")
-    context.waiting_for = f"an answer to {method.upper()} {context.show(settings[method])}"
+    context.waiting_for = f"an answer to {verb} {context.show(url)}"
     capture, follow = Capture(), not expect.get("status", "").startswith("3")
     response = await response_to(
-        method.upper(),
-        settings[method],
-        context,
-        follow_redirects=follow,
-        on_chunk=capture.feed,
-        body=content,
-        headers=headers,
+        verb, url, context, follow_redirects=follow, on_chunk=capture.feed, body=content, headers=headers
     )
     status, body = response.status_code, capture.text(_charset(response))
     got = {name.lower(): _header_text(value) for name, value in response.headers.items()}
-    context.leaves |= {"status": status, "body": body, "headers": got}
-    fail_if_unmet(list(of_response(expect, status, body, got, context.show)), capture)
+    context.outputs |= {"status": status, "body": body, "headers": got}
+    fail_if_unmet(list(unmet_by_response(expect, status, body, got, context.show)), capture)

@@ -1,4 +1,4 @@
-"""The limits on a YAML file, which bound the time and the memory that reading one takes."""
+"""A smoke test or a workflow as read from its file, and the limits that bound the work of reading one."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -28,6 +28,8 @@ Kind = Literal["test", "workflow"]
 
 
 class Problem(NamedTuple):
+    """Something wrong at a position in a file."""
+
     line: int
     column: int
     message: str
@@ -48,6 +50,8 @@ class Invalid(Refused):
 
 @dataclass(frozen=True)
 class Input:
+    """An input that a file declares."""
+
     id: str
     kind: str = "text"
     label: str = ""
@@ -63,6 +67,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Step:
+    """One step: its action, and the keys that go with it."""
+
     id: str
     action: str
     phase: str
@@ -74,6 +80,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Definition:
+    """The checked content of a smoke test or a workflow."""
+
     kind: Kind
     id: str
     name: str
@@ -90,7 +98,7 @@ class Definition:
 
     @property
     def runnable(self) -> bool:
-        """False for a file in a later format, of which only the id, name and description are read."""
+        """Whether it can run. Of a file in a later format only the id, name and description are read."""
         return self.version == FORMAT_VERSION
 
     @property
@@ -102,11 +110,12 @@ class Definition:
     def variables(self) -> set[Variable]:
         return set(variables_in([self.result, *(step.settings for step in self.steps)]))
 
-    def fields_read(self, *, with_result: bool) -> set[Variable]:
-        """The (step, field) pairs that are read even if no step fails, which leaves out `on_failure`."""
+    def outputs_read(self, *, with_result: bool) -> set[Variable]:
+        """Return the (step, output) pairs that are read even if no step fails: not by `on_failure`."""
         readers = [step.settings for step in self.steps if step.phase != "on_failure"]
         used = variables_in([*readers, self.result] if with_result else readers)
         return {variable[1:3] for variable in used if variable[0] == "steps"}
 
     def phase(self, *names: str) -> list[Step]:
+        """Return the steps of these phases."""
         return [step for step in self.steps if step.phase in names]

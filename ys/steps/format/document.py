@@ -1,7 +1,7 @@
-"""PyYAML's parser events for a text.
+"""Reading YAML into a tree that knows its lines and columns.
 
-PyYAML has two parsers, and both scan YAML 1.1. The one in Python can be taught where 1.2 differs, as in
-`[--bind, :8080]`, but needs many seconds for a dense megabyte. So libyaml reads the long files.
+A scalar stays the text that was written. Its key decides what it means, so `no` and `010` survive as text.
+The tree is built from the parser's events, which lets a limit be enforced as soon as it is passed.
 """
 
 import re
@@ -31,8 +31,13 @@ _ANCHOR = re.compile(rf"[^{_BLANK},\[\]{{}}]+")
 
 
 class _Parser(yaml.BaseLoader):  # type: ignore[misc, unused-ignore]
+    """PyYAML's parser in Python, taught where YAML 1.2 differs from 1.1, as in `[--bind, :8080]`.
+
+    It needs many seconds for a dense megabyte, so libyaml reads the long files.
+    """
+
     def forward(self, length: int = 1) -> None:
-        """Only a newline ends a line."""
+        """Advance, counting only a newline as the end of a line."""
         passed = self.prefix(length)
         self.pointer += length
         self.index += length
@@ -43,20 +48,20 @@ class _Parser(yaml.BaseLoader):  # type: ignore[misc, unused-ignore]
             self.column += length - passed.count("\ufeff")
 
     def scan_to_next_token(self) -> None:
-        """Within brackets, as in JSON, a tab is a blank."""
+        """Skip blanks, which within brackets include tabs, as in JSON."""
         super().scan_to_next_token()
         while self.flow_level and self.peek() == "\t":
             self.forward()
             super().scan_to_next_token()
 
     def fetch_flow_collection_start(self, token: Any) -> None:
-        """Looking ahead through brackets takes quadratic time, so their depth is checked here too."""
+        """Open a bracket, within the limit on depth: looking ahead through them takes quadratic time."""
         if self.flow_level >= MAX_DEPTH:
             raise yaml.scanner.ScannerError(None, None, TOO_DEEP, self.get_mark())
         super().fetch_flow_collection_start(token)
 
     def check_value(self) -> bool:
-        """A colon needs a blank after it, except after a key in quotes, as in JSON."""
+        """Take a colon for a separator only before a blank, or after a key in quotes as in JSON."""
         after_key = self.flow_level and self.flow_level in self.possible_simple_keys
         adjacent = after_key and not isinstance(self.tokens[-1], yaml.AnchorToken | yaml.TagToken)
         return bool(self.peek(1) in _BLANK or adjacent)
@@ -72,7 +77,7 @@ class _Parser(yaml.BaseLoader):  # type: ignore[misc, unused-ignore]
         return token(name[0], start, self.get_mark())
 
     def scan_plain(self) -> Any:
-        """Within brackets, text may hold `?`, and may end in `:`."""
+        """Read text without quotes, which within brackets may hold `?` and may end in `:`."""
         start = end = self.get_mark()
         pattern, indent = (_WORD_IN_BRACKETS, 0) if self.flow_level else (_WORD, self.indent + 1)
         parts: list[str] = []
@@ -98,7 +103,7 @@ def _libyaml_reads(text: str) -> bool:
     return True
 
 
-def event_source(text: str, *, stored: bool) -> Callable[[], Any]:
+def _event_source(text: str, *, stored: bool) -> Callable[[], Any]:
     """Return a function that gives the next event. A `stored` text is read however long that takes."""
     quick = len(text) > LONG and yaml.__with_libyaml__ and (not stored or _libyaml_reads(text))
     get_event: Callable[[], Any] = (yaml.CBaseLoader if quick else _Parser)(text).get_event
@@ -110,6 +115,8 @@ _STANDARD_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", 
 
 @dataclass(slots=True)
 class Node:
+    """A scalar, list or mapping, with its position in the file."""
+
     value: "str | list[Node] | dict[str, Node]"
     line: int
     column: int
@@ -129,19 +136,22 @@ class Node:
         return self.plain and self.value in ("", "~", "null", "Null", "NULL")
 
     def get(self, key: str) -> "Node | None":
+        """Return the value of a key, or None if there is none or this is no mapping."""
         return self.value.get(key) if isinstance(self.value, dict) else None
 
     def problem(self, message: str, at: str = "") -> Problem:
-        """A problem with this node, placed at the words `at` where they can be found in it."""
+        """Make a problem with this node, placed at the words `at` if they are found in it."""
         before = self.written[: max(0, self.written.find(at))]
         column = len(before) - before.rfind("\n") if "\n" in before else self.column + len(before)
         return Problem(self.line + before.count("\n"), column, message)
 
 
 class _Builder:
+    """Builds the nodes from the parser's events, within the limits."""
+
     def __init__(self, text: str, source: str, problems: list[Problem], stored: bool) -> None:
         self.text, self.source, self.problems, self.stored = text, source, problems, stored
-        self.get_event = event_source(text, stored=stored)
+        self.get_event = _event_source(text, stored=stored)
         self.count = 0
         self.anchors: dict[str, Node | None] = {}
 
@@ -180,7 +190,7 @@ class _Builder:
         node = Node("", event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event.anchor, node, level)
-        self.tally(1, node)
+        self.add_to_count(1, node)
         if event.tag is not None and event.tag not in _STANDARD_TAGS:
             self.problems.append(node.problem("YAML takes a leading ! for a tag. Put the value in quotes."))
         self.anchors[event.anchor] = None
@@ -197,7 +207,7 @@ class _Builder:
         self.anchors[event.anchor] = node
         return node
 
-    def tally(self, count: int, place: Node) -> None:
+    def add_to_count(self, count: int, place: Node) -> None:
         self.count += count
         if self.count > MAX_VALUES and not self.stored:
             self.refuse(place.problem(TOO_MANY))
@@ -211,7 +221,7 @@ class _Builder:
             )
         if level + node.depth - 1 > MAX_DEPTH:
             self.refuse(place.problem(f"{TOO_DEEP}."))
-        self.tally(node.count, place)
+        self.add_to_count(node.count, place)
         return node
 
     def scalar(self, event: Any, node: Node) -> None:
@@ -259,7 +269,7 @@ def _at(before: str, message: str) -> Problem:
 
 
 def load(content: bytes, source: str, problems: list[Problem], *, stored: bool = False) -> Node:
-    """Add to `problems` what can be read past, and raise Invalid at what cannot.
+    """Parse a file. Add to `problems` what can be read past, and raise Invalid at what cannot.
 
     A `stored` workflow has been accepted already, so the number of its values is not limited.
     """

@@ -1,33 +1,259 @@
-"""The actions: the keys that each takes and the fields that it leaves."""
+"""The grammar of steps: readers for each kind of value, and the keys and outputs of each action.
+
+A shape takes a node and returns its value, or raises BadValue. Lists and mappings record a part's problem and
+go on, so that one pass finds them all.
+"""
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
+from ys.core.durations import parse_duration
 from ys.errors import BadValue
+from ys.steps.format.definition import MAX_PATTERN_CHARACTERS, MAX_PROBLEMS, Invalid, Problem
 from ys.steps.format.document import Node
-from ys.steps.format.shapes import (
-    Reading,
-    Shape,
-    boolean,
-    data,
-    duration,
-    filled,
-    items,
-    list_of,
-    literal,
-    mapping_of,
-    matching,
-    one_of,
-    one_or_more,
-    pattern,
-    record,
-    text,
+from ys.steps.format.variables import (
+    BOOLEANS,
+    Escape,
+    LoneVariable,
+    Template,
+    Variable,
+    from_json,
+    in_pattern,
+    in_url,
 )
-from ys.steps.format.variables import Template, Whole, in_url
-from ys.text import quoted
+from ys.text import did_you_mean, quoted
+
+Shape = Callable[[Node, "Reader"], Any]
+
+
+@dataclass
+class Reader:
+    """The state of reading one file: its problems, and the variables that it uses."""
+
+    source: str
+    problems: list[Problem]
+    stored: bool
+    totals: Counter[str] = field(default_factory=Counter)
+    uses: list[tuple[Variable, Node]] = field(default_factory=list)
+    """The variables met so far. Whether they exist is known only once every step is read."""
+
+    def read(self, shape: Shape, node: Node) -> Any:
+        """Apply a shape to a node. If it does not fit, record the problem and return None."""
+        try:
+            return shape(node, self)
+        except BadValue as error:
+            return self.add_problem(node, str(error))
+
+    def add_problem(self, node: Node, message: str, at: str = "") -> None:
+        """Record a problem, and raise Invalid once there are too many."""
+        self.problems.append(node.problem(message, at))
+        if len(self.problems) > MAX_PROBLEMS:
+            raise Invalid(self.source, self.problems, more=True)
+
+    def count(self, what: str, amount: int, limit: int) -> None:
+        """Add to the file's total of something that is slow to check, and raise BadValue past the limit."""
+        self.totals[what] += amount
+        if self.totals[what] > limit and not self.stored:
+            raise BadValue(f"the file is over the limit of {limit:,} {what}.")
+
+    def fork(self) -> "Reader":
+        """Return a reader of the same file with its own list of `uses`."""
+        return replace(self, uses=[])
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """Suggest the closest known name, or else list them, in a sentence with a leading space."""
+    names = list(known)
+    listed = f" Use one of: {', '.join(names[:20])}." if names else ""
+    # Comparing takes time in the square of the lengths.
+    return did_you_mean(typed[:40], names[:200]) or listed
+
+
+def _unexpected(node: Node, wanted: str) -> BadValue:
+    found = {list: "a list", dict: "a mapping"}.get(type(node.value)) or quoted(node.value)
+    return BadValue(f"expected {wanted}, found {'nothing' if node.is_null else found}.")
+
+
+def literal(node: Node, reader: Reader) -> str:
+    """Read text in which no variable is looked for."""
+    if not isinstance(node.value, str):
+        raise _unexpected(node, "text")
+    return node.value
+
+
+def matching(pattern: str, wanted: str) -> Shape:
+    """Make a shape for text that matches a regular expression."""
+
+    def read(node: Node, reader: Reader) -> str:
+        if not isinstance(node.value, str) or not re.fullmatch(pattern, node.value, re.ASCII):
+            raise _unexpected(node, wanted)
+        return node.value
+
+    return read
+
+
+def one_of(what: str, *choices: str) -> Shape:
+    """Make a shape for one of a few words."""
+
+    def read(node: Node, reader: Reader) -> str:
+        if (word := literal(node, reader)) not in choices:
+            raise BadValue(f"unknown {what} {quoted(word)}.", suggestion(word, choices).lstrip())
+        return word
+
+    return read
+
+
+def whole_number(node: Node, reader: Reader) -> int:
+    """Read an integer from 1 up."""
+    return int(matching(r"0*[1-9]\d{0,8}(\.0)?", "a whole number from 1 up")(node, reader).removesuffix(".0"))
+
+
+def boolean(node: Node, reader: Reader) -> bool:
+    """Read true or false, also spelled yes, no, on or off."""
+    if not isinstance(node.value, str) or node.value.lower() not in BOOLEANS:
+        raise _unexpected(node, "true or false")
+    return BOOLEANS[node.value.lower()]
+
+
+def duration(node: Node, reader: Reader) -> float:
+    """Read a duration above zero, in seconds."""
+    typed = literal(node, reader)
+    milliseconds = re.fullmatch(r"([0-9]{1,9}) ?ms", typed)
+    if not (seconds := int(milliseconds[1]) / 1000 if milliseconds else parse_duration(typed)):
+        raise BadValue(f"{quoted(typed)} is no time at all.", "Write it like 500ms, 30s or 5m.")
+    return seconds
+
+
+def text(node: Node, reader: Reader, escape: Escape | None = None) -> Template:
+    """Read text that may hold variables."""
+    template = Template.parse(literal(node, reader), escape)
+    reader.uses += [(variable, node) for variable in template.variables]
+    return template
+
+
+def nonempty(node: Node, reader: Reader) -> Template:
+    """Read text that may hold variables, and is not blank."""
+    if not literal(node, reader).strip():
+        raise BadValue("expected text, found nothing.")
+    return text(node, reader)
+
+
+def pattern(node: Node, reader: Reader) -> Template:
+    """Read a regular expression that may hold variables."""
+    template = text(node, reader, in_pattern)
+    reader.count("characters in regular expressions", len(template.source), MAX_PATTERN_CHARACTERS)
+    try:
+        re.compile(template.render(lambda variable: "x"))
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadValue(f"{quoted(template.source)} is not a regular expression: {error}.") from None
+    return template
+
+
+def constant(node: Node, reader: Reader) -> Any:
+    """Read any JSON value. Without quotes, only what JSON would take for a number or a boolean is one."""
+    if isinstance(node.value, list):
+        return [constant(item, reader) for item in node.value]
+    if isinstance(node.value, dict):
+        return {key: constant(item, reader) for key, item in node.value.items()}
+    if node.is_null:
+        return None
+    if node.plain and re.match(r"[-0-9]|true|false", node.value, re.IGNORECASE):
+        with suppress(ValueError):
+            return from_json(node.value.lower() if node.value.lower() in ("true", "false") else node.value)
+    return node.value
+
+
+def data(node: Node, reader: Reader) -> Any:
+    """Read any JSON value, with variables in its texts."""
+    if not isinstance(node.value, str):
+        return (list_of if isinstance(node.value, list) else mapping_of)(data)(node, reader)
+    if not isinstance(value := constant(node, reader), str):
+        return value
+    template = text(node, reader)
+    return (
+        LoneVariable(value, template.parts)
+        if len(template.parts) == len(template.variables) == 1
+        else template
+    )
+
+
+def items(node: Node, reader: Reader) -> list[Node]:
+    """Return the nodes of a list. Null is an empty one."""
+    if isinstance(node.value, list):
+        return node.value
+    if node.is_null:
+        return []
+    raise _unexpected(node, "a list")
+
+
+def entries(node: Node, reader: Reader) -> dict[str, Node]:
+    """Return the nodes of a mapping by key. Null is an empty one."""
+    if isinstance(node.value, dict):
+        return node.value
+    if node.is_null:
+        return {}
+    raise _unexpected(node, "a mapping of keys and values")
+
+
+def list_of(shape: Shape) -> Shape:
+    """Make a shape for a list."""
+    return lambda node, reader: [reader.read(shape, item) for item in items(node, reader)]
+
+
+def one_or_more(shape: Shape) -> Shape:
+    """Make a shape for a list, which may be written as its only item."""
+
+    def read(node: Node, reader: Reader) -> Any:
+        many = node.is_null or isinstance(node.value, list)
+        return list_of(shape)(node, reader) if many else [shape(node, reader)]
+
+    return read
+
+
+def mapping_of(shape: Shape, key: Shape = literal) -> Shape:
+    """Make a shape for a mapping with any keys."""
+    return lambda node, reader: {
+        reader.read(key, node.keys[name]): reader.read(shape, item)
+        for name, item in entries(node, reader).items()
+    }
+
+
+def record(
+    what: str, shapes: Mapping[str, Shape], *, needs: str = "", one: str = "", at_most: str = ""
+) -> Shape:
+    """Make a shape for fixed keys: all of `needs`, exactly one of `one` and at most one of `at_most`."""
+
+    def read(node: Node, reader: Reader) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        misspelled: list[str] = []  # reported as unknown keys, so not also as missing ones
+        for key, item in entries(node, reader).items():
+            if key in shapes:
+                values[key] = reader.read(shapes[key], item)
+            else:
+                misspelled += get_close_matches(key.casefold()[:200], shapes, n=1)
+                reader.add_problem(
+                    node.keys[key], f"unknown key {quoted(key)} in {what}.{suggestion(key, shapes)}"
+                )
+        for group in filter(None, [*([key] for key in needs.split()), one.split()]):
+            if not any(key in values or key in misspelled for key in group):
+                wanted = f"one of {', '.join(group)}" if group[1:] else quoted(group[0])
+                reader.add_problem(node, f"{what} needs {wanted}.")
+        for group in (one.split(), at_most.split()):
+            if len(present := [key for key in values if key in group]) > 1:
+                reader.add_problem(
+                    node.keys[present[1]], f"{what} takes only one of {' and '.join(present)}."
+                )
+        return values
+
+    return read
+
 
 MAX_ITEMS = 100
 
@@ -35,58 +261,58 @@ file_id = matching(r"[a-z0-9][a-z0-9-]{0,199}", "an id of lowercase letters, dig
 name = matching(r"\w[\w-]{0,199}", "an id of letters, digits, _ and -")
 
 
-def _line(node: Node, reading: Reading) -> Template:
-    template: Template = filled(node, reading.apart())
+def _line(node: Node, reader: Reader) -> Template:
+    template: Template = nonempty(node, reader.fork())
     for variable in template.variables:
-        given_as = {
+        in_environment = {
             "inputs": f"YS_INPUT_{'_'.join(variable[1:2])}".upper().replace("-", "_"),
             "env": f"YS_ENV_{'_'.join(variable[1:])}",
         }.get(variable[0])
         if variable in [("run", "port"), ("run", "dir"), ("workspace", "path"), ("item",)]:
-            given_as = f"YS_{'_'.join(variable)}".upper()
-        fix = f'Write "${given_as}"' if given_as else "Pass it under env"
+            in_environment = f"YS_{'_'.join(variable)}".upper()
+        fix = f'Write "${in_environment}"' if in_environment else "Pass it under env"
         dotted = ".".join(variable)
-        reading.note(node, f"a shell line may hold no variable. {fix} in place of {quoted(dotted)}.", dotted)
+        reader.add_problem(
+            node, f"a shell line may hold no variable. {fix} in place of {quoted(dotted)}.", dotted
+        )
     return template
 
 
-def _cwd(node: Node, reading: Reading) -> Template:
-    template = text(node, reading)
+def _cwd(node: Node, reader: Reader) -> Template:
+    template = text(node, reader)
     if not template.variables and os.path.normpath(template.source).split("/")[0] == "..":
         raise BadValue(f"the folder {quoted(template.source)} is outside the workspace.")
     return template
 
 
-def _port(node: Node, reading: Reading) -> Template:
-    template = text(node, reading)
+def _port(node: Node, reader: Reader) -> Template:
+    template = text(node, reader)
     if not template.variables:
         port_number(template.source)
     return template
 
 
 def port_number(typed: str) -> int:
+    """Parse a TCP port, or raise BadValue."""
     if not re.fullmatch(r"[0-9]{1,5}", typed) or not 0 < int(typed) < 65536:
-        raise BadValue(f"{quoted(typed)} is not a port. Give a number from 1 to 65535.")
+        raise BadValue(f"{quoted(typed)} is not a port.", "Give a number from 1 to 65535.")
     return int(typed)
 
 
-def _address(node: Node, reading: Reading) -> Template:
-    return text(node, reading, in_url)
-
-
-def _url(node: Node, reading: Reading) -> Template:
-    template = _address(node, reading)
+def _url(node: Node, reader: Reader) -> Template:
+    template = text(node, reader, in_url)
     if not re.match(r"https?://|\{\{", template.source, re.IGNORECASE):
-        raise BadValue(f"{quoted(template.source)} is not a URL. Start it with http:// or https://.")
+        raise BadValue(f"{quoted(template.source)} is not a URL.", "Start it with http:// or https://.")
     return template
 
 
 def _text_or(shape: Shape) -> Shape:
-    return lambda node, reading: (shape if isinstance(node.value, dict) else filled)(node, reading)
+    return lambda node, reader: (shape if isinstance(node.value, dict) else nonempty)(node, reader)
 
 
-def for_each(node: Node, reading: Reading) -> Any:
-    if not isinstance(value := data(node, reading), list | Whole):
+def for_each(node: Node, reader: Reader) -> Any:
+    """Read the list of a `for_each`, or the variable that holds it."""
+    if not isinstance(value := data(node, reader), list | LoneVariable):
         raise BadValue(
             'for_each takes a list, or one variable that holds a list, as in "{{ inputs.names }}".'
         )
@@ -98,7 +324,7 @@ condition = record(
 )
 
 _PLACE = {"cwd": _cwd, "env": mapping_of(text, matching(r"[^=\x00]+", "a variable's name, without ="))}
-_PROGRAM = {"program": filled, "args": list_of(text)}
+_PROGRAM = {"program": nonempty, "args": list_of(text)}
 _EXPECT_OF_PROGRAM = record(
     "expect",
     {
@@ -124,36 +350,38 @@ _HTTP = {
             "json": data,
             "body_contains": one_or_more(text),
             "body_matches": one_or_more(pattern),
-            "header": one_or_more(record("header", {"name": filled, "contains": text}, needs="name")),
+            "header": one_or_more(record("header", {"name": nonempty, "contains": text}, needs="name")),
         },
     ),
 }
 _DO: dict[str, Shape] = {
-    "goto": _address,
-    "click": filled,
-    "fill": record("fill", {"selector": filled, "text": text}, needs="selector text"),
-    "press": filled,
-    "select": record("select", {"selector": filled, "value": text}, needs="selector value"),
-    "wait_for": _text_or(record("wait_for", {"text": filled}, needs="text")),
-    **dict.fromkeys(["expect_text", "expect_visible", "expect_hidden", "expect_url", "expect_title"], filled),
+    "goto": partial(text, escape=in_url),
+    "click": nonempty,
+    "fill": record("fill", {"selector": nonempty, "text": text}, needs="selector text"),
+    "press": nonempty,
+    "select": record("select", {"selector": nonempty, "value": text}, needs="selector value"),
+    "wait_for": _text_or(record("wait_for", {"text": nonempty}, needs="text")),
+    **dict.fromkeys(
+        ["expect_text", "expect_visible", "expect_hidden", "expect_url", "expect_title"], nonempty
+    ),
     "screenshot": text,
 }
 
 
-def _do(node: Node, reading: Reading) -> Any:
-    if not items(node, reading):
+def _do(node: Node, reader: Reader) -> Any:
+    if not items(node, reader):
         raise BadValue("do needs at least one item, such as goto.")
-    return list_of(_do_item)(node, reading)
+    return list_of(_do_item)(node, reader)
 
 
-def _do_item(node: Node, reading: Reading) -> Any:
+def _do_item(node: Node, reader: Reader) -> Any:
     if node.value == "screenshot":
         return {"screenshot": ""}
     if isinstance(node.value, str) and not node.is_null:
         raise BadValue(
-            f"expected a key and its value, as in click: button, found {quoted(literal(node, reading))}."
+            f"expected a key and its value, as in click: button, found {quoted(literal(node, reader))}."
         )
-    return record("an item of do", _DO, one=" ".join(_DO))(node, reading)
+    return record("an item of do", _DO, one=" ".join(_DO))(node, reader)
 
 
 _BROWSER = {
@@ -166,8 +394,10 @@ _BROWSER = {
 
 @dataclass(frozen=True)
 class Action:
+    """The keys that an action takes, with their rules as `record` has them, and the outputs that it gives."""
+
     keys: Mapping[str, Shape]
-    leaves: str
+    outputs: str
     needs: str = ""
     one: str = ""
     at_most: str = ""
@@ -175,6 +405,8 @@ class Action:
     timeout: float | None = 300
 
 
+_INPUTS = {"inputs": mapping_of(data)}
+_CHILD: dict[str, Any] = {"only_in": "workflow", "timeout": None}  # a child has a timeout of its own
 ACTIONS = {
     "run": Action(
         {**_PROGRAM, **_PLACE, "stdin": text, "expect": _EXPECT_OF_PROGRAM}, "exit stdout stderr", "program"
@@ -182,34 +414,21 @@ ACTIONS = {
     "shell": Action({"line": _line, **_PLACE, "expect": _EXPECT_OF_PROGRAM}, "exit stdout stderr", "line"),
     "start": Action({**_PROGRAM, **_PLACE}, "pid stdout stderr", "program", only_in="test"),
     "wait_for": Action(
-        {"port": _port, "url": _url, "file": filled, **_PROGRAM, "interval": duration},
+        {"port": _port, "url": _url, "file": nonempty, **_PROGRAM, "interval": duration},
         "waited",
         one="port url file program",
     ),
     "http": Action(_HTTP, "status body headers", one=" ".join(METHODS), at_most="body json"),
     "browser": Action(_BROWSER, "url title", "do", only_in="test"),
-    "manual": Action({"prompt": filled}, "note", "prompt", only_in="test"),
+    "manual": Action({"prompt": nonempty}, "note", "prompt", only_in="test"),
     "agent": Action(
-        {"prompt": filled, "agent": text, "model": text, "effort": text, "tools": one_or_more(filled)},
+        {"prompt": nonempty, "agent": text, "model": text, "effort": text, "tools": one_or_more(nonempty)},
         "answer",
         "prompt",
         only_in="workflow",
         timeout=3600,
     ),
-    # A child has a timeout of its own.
-    "run_test": Action(
-        {"test": filled, "inputs": mapping_of(data)},
-        "verdict summary",
-        "test",
-        only_in="workflow",
-        timeout=None,
-    ),
-    "workflow": Action(
-        {"workflow": file_id, "inputs": mapping_of(data)},
-        "result",
-        "workflow",
-        only_in="workflow",
-        timeout=None,
-    ),
-    "notify": Action({"title": filled, "body": text}, "", "title", only_in="workflow"),
+    "run_test": Action({"test": nonempty, **_INPUTS}, "verdict summary", "test", **_CHILD),
+    "workflow": Action({"workflow": file_id, **_INPUTS}, "result", "workflow", **_CHILD),
+    "notify": Action({"title": nonempty, "body": text}, "", "title", only_in="workflow"),
 }

@@ -1,62 +1,69 @@
-"""Fitting the values that a user gives to the inputs that a file declares."""
+"""Checking the values that a user gives against the inputs that a file declares."""
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ys.errors import BadValue, Refused
+from ys.errors import BadValue, Refused, option_name
 from ys.steps.format.definition import MAX_VALUES, Definition, Input
 from ys.steps.format.variables import BOOLEANS, as_number, as_text, from_json
 from ys.text import did_you_mean, printable, quoted, shorten
 
 Show = Callable[[object], str]
-_FAULTS_NAMED = 10
+_PROBLEMS_SHOWN = 10
 
 
 def bind_inputs(
-    definition: Definition, given: Mapping[str, object], *, later: Collection[str] = (), show: Show = quoted
+    definition: Definition,
+    supplied: Mapping[str, object],
+    *,
+    later: Collection[str] = (),
+    show: Show = quoted,
 ) -> dict[str, Any]:
-    """A JSON value for every input. Each given one is as typed on a command line, or a JSON value.
+    """Return a JSON value for every input. Each supplied one is command-line text or a JSON value.
 
     The inputs in `later` will be given, but are not known yet. `show` words a value for an error.
     """
     what = f"the {definition.kind} {quoted(definition.id)}"
     if not definition.runnable:
-        raise Refused(f"The format of {what} is version {definition.version}. Running it takes a newer ys.")
+        raise Refused(
+            f"The format of {what} is version {definition.version}.", "Running it takes a newer ys."
+        )
     declared = [each.id for each in definition.inputs]
     hint = f" It has: {', '.join(declared)}." if declared else " It has no inputs."
     known = set(declared)
-    unknown = [id for id in [*given, *later] if id not in known]
-    faults = [
+    unknown = [id for id in [*supplied, *later] if id not in known]
+    problems = [
         f"{quoted(id)} is not an input of {what}.{did_you_mean(id, declared) or hint}"
-        for id in unknown[:_FAULTS_NAMED]
+        for id in unknown[:_PROBLEMS_SHOWN]
     ]
-    if rest := unknown[_FAULTS_NAMED:]:
-        faults.append(f"{len(rest):,} more of those given are not inputs either.")
+    if rest := unknown[_PROBLEMS_SHOWN:]:
+        problems.append(f"{len(rest):,} more of those given are not inputs either.")
     bound = {}
     for each in (each for each in definition.inputs if each.id not in later):
-        value = given.get(each.id)
+        value = supplied.get(each.id)
         if value is None or (value == "" and each.kind != "text" and "" not in each.options):
             value = each.default
         else:
             try:
-                value = fit(each, value, show)
+                value = coerce(each, value, show)
             except BadValue as error:
-                faults.append(f"The input {quoted(each.id)} of {what} does not fit: {error}")
+                problems.append(f"The input {quoted(each.id)} of {what} does not fit: {error}")
                 continue
         if each.required and value in (None, ""):
-            faults.append(f"The input {quoted(each.id)} of {what} is required. Give --input {each.id}=VALUE.")
+            fix = f"Give {option_name('inputs')} {each.id}=VALUE."
+            problems.append(f"The input {quoted(each.id)} of {what} is required. {fix}")
         bound[each.id] = "" if value is None and each.kind in ("text", "choice") else value
-    if faults:
-        raise Refused(" ".join(faults))
+    if problems:
+        raise Refused(" ".join(problems), option="inputs")
     return bound
 
 
-def fit(declared: Input, value: Any, show: Show = quoted) -> Any:
-    """The value as the input's kind has it. Raises BadValue."""
+def coerce(declared: Input, value: Any, show: Show = quoted) -> Any:
+    """Convert a value to the input's kind, or raise BadValue."""
     if declared.kind == "json":
-        return _fit_json(declared.schema, value, show)
+        return _coerce_json(declared.schema, value, show)
     text = as_text(value)
     if isinstance(value, list | dict):
         raise BadValue(f"{show(text)} is not a single value.")
@@ -64,7 +71,7 @@ def fit(declared: Input, value: Any, show: Show = quoted) -> Any:
         raise BadValue(f"{show(text)} holds a NUL character, which no program can be given.")
     if declared.kind == "number":
         if (number := as_number(text)) is None:
-            raise BadValue(f"{show(text)} is not a number. Write it like 3 or 2.5.")
+            raise BadValue(f"{show(text)} is not a number.", "Write it like 3 or 2.5.")
         return number
     if declared.kind == "boolean":
         if (truth := {**BOOLEANS, "1": True, "0": False}.get(text.strip().lower())) is None:
@@ -75,26 +82,26 @@ def fit(declared: Input, value: Any, show: Show = quoted) -> Any:
     return text
 
 
-def _fit_json(schema: Any, value: Any, show: Show) -> Any:
-    """Text is read as JSON where that fits, since a command line has no other way to give a list."""
-    readings = [value]
+def _coerce_json(schema: Any, value: Any, show: Show) -> Any:
+    """Read text as JSON where that fits, since a command line has no other way to give a list."""
+    candidates = [value]
     if isinstance(value, str):
         try:
-            readings.insert(0, from_json(value))
+            candidates.insert(0, from_json(value))
         except ValueError as error:
             wants_text = isinstance(schema, dict) and schema.get("type") == "string"
             if value.lstrip().startswith(("{", "[")) and not wants_text:
                 raise BadValue(f"{show(value)} is not JSON: {error}.") from None
-    faults = []
-    for reading in readings:
+    problems = []
+    for candidate in candidates:
         try:
-            json.dumps(reading, allow_nan=False)
+            json.dumps(candidate, allow_nan=False)
         except (ValueError, RecursionError) as error:
             raise BadValue(f"it is not JSON: {error}.") from None
-        if schema is None or not (fault := _breach(schema, reading, show)):
-            return reading
-        faults.append(fault)
-    raise BadValue(faults[0])
+        if schema is None or not (problem := _schema_violation(schema, candidate, show)):
+            return candidate
+        problems.append(problem)
+    raise BadValue(problems[0])
 
 
 def _validator(schema: Any) -> Any:
@@ -105,6 +112,7 @@ def _validator(schema: Any) -> Any:
 
 
 def check_schema(schema: Any) -> Any:
+    """Return a JSON Schema if it is valid, or raise BadValue."""
     from jsonschema import SchemaError
 
     try:
@@ -115,7 +123,7 @@ def check_schema(schema: Any) -> Any:
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    """A JSON value and every value within it."""
+    """Yield a JSON value and every value within it."""
     pending = [value]
     while pending:
         yield (part := pending.pop())
@@ -123,7 +131,7 @@ def _parts(value: Any) -> Iterator[Any]:
             pending += part.values() if isinstance(part, dict) else part
 
 
-def _breach(schema: Any, value: Any, show: Show) -> str | None:
+def _schema_violation(schema: Any, value: Any, show: Show) -> str | None:
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -132,7 +140,7 @@ def _breach(schema: Any, value: Any, show: Show) -> str | None:
         return f"it is over the limit of {MAX_VALUES:,} values that are checked against a schema."
     try:  # an empty registry fetches nothing
         errors = _validator(schema)(schema, registry=Registry()).iter_errors(value)
-        error = best_match(islice(errors, _FAULTS_NAMED))
+        error = best_match(islice(errors, _PROBLEMS_SHOWN))
     except Unresolvable as unresolved:
         return f"its schema refers to {quoted(unresolved.ref)}, which is not within the schema itself."
     except RecursionError:

@@ -1,4 +1,4 @@
-"""From a file's bytes to a Definition, or to all that is wrong with the file."""
+"""Parsing a file's bytes into a Definition, or into all that is wrong with the file."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from operator import or_
 from typing import Any
 
 from ys.errors import BadValue
-from ys.steps.format import grammar, shapes
+from ys.steps.format import grammar
 from ys.steps.format.definition import (
     FORMAT_VERSION,
     MAX_SCHEMA_VALUES,
@@ -20,9 +20,8 @@ from ys.steps.format.definition import (
     Step,
 )
 from ys.steps.format.document import Node, load
-from ys.steps.format.grammar import ACTIONS
-from ys.steps.format.inputs import check_schema, fit
-from ys.steps.format.shapes import Reading, Shape, advice, record
+from ys.steps.format.grammar import ACTIONS, Reader, Shape, record, suggestion
+from ys.steps.format.inputs import check_schema, coerce
 from ys.steps.format.variables import Variable, variables_in
 from ys.text import did_you_mean, quoted
 
@@ -31,64 +30,64 @@ _PHASES = {"test": ("setup", "steps", "teardown"), "workflow": ("steps", "on_fai
 _INPUT_KINDS = {"test": ("text", "choice"), "workflow": ("text", "choice", "number", "boolean", "json")}
 _HEAD = {
     "id": grammar.file_id,
-    "name": shapes.literal,
-    "description": shapes.literal,
-    "version": shapes.whole_number,
+    "name": grammar.literal,
+    "description": grammar.literal,
+    "version": grammar.whole_number,
 }
 _FLOW = {
-    "needs": shapes.one_or_more(shapes.literal),
+    "needs": grammar.one_or_more(grammar.literal),
     "if": grammar.condition,
     "for_each": grammar.for_each,
-    "max_items": shapes.whole_number,
+    "max_items": grammar.whole_number,
 }
 
 
 def parse_test(content: bytes, source: str) -> Definition:
-    """Raises Invalid, whose problems name the file as `source`."""
+    """Parse a smoke test, or raise Invalid, whose problems name the file as `source`."""
     return _parse("test", content, source)
 
 
 def parse_workflow(content: bytes, source: str, *, stored: bool = False) -> Definition:
-    """Raises Invalid, whose problems name the file as `source`."""
+    """Parse a workflow, or raise Invalid, whose problems name the file as `source`."""
     return _parse("workflow", content, source, stored)
 
 
 def _parse(kind: Kind, content: bytes, source: str, stored: bool = False) -> Definition:
-    reading = Reading(source, [], stored)
-    root = load(content, source, reading.problems, stored=stored)
-    definition: Definition = reading.read(lambda node, reading: _definition(kind, node, reading), root)
-    if reading.problems:
-        raise Invalid(source, reading.problems)
+    reader = Reader(source, [], stored)
+    root = load(content, source, reader.problems, stored=stored)
+    definition: Definition = reader.read(lambda node, reader: _definition(kind, node, reader), root)
+    if reader.problems:
+        raise Invalid(source, reader.problems)
     return definition
 
 
-def _definition(kind: Kind, root: Node, reading: Reading) -> Definition:
-    entries = shapes.entries(root, reading)
-    version = "version" in entries and reading.read(shapes.whole_number, entries["version"])
+def _definition(kind: Kind, root: Node, reader: Reader) -> Definition:
+    entries = grammar.entries(root, reader)
+    version = "version" in entries and reader.read(grammar.whole_number, entries["version"])
     if version and version > FORMAT_VERSION:
         head = replace(root, value={key: node for key, node in entries.items() if key in _HEAD})
-        return _named(kind, record(f"a {kind}", _HEAD, needs="id")(head, reading))
-    keys: dict[str, Shape] = {**_HEAD, "timeout": shapes.duration, "inputs": shapes.items}
-    keys |= dict.fromkeys(_PHASES[kind], shapes.items)
+        return _named(kind, record(f"a {kind}", _HEAD, needs="id")(head, reader))
+    keys: dict[str, Shape] = {**_HEAD, "timeout": grammar.duration, "inputs": grammar.items}
+    keys |= dict.fromkeys(_PHASES[kind], grammar.items)
     if kind == "workflow":
-        keys["result"] = shapes.mapping_of(shapes.data)
-    of_result = reading.apart()
+        keys["result"] = grammar.mapping_of(grammar.data)
+    of_result = reader.fork()
     values = record(f"a {kind}", keys, needs="id steps")(root, of_result)
     if values.get("steps") == []:
-        reading.note(root.keys["steps"], "steps is empty. Give at least one step.")
-    inputs = _inputs(kind, values.get("inputs") or [], reading)
-    placed: list[Placed] = []
+        reader.add_problem(root.keys["steps"], "steps is empty. Give at least one step.")
+    inputs = _inputs(kind, values.get("inputs") or [], reader)
+    parsed: list[_ParsedStep] = []
     taken: set[str] = set()
     for phase in _PHASES[kind]:
-        steps = [_step(kind, phase, node, taken, reading.apart()) for node in values.get(phase) or []]
-        placed += in_order_of_needs([step for step in steps if step], reading)
-    check_variables(kind, inputs, placed, of_result, reading)
+        steps = [_step(kind, phase, node, taken, reader.fork()) for node in values.get(phase) or []]
+        parsed += _in_order_of_needs([step for step in steps if step], reader)
+    _check_variables(kind, inputs, parsed, of_result, reader)
     return replace(
         _named(kind, values),
         timeout=values.get("timeout", TEST_TIMEOUT if kind == "test" else None),
         sets_timeout="timeout" in values,
         inputs=tuple(inputs),
-        steps=tuple(entry.step for entry in placed),
+        steps=tuple(entry.step for entry in parsed),
         result=values.get("result") or {},
     )
 
@@ -98,56 +97,54 @@ def _named(kind: Kind, values: dict[str, Any]) -> Definition:
     return Definition(kind, id, values.get("name") or id, values.get("description", ""), version)
 
 
-def _schema(node: Node, reading: Reading) -> Any:
-    reading.count("keys and values in schemas", node.count, MAX_SCHEMA_VALUES)
-    return check_schema(shapes.constant(node, reading))
+def _schema(node: Node, reader: Reader) -> Any:
+    reader.count("keys and values in schemas", node.count, MAX_SCHEMA_VALUES)
+    return check_schema(grammar.constant(node, reader))
 
 
-def _inputs(kind: Kind, nodes: list[Node], reading: Reading) -> list[Input]:
+def _inputs(kind: Kind, nodes: list[Node], reader: Reader) -> list[Input]:
     keys: dict[str, Shape] = {
         "id": grammar.name,
-        "kind": shapes.one_of("kind of input", *_INPUT_KINDS[kind]),
-        "label": shapes.literal,
-        "required": shapes.boolean,
-        "default": lambda node, reading: node,
-        "options": shapes.list_of(shapes.literal),
+        "kind": grammar.one_of("kind of input", *_INPUT_KINDS[kind]),
+        "label": grammar.literal,
+        "required": grammar.boolean,
+        "default": lambda node, reader: node,
+        "options": grammar.list_of(grammar.literal),
     }
     if kind == "workflow":
         keys["schema"] = _schema
     found: dict[str, Input] = {}
     for node in nodes:
-        values = reading.read(record("an input", keys, needs="id"), node) or {}
+        values = reader.read(record("an input", keys, needs="id"), node) or {}
         default, options = values.pop("default", None), values.pop("options", None) or []
-        each = Input(
-            **{"id": "", **values}, options=tuple(filter(lambda option: option is not None, options))
-        )
+        each = Input(**{"id": "", **values}, options=tuple(one for one in options if one is not None))
         if each.kind == "choice" and not options:
-            reading.note(node, "an input of kind choice needs options.")
+            reader.add_problem(node, "an input of kind choice needs options.")
         for key, owner in (("options", "choice"), ("schema", "json")):
             if key in node.keys and key in keys and each.kind not in (owner, None):
-                reading.note(node.keys[key], f"only an input of kind {owner} has {key}.")
+                reader.add_problem(node.keys[key], f"only an input of kind {owner} has {key}.")
         if default and not default.is_null:
-            shape = shapes.constant if each.kind == "json" else shapes.literal
+            shape = grammar.constant if each.kind == "json" else grammar.literal
             try:
-                each = replace(each, default=fit(each, shape(default, reading)))
+                each = replace(each, default=coerce(each, shape(default, reader)))
             except BadValue as error:
-                reading.note(default, f"the default does not fit: {error}")
+                reader.add_problem(default, f"the default does not fit: {error}")
         if each.id and found.setdefault(each.environment_name, each) is not each:
-            reading.note(
+            reader.add_problem(
                 node, f"two inputs would be {each.environment_name}. Give {quoted(each.id)} another id."
             )
     return list(found.values())
 
 
-def _step(kind: Kind, phase: str, node: Node, taken: set[str], reading: Reading) -> Placed | None:
-    entries = reading.read(shapes.entries, node)
+def _step(kind: Kind, phase: str, node: Node, taken: set[str], reader: Reader) -> _ParsedStep | None:
+    entries = reader.read(grammar.entries, node)
     if entries is None:
         return None
     allowed = [name for name, action in grammar.ACTIONS.items() if action.only_in in (None, kind)]
     keys: dict[str, Shape] = {
         "id": grammar.name,
-        "action": shapes.one_of(f"{kind} action", *allowed),
-        "timeout": shapes.duration,
+        "action": grammar.one_of(f"{kind} action", *allowed),
+        "timeout": grammar.duration,
         **(_FLOW if kind == "workflow" else {}),
     }
     name = entries["action"].value if "action" in entries else None
@@ -156,31 +153,30 @@ def _step(kind: Kind, phase: str, node: Node, taken: set[str], reading: Reading)
         what, needs = f"this {name} step", f"id {action.needs}"
         shape = record(what, {**keys, **action.keys}, needs=needs, one=action.one, at_most=action.at_most)
     else:  # without the action, a key can be faulted only if no action has it
-        anything = {key: shapes.constant for action in grammar.ACTIONS.values() for key in action.keys}
+        anything = {key: grammar.constant for action in grammar.ACTIONS.values() for key in action.keys}
         shape = record("this step", {**anything, **keys}, needs="id action")
-    settings = shape(node, reading)
+    settings = shape(node, reader)
     for key, partner in (("max_items", "for_each"), ("args", "program")):
-        if (
-            key in settings
-            and partner not in settings
-            and (key, name) not in [("args", "run"), ("args", "start")]
-        ):
-            reading.note(node.keys[key], f"{key} goes with {partner}.")
+        already_reported = key == "args" and name in ("run", "start")  # they need a program anyway
+        if key in settings and partner not in settings and not already_reported:
+            reader.add_problem(node.keys[key], f"{key} goes with {partner}.")
     over = settings.get("for_each")
     if isinstance(over, list) and len(over) > (limit := settings.get("max_items") or grammar.MAX_ITEMS):
-        reading.note(
+        reader.add_problem(
             node.keys["for_each"], f"{len(over)} items are over the limit of {limit}. Raise max_items."
         )
     if any(variable[0] == "item" for variable in variables_in(over)):
-        reading.note(entries["for_each"], "for_each cannot use the item that it gives.")
+        reader.add_problem(entries["for_each"], "for_each cannot use the item that it gives.")
     if not (id := settings.pop("id", None)):
         return None
     if id in taken:
-        reading.note(entries["id"], f"two steps are named {quoted(id)}. Give this one another id.")
+        reader.add_problem(entries["id"], f"two steps are named {quoted(id)}. Give this one another id.")
         return None
     taken.add(id)
     needed = tuple(dict.fromkeys(filter(lambda need: need is not None, settings.pop("needs", None) or [])))
-    return Placed(Step(id, settings.pop("action", None) or "", phase, needed, settings), node, reading.uses)
+    return _ParsedStep(
+        Step(id, settings.pop("action", None) or "", phase, needed, settings), node, reader.uses
+    )
 
 
 _FACTS = {"project": "name root", "workspace": "name branch path", "run": "id port dir"}
@@ -188,7 +184,7 @@ _WITH_PARTS = ("headers", "result")
 
 
 @dataclass
-class Placed:
+class _ParsedStep:
     """A step, with where it stands and the variables that it uses."""
 
     step: Step
@@ -196,10 +192,10 @@ class Placed:
     uses: list[tuple[Variable, Node]]
 
 
-def in_order_of_needs(placed: Sequence[Placed], reading: Reading) -> list[Placed]:
-    """The steps of one list, each after those it needs and otherwise as written."""
-    by_id = {entry.step.id: entry for entry in placed}
-    done: dict[str, Placed] = {}
+def _in_order_of_needs(parsed: Sequence[_ParsedStep], reader: Reader) -> list[_ParsedStep]:
+    """Sort the steps of one phase, each after those it needs and otherwise as written."""
+    by_id = {entry.step.id: entry for entry in parsed}
+    done: dict[str, _ParsedStep] = {}
     for first in by_id:
         path = {first: iter(by_id[first].step.needs)} if first not in done else {}
         while path:
@@ -209,24 +205,27 @@ def in_order_of_needs(placed: Sequence[Placed], reading: Reading) -> list[Placed
                 done[path.popitem()[0]] = entry
             elif need not in by_id:
                 message = f"no step under {entry.step.phase} is named {quoted(need)}."
-                reading.note(_naming(where, need), message + advice(need, by_id))
+                reader.add_problem(_node_of_need(where, need), message + suggestion(need, by_id))
             elif need in path:
                 cycle = [*list(path)[list(path).index(need) :], need]
-                reading.note(_naming(where, need), f"the needs form a cycle: {' -> '.join(cycle)}.")
+                reader.add_problem(
+                    _node_of_need(where, need), f"the needs form a cycle: {' -> '.join(cycle)}."
+                )
             elif need not in done:
                 path[need] = iter(by_id[need].step.needs)
     return list(done.values())
 
 
-def _naming(needs: Node, need: str) -> Node:
+def _node_of_need(needs: Node, need: str) -> Node:
     items = needs.value if isinstance(needs.value, list) else []
     return next((item for item in items if item.value == need), needs)
 
 
-def check_variables(
-    kind: Kind, inputs: Sequence[Input], placed: Sequence[Placed], result: Reading, reading: Reading
+def _check_variables(
+    kind: Kind, inputs: Sequence[Input], parsed: Sequence[_ParsedStep], result: Reader, reader: Reader
 ) -> None:
-    steps = {entry.step.id: entry.step for entry in placed}
+    """Record a problem for each variable that does not exist, or has no value yet where it is used."""
+    steps = {entry.step.id: entry.step for entry in parsed}
     known = {(root, name): False for root, names in _FACTS.items() for name in names.split()}
     known |= {("inputs", each.id): each.kind == "json" for each in inputs}
     if kind == "workflow":
@@ -234,20 +233,20 @@ def check_variables(
     # A set of steps is an integer with a bit for each, as a long chain of needs makes many large sets.
     bits = {id: 1 << number for number, id in enumerate(steps)}
     needed: dict[str, int] = {}
-    for entry in placed:
+    for entry in parsed:
         step = entry.step
         needed[step.id] = reduce(or_, (bits.get(need, 0) | needed.get(need, 0) for need in step.needs), 0)
         before = needed[step.id] if (kind, step.phase) == ("workflow", "steps") else bits[step.id] - 1
         for variable, node in entry.uses:
             has_run = bool(variable[1:] and before & bits.get(variable[1], 0))
-            if message := _fault(variable, known, steps, step, has_run, kind):
-                reading.note(node, message, ".".join(variable))
+            if message := _variable_problem(variable, known, steps, step, has_run, kind):
+                reader.add_problem(node, message, ".".join(variable))
     for variable, node in result.uses:
-        if message := _fault(variable, known, steps, None, True, kind):
-            reading.note(node, message, ".".join(variable))
+        if message := _variable_problem(variable, known, steps, None, True, kind):
+            reader.add_problem(node, message, ".".join(variable))
 
 
-def _fault(
+def _variable_problem(
     variable: Variable,
     known: Mapping[tuple[str, str], bool],
     steps: Mapping[str, Step],
@@ -255,7 +254,7 @@ def _fault(
     has_run: bool,
     kind: Kind,
 ) -> str | None:
-    """What is wrong with a variable. `known` says of each fixed name whether it has parts."""
+    """Say what is wrong with a variable. `known` says of each fixed name whether it has parts."""
     root, name = (*variable, "")[:2]
     dotted = ".".join(variable)
     unknown = f"unknown variable {quoted(dotted)}."
@@ -270,18 +269,18 @@ def _fault(
     if root != "steps":
         names = [".".join(each) for each in known]
         near = did_you_mean(dotted, [*names, f"env.{name}", ".".join(["steps", *variable[1:]])])
-        return unknown + (near or advice(dotted, names))
+        return unknown + (near or suggestion(dotted, names))
     if name not in steps:
-        return f"{unknown} No step is named {quoted(name)}.{advice(name, steps)}"
+        return f"{unknown} No step is named {quoted(name)}.{suggestion(name, steps)}"
     step = steps[name]
     if step.action not in ACTIONS:
         return None
-    fields = [*ACTIONS[step.action].leaves.split(), *(["outcome", "reason"] if kind == "workflow" else [])]
-    field = variable[2] if variable[2:] else ""
-    if field not in fields:
-        return unknown + advice(dotted, [f"steps.{name}.{each}" for each in fields])
-    if variable[3:] and field not in _WITH_PARTS and "for_each" not in step.settings:
-        return f"{unknown} steps.{name}.{field} has no parts."
+    outputs = [*ACTIONS[step.action].outputs.split(), *(["outcome", "reason"] if kind == "workflow" else [])]
+    output = variable[2] if variable[2:] else ""
+    if output not in outputs:
+        return unknown + suggestion(dotted, [f"steps.{name}.{each}" for each in outputs])
+    if variable[3:] and output not in _WITH_PARTS and "for_each" not in step.settings:
+        return f"{unknown} steps.{name}.{output} has no parts."
     if not has_run:
         is_graph = user and (kind, user.phase) == ("workflow", "steps")
         fix = f"Add {name} to this step's needs." if is_graph else "Only earlier steps can be used."

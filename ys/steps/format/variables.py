@@ -1,4 +1,7 @@
-"""JSON values, and how they turn into text and back."""
+"""JSON values as text, and templates: text with `{{ variables }}` in it.
+
+A template is split once, when its file is read. A value is only joined to the parts, and never expanded.
+"""
 
 import json
 import math
@@ -14,12 +17,12 @@ from ys.text import quoted
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-class Spelled(float):
+class WrittenFloat(float):
     """A number that keeps its spelling, so that 3.10 is still 3.10 where text is wanted."""
 
     text: str
 
-    def __new__(cls, text: str) -> "Spelled":
+    def __new__(cls, text: str) -> "WrittenFloat":
         number = super().__new__(cls, text)
         if not math.isfinite(number):
             raise ValueError(f"{text} is too large a number")
@@ -32,15 +35,16 @@ def _not_json(word: str) -> None:
 
 
 def from_json(text: str) -> Any:
-    """Raises ValueError."""
+    """Parse strict JSON, keeping the spelling of floats, or raise ValueError."""
     try:
-        return json.loads(text.removeprefix("\ufeff"), parse_float=Spelled, parse_constant=_not_json)
+        return json.loads(text.removeprefix("\ufeff"), parse_float=WrittenFloat, parse_constant=_not_json)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def as_text(value: Any) -> str:
-    if isinstance(value, Spelled):
+    """Write a JSON value as it stands in text: a string bare, and null as nothing."""
+    if isinstance(value, WrittenFloat):
         return value.text
     if isinstance(value, str):
         return value
@@ -48,6 +52,7 @@ def as_text(value: Any) -> str:
 
 
 def as_number(text: str) -> int | float | None:
+    """Parse a decimal number, or return None."""
     if re.fullmatch(r"[+-]?[0-9]{1,100}", text.strip()):
         return int(text)
     if re.fullmatch(r"[+-]?([0-9]{1,100}\.?|[0-9]{0,100}\.[0-9]{1,100})([eE][+-]?[0-9]{1,2})?", text.strip()):
@@ -56,7 +61,7 @@ def as_number(text: str) -> int | float | None:
 
 
 def reads_as(value: Any, text: str) -> bool:
-    """Whether a person who writes `text` means this value."""
+    """Say whether a person who writes `text` means this value."""
     if isinstance(value, bool):
         return BOOLEANS.get(text.lower()) is value
     if isinstance(value, int | float):
@@ -65,7 +70,7 @@ def reads_as(value: Any, text: str) -> bool:
 
 
 def descend(value: Any, path: Iterable[str]) -> Any:
-    """The part of a value that these keys and positions lead to. Raises LookupError."""
+    """Return the part of a value that these keys and positions lead to, or raise LookupError."""
     for key in path:
         if isinstance(value, dict):
             value = value[key]
@@ -86,20 +91,24 @@ _OPENING = re.compile(r"\\\{\{|\{\{(?:\s*([\w-]+(?:\.[\w-]+)*)\s*\}\})?", re.ASC
 
 @dataclass(frozen=True)
 class Template:
+    """Text, split into its literal parts and its variables."""
+
     source: str
     parts: tuple[str | Variable, ...]
     escape: Escape | None = None
 
     @classmethod
     def parse(cls, source: str, escape: Escape | None = None) -> "Template":
+        """Split text at its variables, or raise BadValue."""
         parts: list[str | Variable] = []
         position = 0
         for opening in _OPENING.finditer(source):
             if opening[0] == "{{":
                 shown = "".join(source[opening.start() :].partition("}}")[:2])
                 raise BadValue(
-                    f"{quoted(shown)} is not a variable. Write a dotted name such as {{{{ run.port }}}}, "
-                    "with no expression, or \\{{ for literal braces."
+                    f"{quoted(shown)} is not a variable.",
+                    "Write a dotted name such as {{ run.port }}, "
+                    "with no expression, or \\{{ for literal braces.",
                 )
             parts += [
                 source[position : opening.start()],
@@ -113,6 +122,7 @@ class Template:
         return [part for part in self.parts if isinstance(part, tuple)]
 
     def render(self, lookup: Lookup) -> Any:
+        """Fill in the variables."""
         text = ""
         for part in self.parts:
             if isinstance(part, str):
@@ -123,23 +133,29 @@ class Template:
         return text
 
 
-class Whole(Template):
+class LoneVariable(Template):
     """A lone variable where any JSON value may stand. Its value keeps its type."""
 
     def render(self, lookup: Lookup) -> Any:
         return lookup(self.variables[0])
 
 
-def render(value: Any, lookup: Lookup) -> Any:
-    """A copy of `value` with every Template in it filled in."""
+def map_templates(value: Any, change: Callable[[Template], Any]) -> Any:
+    """Copy a JSON value, with `change` applied to every Template in it."""
     if isinstance(value, Template):
-        return value.render(lookup)
+        return change(value)
     if isinstance(value, Mapping):
-        return {key: render(item, lookup) for key, item in value.items()}
-    return [render(item, lookup) for item in value] if isinstance(value, list) else value
+        return {key: map_templates(item, change) for key, item in value.items()}
+    return [map_templates(item, change) for item in value] if isinstance(value, list) else value
+
+
+def render(value: Any, lookup: Lookup) -> Any:
+    """Copy a JSON value, with the variables of every Template in it filled in."""
+    return map_templates(value, lambda template: template.render(lookup))
 
 
 def variables_in(value: Any) -> Iterator[Variable]:
+    """Yield the variables of every Template in a JSON value."""
     if isinstance(value, Template):
         yield from value.variables
     elif isinstance(value, Mapping | list):
@@ -148,7 +164,7 @@ def variables_in(value: Any) -> Iterator[Variable]:
 
 
 def in_url(value: str, before: str) -> str:
-    """A value that opens a URL is the address itself. Anywhere else it cannot add a query or a fragment."""
+    """Percent-encode a value so that it adds no query or fragment, unless it opens the URL."""
     if not before:
         return value
     if re.fullmatch(r"\w+://[^/?#]*", before):  # a host and port, or the path that follows them
@@ -157,4 +173,5 @@ def in_url(value: str, before: str) -> str:
 
 
 def in_pattern(value: str, before: str) -> str:
+    """Escape a value for a regular expression."""
     return re.escape(value)

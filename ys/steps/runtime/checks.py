@@ -1,7 +1,8 @@
-"""Every refusal that can be known before a run."""
+"""Checking before a run whether a definition and its children could start."""
 
 import sys
 from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
@@ -11,7 +12,7 @@ from ys.agents.task import AgentChoice
 from ys.errors import Refused
 from ys.steps.format.definition import Definition, Step
 from ys.steps.format.inputs import bind_inputs
-from ys.steps.format.variables import Variable, as_text, descend, render
+from ys.steps.format.variables import as_text, descend, render
 from ys.steps.runtime.host import CheckHost
 from ys.text import did_you_mean, quoted
 
@@ -20,18 +21,19 @@ _CHOICE_KEYS = ("agent", "model", "effort", "tools")
 
 def check(definition: Definition, inputs: Mapping[str, object], host: CheckHost) -> None:
     """Raise Refused unless the run could start."""
-    survey = _Survey(host)
-    survey.visit(definition, bind_inputs(definition, inputs), ())
-    if survey.uses_pull_request:  # last, as it is the slowest to answer
+    checker = _Checker(host)
+    checker.visit(definition, bind_inputs(definition, inputs), ())
+    if checker.uses_pull_request:  # last, as it is the slowest to answer
         host.pull_request()
 
 
 def agent_choice(settings: Mapping[str, Any]) -> AgentChoice:
+    """Read the agent and its options from an `agent` step's keys."""
     agent, model, effort = (settings.get(key) or None for key in ("agent", "model", "effort"))
     return AgentChoice(agent, model, effort, tuple(filter(None, settings.get("tools", ()))))
 
 
-class _Survey:
+class _Checker:
     """A walk through a definition and its children, with the inputs that are known so far."""
 
     def __init__(self, host: CheckHost) -> None:
@@ -49,19 +51,21 @@ class _Survey:
         if unset := sorted({name[1] for name in variables if name[0] == "env"} - secrets.keys()):
             names = ", ".join(f"env.{name}" for name in unset)
             raise Refused(
-                f"The {what} uses {names}, which the test environment lacks. "
-                f"Add it to the project's env_file in config.toml.{did_you_mean(unset[0], secrets)}"
+                f"The {what} uses {names}, which the test environment lacks.",
+                f"Add it to the project's env_file in config.toml.{did_you_mean(unset[0], secrets)}",
             )
         for step in definition.steps:
             try:
                 self.step(step, inputs, (*parents, definition.id))
             except Refused as refusal:
-                raise Refused(f"Step {quoted(step.id)} of the {what}: {refusal}") from None
+                raise Refused(
+                    f"Step {quoted(step.id)} of the {what}: {refusal.message}", refusal.fix
+                ) from None
 
     def step(self, step: Step, inputs: dict[str, Any], parents: tuple[str, ...]) -> None:
         settings, facts = step.settings, self.host.facts
         if step.action == "manual" and not facts.attended:
-            raise Refused("A manual step needs a person at a terminal. Run it there, or remove the step.")
+            raise Refused("A manual step needs a person at a terminal.", "Run it there, or remove the step.")
         if step.action == "browser":
             find_chromium(facts.environment, headed=settings.get("headed", False))
         elif step.action == "agent":
@@ -78,54 +82,45 @@ class _Survey:
             try:
                 test = self.host.test(id)
             except Refused as refusal:
-                raise Refused(f"The test {quoted(id)} cannot run. {refusal}") from None
+                raise Refused(f"The test {quoted(id)} cannot run. {refusal.message}", refusal.fix) from None
             self.child(test, step, inputs, parents)
 
     def child(self, child: Definition, step: Step, inputs: dict[str, Any], parents: tuple[str, ...]) -> None:
-        given = step.settings.get("inputs", {})
-        known = _known(given, inputs)
-        self.visit(child, bind_inputs(child, known, later=given.keys() - known.keys()), parents)
+        supplied = step.settings.get("inputs", {})
+        known = _known(supplied, inputs)
+        self.visit(child, bind_inputs(child, known, later=supplied.keys() - known.keys()), parents)
 
 
 def _known(values: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
-    """Those of the values that depend on nothing but these inputs."""
-
-    def lookup(variable: Variable) -> Any:
-        return descend({"inputs": inputs}, variable)
+    """Render those of the values that depend on nothing but these inputs."""
 
     known = {}
     for key, value in values.items():
         try:
-            known[key] = render(value, lookup)
+            known[key] = render(value, partial(descend, {"inputs": inputs}))
         except LookupError:
             continue
     return known
 
 
-_NAMES = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "google-chrome-stable",
-    "microsoft-edge",
-    "brave-browser",
-    *(
-        f"/Applications/{name}.app/Contents/MacOS/{name}"
-        for name in ("Chromium", "Google Chrome", "Microsoft Edge", "Brave Browser")
-    ),
+_MAC_APPS = ("Chromium", "Google Chrome", "Microsoft Edge", "Brave Browser")
+_BROWSERS = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
+    *("microsoft-edge", "brave-browser"),
+    *(f"/Applications/{name}.app/Contents/MacOS/{name}" for name in _MAC_APPS),
 )
 
 
 def find_chromium(environment: Mapping[str, str], *, headed: bool = False) -> str:
-    """The browser's program. Raises Refused where a browser step could not run."""
+    """Return the browser's program, or raise Refused if a browser step could not run."""
     if not find_spec("playwright"):
-        raise Refused("A browser step needs Playwright. Install ys with its `browser` extra.")
+        raise Refused("A browser step needs Playwright.", "Install ys with its `browser` extra.")
     if headed and sys.platform == "linux" and not environment.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-        raise Refused("A headed browser needs a display, and there is none. Remove `headed`.")
+        raise Refused("A headed browser needs a display, and there is none.", "Remove `headed`.")
     chosen = environment.get("YS_BROWSER")
-    for name in [chosen] if chosen else _NAMES:
+    for name in [chosen] if chosen else _BROWSERS:
         if found := which(name, path=environment.get("PATH")):
             return str(Path(found).absolute())
     if chosen:
-        raise Refused(f"YS_BROWSER names {quoted(chosen)}, which is not a program. Point it at a browser.")
-    raise Refused("No browser was found. Install Chromium or Chrome, or set YS_BROWSER to its program.")
+        raise Refused(f"YS_BROWSER names {quoted(chosen)}, which is not a program.", "Point it at a browser.")
+    raise Refused("No browser was found.", "Install Chromium or Chrome, or set YS_BROWSER to its program.")

@@ -1,4 +1,4 @@
-"""What steps print: masked and labelled for the log, and kept within bounds for later steps."""
+"""What an action works with: the whole run, the scope of one definition, and the step itself."""
 
 import asyncio
 import codecs
@@ -23,29 +23,36 @@ from ys.text import printable, shorten
 
 KEPT_BYTES = 4 * 1024 * 1024
 _LONGEST_LINE = 8192
+_EXCERPT = 200
+_PROGRESS_EVERY = 0.1
+
+Settings = dict[str, Any]
+"""A step's keys, with their variables filled in."""
 
 
-class Lines:
-    """One stream of output. It is held until a line is whole, so that no write can split a secret."""
+class LogStream:
+    """Masks and labels one stream for the log. It buffers whole lines, so no write can split a secret."""
 
     def __init__(self, label: str, masker: Masker, write: Callable[[bytes], None]) -> None:
         self._label, self._masker, self._write = f"{label} | ", masker, write
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        self._held = ""
+        self._pending = ""
 
     def feed(self, chunk: bytes) -> None:
-        whole, newline, self._held = (self._held + self._decoder.decode(chunk)).rpartition("\n")
+        """Log the lines that this chunk completes."""
+        whole, newline, self._pending = (self._pending + self._decoder.decode(chunk)).rpartition("\n")
         if newline:
             self._send(whole)
-        if (cut := len(self._held) - self._masker.longest) > _LONGEST_LINE:
-            cut = next((end for start, end in self._masker.spans(self._held) if start < cut < end), cut)
-            self._send(self._held[:cut])
-            self._held = self._held[cut:]
+        if (cut := len(self._pending) - self._masker.longest) > _LONGEST_LINE:
+            cut = next((end for start, end in self._masker.spans(self._pending) if start < cut < end), cut)
+            self._send(self._pending[:cut])
+            self._pending = self._pending[cut:]
 
     def close(self) -> None:
-        if rest := self._held + self._decoder.decode(b"", final=True):
+        """Log what is left."""
+        if rest := self._pending + self._decoder.decode(b"", final=True):
             self._send(rest)
-        self._held = ""
+        self._pending = ""
 
     def _send(self, text: str) -> None:
         labelled = self._label + self._masker.text(text).replace("\n", "\n" + self._label) + "\n"
@@ -60,37 +67,32 @@ class Capture:
         self.left_out = 0
 
     def feed(self, chunk: bytes) -> None:
+        """Add a chunk, dropping from the middle what is over the limit."""
         self._kept += chunk
         if (excess := len(self._kept) - KEPT_BYTES) > 0:
             del self._kept[KEPT_BYTES // 2 : KEPT_BYTES // 2 + excess]
             self.left_out += excess
 
     def text(self, encoding: str = "utf-8") -> str:
+        """Decode what was kept, with a line that marks the gap."""
         gap = f"\n[{self.left_out:,} bytes left out]\n".encode() if self.left_out else b""
         half = KEPT_BYTES // 2
         return (self._kept[:half] + gap + self._kept[half:]).decode(encoding, "replace")
 
     def trimmed(self) -> str:
-        """Without closing newlines, as a shell's `$(…)` gives it."""
+        """Return the text without closing newlines, as a shell's `$(…)` does."""
         return self.text().rstrip("\r\n")
-
-
-Settings = dict[str, Any]
-"""A step's keys, with their variables filled in."""
-
-_EXCERPT = 200
-_PROGRESS_EVERY = 0.1
 
 
 class StepFailed(Refused):
     """A step did not do what it should. `retry` says whether another attempt could go better."""
 
-    def __init__(self, reason: str, *, retry: bool = True) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, fix: str | None = None, *, retry: bool = True) -> None:
+        super().__init__(reason, fix)
         self.retry = retry
 
 
-class Remembered:
+class CachedHost:
     """A host that is asked each thing once, so that what was checked is what runs."""
 
     def __init__(self, host: RunHost) -> None:
@@ -104,10 +106,10 @@ class RunContext:
 
     def __init__(self, host: RunHost) -> None:
         self.host, self.facts = host, host.facts
-        self.known = Remembered(host)
+        self.cached_host = CachedHost(host)
         values = host.facts.test_environment.values()
         self.masker = Masker(values)
-        self.outgoing_masker = Masker([*values, *host.run.secrets])
+        self.outgoing_masker = Masker([*values, *host.run_facts.secrets])
         """For what may leave the machine."""
         # Values in a reason come through `show`. Masking its own words in full would hide an exit code.
         self._reason_masker = Masker(value for value in values if len(value) >= SHORT)
@@ -116,34 +118,38 @@ class RunContext:
         self._report: asyncio.TimerHandle | None = None
 
     def show(self, value: object) -> str:
-        """A value fit to stand in a reason: masked before it is cut, so that no part of a secret is left."""
+        """Quote a value for a reason. It is masked before it is cut, so that no part of a secret is left."""
         text = self.outgoing_masker.text(as_text(value))
         if len(text) > _EXCERPT:
             text = f"{text[: _EXCERPT // 2]}…{text[-_EXCERPT // 2 :]}"
         return printable(json.dumps(text, ensure_ascii=False) if isinstance(value, str) else text)
 
     def storable(self, reason: str) -> str:
+        """Mask a reason, and then make it one line of bounded length."""
         return shorten(printable(self._reason_masker.text(reason)), 2000)
 
     def note(self, note: str) -> None:
+        """Add to the run's `notes`."""
         self.notes.append(self.storable(note))
 
     def begin(self, record: StepRecord) -> None:
+        """Record and log that a step has started."""
         record.begin()
         self._changed(f"{record.label}: started ({record.action})")
 
     def end(self, record: StepRecord, status: StepStatus, reason: str | None = None) -> None:
+        """Record and log how a step ended."""
         record.end(status, reason and self.storable(reason))
         took = "" if record.duration is None else f" after {seconds(record.duration)}"
-        self._changed(
-            f"{record.label}: {status.replace('_', ' ')}{took}{f': {record.reason}' if reason else ''}"
-        )
+        why = f": {record.reason}" if reason else ""
+        self._changed(f"{record.label}: {status.replace('_', ' ')}{took}{why}")
 
     def _changed(self, line: str) -> None:
         self.host.write(f"{line}\n".encode())
         self._report = self._report or asyncio.get_running_loop().call_later(_PROGRESS_EVERY, self.report)
 
     def report(self) -> list[dict[str, Any]]:
+        """Give the host the records of the steps as JSON, and return them."""
         if self._report:
             self._report.cancel()
             self._report = None
@@ -159,7 +165,7 @@ class Scope:
     abort: Callable[[], object] = lambda: None
     """Stops the steps, though not the teardown."""
     health_checks: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
-    """Made once the steps are over."""
+    """Called once the steps are over."""
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
     """Unwound after the teardown."""
     programs: list[Any] = field(default_factory=list)
@@ -171,29 +177,33 @@ class Scope:
 
 @dataclass
 class StepContext:
-    shared: RunContext
+    """What an action is given beside its step's keys."""
+
+    run: RunContext
     scope: Scope
     record: StepRecord
     environment: dict[str, str]
     run_child: Callable[[Definition, dict[str, Any], "StepContext"], Awaitable[RunResult]]
     read: set[str]
-    """Those of the step's fields that the file reads."""
+    """Those of the step's outputs that the file reads."""
     under_timeout: bool
     """Whether a timeout that someone set covers the step: its own, its file's, a parent's or the job's."""
-    leaves: dict[str, Any] = field(default_factory=dict)
-    """The step's fields. One that goes on changing is a function."""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """The step's outputs. One that goes on changing is a function."""
     waiting_for: str = ""
     """What to blame if the step times out now."""
 
     @property
     def workspace(self) -> Path:
-        return self.shared.facts.workspace_path
+        return self.run.facts.workspace_path
 
     def show(self, value: object) -> str:
-        return self.shared.show(value)
+        """Quote a value for a reason, masked and shortened."""
+        return self.run.show(value)
 
-    def lines(self) -> Lines:
-        return Lines(self.record.label, self.shared.masker, self.shared.host.write)
+    def lines(self) -> LogStream:
+        """Open a stream to the run's log, labelled with this step."""
+        return LogStream(self.record.label, self.run.masker, self.run.host.write)
 
 
 def _free_port() -> int:
@@ -203,22 +213,24 @@ def _free_port() -> int:
 
 
 class Namespace:
+    """The values of one definition's variables, and the environment that gives them to programs."""
+
     def __init__(
-        self, definition: Definition, inputs: dict[str, Any], scratch: Path, shared: RunContext
+        self, definition: Definition, inputs: dict[str, Any], scratch: Path, run: RunContext
     ) -> None:
-        facts, port, used = shared.facts, _free_port(), definition.variables
+        facts, port, used = run.facts, _free_port(), definition.variables
         path = str(facts.workspace_path)
-        self._used_fields = {variable[1:3] for variable in used if variable[0] == "steps"}
+        self._used_outputs = {variable[1:3] for variable in used if variable[0] == "steps"}
         self.values: dict[str, Any] = {
             "project": {"name": facts.project_name, "root": str(facts.project_root)},
             "workspace": {"name": facts.workspace_name, "branch": facts.workspace_branch, "path": path},
-            "run": {"id": shared.host.run.id, "port": port, "dir": str(scratch)},
+            "run": {"id": run.host.run_facts.id, "port": port, "dir": str(scratch)},
             "inputs": inputs,
             "env": dict(facts.test_environment),
             "steps": {step.id: {} for step in definition.steps},
         }
         if any(variable[0] == "pr" for variable in used):
-            self.values["pr"] = vars(shared.known.pull_request())
+            self.values["pr"] = vars(run.cached_host.pull_request())
         self.environment = {
             **facts.environment,
             "YS_RUN_PORT": str(port),
@@ -228,21 +240,22 @@ class Namespace:
             **{f"YS_ENV_{name}": value for name, value in facts.test_environment.items()},
         }
 
-    def used(self, step: str, fields: dict[str, Any]) -> dict[str, Any]:
-        """Those of a step's fields that a variable names. Letting the others go bounds a run's memory."""
-        return {field: value for field, value in fields.items() if (step, field) in self._used_fields}
+    def used(self, step: str, outputs: dict[str, Any]) -> dict[str, Any]:
+        """Keep the outputs that a variable names. Dropping the others bounds a run's memory."""
+        return {name: value for name, value in outputs.items() if (step, name) in self._used_outputs}
 
-    def leave(self, step: str, fields: dict[str, Any]) -> None:
-        self.values["steps"][step] |= self.used(step, fields)
+    def store_outputs(self, step: str, outputs: dict[str, Any]) -> None:
+        """Make a step's outputs available to later steps."""
+        self.values["steps"][step] |= self.used(step, outputs)
 
     def lookup(self, item: dict[str, Any] | None = None, *, lenient: bool = False) -> Lookup:
-        """A variable with no value, such as a skipped step's, fails the step. If `lenient`, it is null."""
+        """Make a lookup. A variable with no value fails the step or, if `lenient`, is null."""
 
         def value_of(variable: Variable) -> Any:
             is_header = variable[0] == "steps" and variable[2] == "headers"
             path = (*variable[:3], *map(str.lower, variable[3:])) if is_header else variable
             try:
-                return settled(descend({**self.values, **(item or {})}, path))
+                return current_value(descend({**self.values, **(item or {})}, path))
             except LookupError:
                 if lenient:
                     return None
@@ -251,5 +264,6 @@ class Namespace:
         return value_of
 
 
-def settled(value: Any) -> Any:
+def current_value(value: Any) -> Any:
+    """Return an output's value. One that goes on changing is stored as a function."""
     return value() if callable(value) else value

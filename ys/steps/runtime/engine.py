@@ -12,7 +12,7 @@ import os
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import Future, wait
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -29,31 +29,35 @@ from ys.steps.format.grammar import ACTIONS, MAX_ITEMS
 from ys.steps.format.inputs import bind_inputs
 from ys.steps.format.variables import Variable, as_text, from_json, reads_as, render, variables_in
 from ys.steps.runtime.checks import check
-from ys.steps.runtime.context import Namespace, RunContext, Scope, StepContext, StepFailed, settled
+from ys.steps.runtime.context import Namespace, RunContext, Scope, StepContext, StepFailed, current_value
 from ys.steps.runtime.host import RunHost
 from ys.steps.runtime.records import StepRecord, StepStatus, seconds
-from ys.steps.runtime.tasks import let_interrupt_land, started, undisturbed
+from ys.steps.runtime.tasks import allow_interrupt, start_thread, uninterrupted
 from ys.text import plural
 
 MAX_RESULT_BYTES = 64 * 1024
+MAX_PARALLEL_STEPS = 64
+"""More programs than this would use up the open files that macOS allows."""
+_FAILURES_SHOWN = 5
+
+StepEnd = tuple[StepStatus, str | None]
 
 
-def run(definition: Definition, inputs: Mapping[str, object], host: RunHost) -> RunResult:
+def run_definition(definition: Definition, inputs: Mapping[str, object], host: RunHost) -> RunResult:
     """Make every check, then run the steps. The details are `steps`, `result` and `notes`.
 
-    A refusal is the outcome `refused`. A KeyboardInterrupt stops the steps, waits for the teardown and gives
+    A refusal has the status `refused`. A KeyboardInterrupt stops the steps, waits for the teardown and gives
     a failure that is not to be retried.
     """
-    shared = RunContext(host)
+    run = RunContext(host)
     try:
-        check(definition, inputs, shared.known)
+        check(definition, inputs, run.cached_host)
     except Refused as refusal:
-        return RunResult(
-            Status.REFUSED, shared.storable(str(refusal)), details={"steps": [], "result": None, "notes": []}
-        )
-    execution = Execution(definition, bind_inputs(definition, inputs), shared)
+        details: dict[str, Any] = {"steps": [], "result": None, "notes": []}
+        return RunResult(Status.REFUSED, run.storable(str(refusal)), details=details)
+    execution = Execution(definition, bind_inputs(definition, inputs), run)
     interrupt: Future[None] = Future()
-    ended = started(lambda: asyncio.run(_supervise(execution, interrupt)))
+    ended = start_thread(lambda: asyncio.run(_supervise(execution, interrupt)))
     while not ended.done():
         try:
             wait([ended], timeout=0.05)  # a signal that reaches another thread does not end this wait
@@ -63,64 +67,57 @@ def run(definition: Definition, inputs: Mapping[str, object], host: RunHost) -> 
 
 
 async def _supervise(execution: Execution, interrupt: Future[None]) -> RunResult:
-    shared, task = execution.shared, asyncio.create_task(execution.execute())
+    run, task = execution.run, asyncio.create_task(execution.execute())
     asyncio.wrap_future(interrupt).add_done_callback(lambda _: task.cancel())
     await asyncio.wait([task])
-    outcome = RunResult(Status.FAILED, "interrupted") if task.cancelled() else task.result()
-    result = _storable(outcome.details.get("result") or None, shared)
-    return outcome._replace(details={"steps": shared.report(), "result": result, "notes": shared.notes})
+    result = RunResult(Status.FAILED, "interrupted") if task.cancelled() else task.result()
+    value = _storable(result.details.get("result") or None, run)
+    return result._replace(details={"steps": run.report(), "result": value, "notes": run.notes})
 
 
-def _storable(result: Any, shared: RunContext) -> Any:
-    text = json.dumps(shared.masker.value(result), ensure_ascii=False).encode(errors="replace")
+def _storable(result: Any, run: RunContext) -> Any:
+    text = json.dumps(run.masker.value(result), ensure_ascii=False).encode(errors="replace")
     if len(text) <= MAX_RESULT_BYTES:
         return json.loads(text)
-    shared.note(f"The result is left out: its {len(text):,} bytes are over the limit of 64 KiB.")
+    run.note(f"The result is left out: its {len(text):,} bytes are over the limit of 64 KiB.")
     return None
 
 
-MAX_SIDE_BY_SIDE = 64
-"""More programs than this would use up the open files that macOS allows."""
-_FAILURES_NAMED = 5
-
-
 class Execution:
+    """One definition, from its first step to the end of its teardown, which nothing interrupts."""
+
     def __init__(
         self,
         definition: Definition,
         inputs: dict[str, Any],
-        shared: RunContext,
+        run: RunContext,
         parent: StepContext | None = None,
     ) -> None:
-        self.definition, self.shared = definition, shared
-        scratch = shared.host.run.scratch
+        self.definition, self.run = definition, run
+        scratch = run.host.run_facts.scratch
         scratch.mkdir(parents=True, exist_ok=True)
         if parent:
             scratch = Path(tempfile.mkdtemp(prefix=f"{definition.id}-", dir=scratch))
-        self.scope, self.names = Scope(), Namespace(definition, inputs, scratch, shared)
-        covered = parent.under_timeout if parent else shared.host.run.has_timeout
+        self.scope, self.namespace = Scope(), Namespace(definition, inputs, scratch, run)
+        covered = parent.under_timeout if parent else run.host.run_facts.has_timeout
         self.limit = definition.timeout if definition.sets_timeout or not covered else None
-        applies = {
-            "setup": covered or definition.sets_timeout,
-            "steps": covered or definition.sets_timeout,
-            "on_failure": covered,
-            "teardown": shared.host.run.has_timeout,  # no parent can interrupt it
-        }
-        timed = {phase for phase in applies if applies[phase]}
+        timed = {"setup", "steps"} if covered or definition.sets_timeout else set()
+        timed |= {"on_failure"} if covered else set()
+        timed |= {"teardown"} if run.host.run_facts.has_timeout else set()  # no parent can interrupt it
         # A verdict that a child only hands up in its result is lost unless the parent reads that.
-        read = definition.fields_read(with_result=not parent or "result" in parent.read)
-        self.stepper = Stepper(shared, self.scope, self.names, self._run_child, read, timed)
+        read = definition.outputs_read(with_result=not parent or "result" in parent.read)
+        self.step_runner = StepRunner(run, self.scope, self.namespace, self._run_child, read, timed)
         above = f"{parent.record.label}/" if parent else ""
         self.records = {s.id: StepRecord(s.id, s.action, s.phase, above + s.id) for s in definition.steps}
-        (parent.record.steps if parent else shared.records).extend(self.records.values())
+        (parent.record.steps if parent else run.records).extend(self.records.values())
         self.timeout_reason: str | None = None
 
     async def _run_child(self, child: Definition, inputs: dict[str, Any], parent: StepContext) -> RunResult:
-        return await Execution(child, inputs, self.shared, parent).execute()
+        return await Execution(child, inputs, self.run, parent).execute()
 
     async def execute(self) -> RunResult:
-        """The outcome's only detail is `result`, not yet masked."""
-        async with own_turn(self.definition, self.shared.host):
+        """Run the definition under its workspace lock. The only detail is `result`, not yet masked."""
+        async with _workspace_lock(self.definition, self.run.host):
             return await self._execute()
 
     async def _execute(self) -> RunResult:
@@ -128,54 +125,46 @@ class Execution:
         try:
             await self._steps()
             if reason := self._reason():
-                self.names.values["run"]["reason"] = reason
+                self.namespace.values["run"]["reason"] = reason
                 if handlers := self.definition.phase("on_failure"):
-                    await let_interrupt_land()
-                    await self._in_turn(handlers)
+                    await allow_interrupt()
+                    await self._in_order(handlers)
         finally:
-            await undisturbed(self._tidy())
-        details = {"result": render(self.definition.result, self.names.lookup(lenient=True))}
+            await uninterrupted(self._tear_down())
+        details = {"result": render(self.definition.result, self.namespace.lookup(lenient=True))}
         if not (reason := self._reason()):
             return RunResult(Status.SUCCEEDED, details=details)
-        return RunResult(
-            Status.TIMED_OUT if self.timeout_reason else Status.FAILED,
-            reason,
-            self.stepper.retry,
-            details=details,
-        )
+        status = Status.TIMED_OUT if self.timeout_reason else Status.FAILED
+        return RunResult(status, reason, self.step_runner.retry, details=details)
 
     async def _steps(self) -> None:
         is_test, limit = self.definition.kind == "test", self.limit
         steps = self.definition.phase("setup", "steps")
         try:
             async with asyncio.timeout(limit), asyncio.TaskGroup() as group:
-                work = self._until_failure(steps) if is_test else self._side_by_side(steps)
+                work = self._in_order(steps, until_failure=True) if is_test else self._in_parallel(steps)
                 self.scope.abort = group.create_task(work).cancel
         except TimeoutError:
-            cut = ", ".join(id for id, record in self.records.items() if record.status == "interrupted")
+            cut = ", ".join(id for id, each in self.records.items() if each.status == StepStatus.INTERRUPTED)
             self.timeout_reason = f"its {seconds(limit or 0)} ran out" + (f" in step {cut}" if cut else "")
         for health_check in self.scope.health_checks:
             await health_check()
         self._skip_rest(steps, "the run had failed")
 
-    async def _until_failure(self, steps: list[Step]) -> None:
+    async def _in_order(self, steps: list[Step], *, until_failure: bool = False) -> None:
         for step in steps:
             await self._step(step)
-            if self.records[step.id].failed:
+            if until_failure and self.records[step.id].failed:
                 break
 
-    async def _in_turn(self, steps: list[Step]) -> None:
-        for step in steps:
-            await self._step(step)
-
-    async def _side_by_side(self, steps: list[Step]) -> None:
-        room = asyncio.Semaphore(MAX_SIDE_BY_SIDE)
+    async def _in_parallel(self, steps: list[Step]) -> None:
+        slots = asyncio.Semaphore(MAX_PARALLEL_STEPS)
         tasks: dict[str, asyncio.Task[None]] = {}
 
         async def when_ready(step: Step) -> None:
             if step.needs:
                 await asyncio.wait([tasks[need] for need in step.needs])
-            async with room:
+            async with slots:
                 await self._step(step)
 
         async with asyncio.TaskGroup() as group:
@@ -184,81 +173,79 @@ class Execution:
 
     async def _step(self, step: Step) -> None:
         record = self.records[step.id]
-        if lacking := next((need for need in step.needs if self.records[need].status != "succeeded"), None):
-            self.shared.end(record, "skipped", f"it needs {lacking}, which did not succeed")
+        if unmet := [need for need in step.needs if self.records[need].status != StepStatus.SUCCEEDED]:
+            self.run.end(record, StepStatus.SKIPPED, f"it needs {unmet[0]}, which did not succeed")
         else:
-            await self.stepper.step(step, record)
-        self._leave_outcome(record)
+            await self.step_runner.step(step, record)
+        self._store_outcome(record)
 
-    def _leave_outcome(self, record: StepRecord) -> None:
-        self.names.leave(record.id, {"outcome": record.status, "reason": record.reason or ""})
+    def _store_outcome(self, record: StepRecord) -> None:
+        self.namespace.store_outputs(record.id, {"outcome": record.status, "reason": record.reason or ""})
 
     def _skip_rest(self, steps: list[Step], reason: str) -> None:
         for record in (self.records[step.id] for step in steps):
-            if record.status == "pending":
-                self.shared.end(record, "skipped", reason)
-            self._leave_outcome(record)
+            if record.status == StepStatus.PENDING:
+                self.run.end(record, StepStatus.SKIPPED, reason)
+            self._store_outcome(record)
 
-    async def _tidy(self) -> None:
+    async def _tear_down(self) -> None:
         async with self.scope.closing:
             self._skip_rest(self.definition.phase("setup", "steps"), "the run was interrupted")
-            await self._in_turn(self.definition.phase("teardown"))
+            await self._in_order(self.definition.phase("teardown"))
         for record in self.records.values():
-            if record.status == "pending":  # on_failure, which goes unmentioned in the output
-                record.end("skipped", "on_failure was not called for")
+            if record.status == StepStatus.PENDING:  # on_failure, which goes unmentioned in the output
+                record.end(StepStatus.SKIPPED, "on_failure was not called for")
 
     def _reason(self) -> str | None:
         failed = [record for record in self.records.values() if record.failed]
         reasons = [self.timeout_reason] if self.timeout_reason else []
-        reasons += [f"step {record.id}: {record.reason}" for record in failed[:_FAILURES_NAMED]]
-        if rest := failed[_FAILURES_NAMED:]:
+        reasons += [f"step {record.id}: {record.reason}" for record in failed[:_FAILURES_SHOWN]]
+        if rest := failed[_FAILURES_SHOWN:]:
             reasons.append(f"and {plural(len(rest), 'more step')}")
         return "; ".join(reasons) or None
 
 
-Ending = tuple[StepStatus, str | None]
-
-
 @dataclass
-class Stepper:
-    shared: RunContext
+class StepRunner:
+    """Runs single steps of a definition: their conditions, items, timeouts and records."""
+
+    run: RunContext
     scope: Scope
-    names: Namespace
+    namespace: Namespace
     run_child: Callable[[Definition, dict[str, Any], StepContext], Awaitable[RunResult]]
-    fields_read: set[Variable]
+    outputs_read: set[Variable]
     phases_under_timeout: set[str]
     retry: bool = True
     """Whether every failure so far could go better another time."""
 
     async def step(self, step: Step, record: StepRecord) -> None:
-        fields: dict[str, Any] = {}
-        work = (
-            self._each(step, record, fields)
-            if "for_each" in step.settings
-            else self._once(step, record, {}, fields)
-        )
+        """Run a step, record how it ended and store its outputs."""
+        outputs: dict[str, Any] = {}
         try:
-            await self._recorded(record, work)
+            if "for_each" in step.settings:
+                await self._recorded(record, self._each(step, record, outputs))
+            else:
+                await self._recorded(record, self._once(step, record, {}, outputs))
         finally:
-            self.names.leave(step.id, fields)
+            self.namespace.store_outputs(step.id, outputs)
 
-    async def _recorded(self, record: StepRecord, work: Awaitable[Ending]) -> None:
+    async def _recorded(self, record: StepRecord, work: Awaitable[StepEnd]) -> None:
         try:
-            self.shared.end(record, *await work)
+            self.run.end(record, *await work)
         except asyncio.CancelledError:
-            self.shared.end(record, "interrupted")
+            self.run.end(record, StepStatus.INTERRUPTED)
             raise
         except Refused as refusal:
             self.retry &= isinstance(refusal, StepFailed) and refusal.retry
-            self.shared.end(record, "failed", str(refusal))
+            self.run.end(record, StepStatus.FAILED, str(refusal))
         except Exception as error:  # whatever went wrong, the teardown and the other steps must go on
-            self.shared.end(record, "failed", f"{type(error).__name__}: {self.shared.show(str(error))}")
+            self.run.end(record, StepStatus.FAILED, f"{type(error).__name__}: {self.run.show(str(error))}")
 
     def _unmet(self, step: Step, item: dict[str, Any]) -> str | None:
-        """Why the step's condition does not hold."""
-        if not (condition := render(step.settings.get("if"), self.names.lookup(item, lenient=True))):
+        """Say why the step's condition is not met, if it is not."""
+        if not (condition := render(step.settings.get("if"), self.namespace.lookup(item, lenient=True))):
             return None
-        value, show = condition["value"], self.shared.show
+        value, show = condition["value"], self.run.show
         if "equals" in condition and not reads_as(value, condition["equals"]):
             return f"its condition is not met: {show(as_text(value))} is not {show(condition['equals'])}"
         if "not_equals" in condition and reads_as(value, condition["not_equals"]):
@@ -266,23 +253,23 @@ class Stepper:
         return None
 
     async def _once(
-        self, step: Step, record: StepRecord, item: dict[str, Any], fields: dict[str, Any]
-    ) -> Ending:
+        self, step: Step, record: StepRecord, item: dict[str, Any], outputs: dict[str, Any]
+    ) -> StepEnd:
         if unmet := self._unmet(step, item):
-            return "skipped", unmet
-        self.shared.begin(record)
+            return StepStatus.SKIPPED, unmet
+        self.run.begin(record)
         own = {key: value for key, value in step.settings.items() if key not in ("if", "for_each")}
-        settings = render(own, self.names.lookup(item, lenient=step.action == "notify"))
-        environment = self.names.environment | ({"YS_ITEM": as_text(item["item"])} if item else {})
+        settings = render(own, self.namespace.lookup(item, lenient=step.action == "notify"))
+        environment = self.namespace.environment | ({"YS_ITEM": as_text(item["item"])} if item else {})
         action = ACTIONS[step.action]
-        read = {field for field in action.leaves.split() if (step.id, field) in self.fields_read}
+        read = {name for name in action.outputs.split() if (step.id, name) in self.outputs_read}
         covered = "timeout" in settings or step.phase in self.phases_under_timeout
         context = StepContext(
-            self.shared, self.scope, record, environment, self.run_child, read, covered, fields
+            self.run, self.scope, record, environment, self.run_child, read, covered, outputs
         )
         default = None if covered and step.action in ("run", "shell") else action.timeout
         limit = settings.get("timeout", default)
-        async with agent_turn(record.label, self.shared.host) if step.action == "agent" else nullcontext():
+        async with _agent_slot(record.label, self.run.host) if step.action == "agent" else nullcontext():
             try:
                 async with asyncio.timeout(limit) as deadline:
                     await perform(step.action, settings, context)
@@ -290,52 +277,49 @@ class Stepper:
                 if not deadline.expired():
                     raise
                 waiting = f" waiting for {context.waiting_for}" if context.waiting_for else ""
-                return "timed_out", f"its {seconds(limit)} ran out{waiting}"
-        return "succeeded", None
+                return StepStatus.TIMED_OUT, f"its {seconds(limit)} ran out{waiting}"
+        return StepStatus.SUCCEEDED, None
 
-    async def _each(self, step: Step, record: StepRecord, fields: dict[str, Any]) -> Ending:
-        """The items take turns, up to the first that fails. Each field is the list of the items' values."""
-        asks_of_item = any(variable[0] == "item" for variable in variables_in(step.settings.get("if")))
-        if not asks_of_item and (unmet := self._unmet(step, {})):
-            return "skipped", unmet
-        self.shared.begin(record)
+    async def _each(self, step: Step, record: StepRecord, outputs: dict[str, Any]) -> StepEnd:
+        """Run the step for each item, up to the first failure. Each output is the list of their values."""
+        depends_on_item = any(variable[0] == "item" for variable in variables_in(step.settings.get("if")))
+        if not depends_on_item and (unmet := self._unmet(step, {})):
+            return StepStatus.SKIPPED, unmet
+        self.run.begin(record)
         items = self._items(step)
-        fields |= self.names.used(step.id, {field: [] for field in ACTIONS[step.action].leaves.split()})
+        outputs |= self.namespace.used(step.id, {name: [] for name in ACTIONS[step.action].outputs.split()})
         for index, item in enumerate(items):
-            turn = StepRecord(f"{step.id}[{index}]", step.action, step.phase, f"{record.label}[{index}]")
-            turn.facts["item"] = shown = self.shared.show(item)
-            record.steps.append(turn)
-            left: dict[str, Any] = {}
-            await self._recorded(turn, self._once(step, turn, {"item": item}, left))
-            for field, values in fields.items():
-                values.append(settled(left.get(field)))
-            if turn.failed:
-                return turn.status, f"for the item {shown}: {turn.reason}"
-        return "succeeded", None
+            part = StepRecord(f"{step.id}[{index}]", step.action, step.phase, f"{record.label}[{index}]")
+            part.facts["item"] = shown = self.run.show(item)
+            record.steps.append(part)
+            part_outputs: dict[str, Any] = {}
+            await self._recorded(part, self._once(step, part, {"item": item}, part_outputs))
+            for name, values in outputs.items():
+                values.append(current_value(part_outputs.get(name)))
+            if part.failed:
+                return part.status, f"for the item {shown}: {part.reason}"
+        return StepStatus.SUCCEEDED, None
 
     def _items(self, step: Step) -> list[Any]:
-        given = items = render(step.settings["for_each"], self.names.lookup())
-        if isinstance(given, str):
-            try:
-                items = from_json(given)
-            except ValueError:
-                items = None
+        value = items = render(step.settings["for_each"], self.namespace.lookup())
+        if isinstance(value, str):
+            with suppress(ValueError):
+                items = from_json(value)
         if not isinstance(items, list):
-            raise StepFailed(
-                f"for_each needs a list, or JSON text of one, and got {self.shared.show(as_text(given))}"
-            )
+            got = self.run.show(as_text(value))
+            raise StepFailed(f"for_each needs a list, or JSON text of one, and got {got}")
         if len(items) > (limit := step.settings.get("max_items", MAX_ITEMS)):
-            raise StepFailed(
-                f"{len(items)} items are over the limit of {limit}. Raise max_items.", retry=False
-            )
+            problem = f"{len(items)} items are over the limit of {limit}."
+            raise StepFailed(problem, "Raise max_items.", retry=False)
         return items
 
 
 @asynccontextmanager
-async def own_turn(definition: Definition, host: RunHost) -> AsyncIterator[None]:
+async def _workspace_lock(definition: Definition, host: RunHost) -> AsyncIterator[None]:
     """Allow one run of a test or workflow in a workspace at a time, also where it is a step of another."""
     what = f"{definition.kind} {definition.id}"
-    path = host.run.locks / sha256(os.fsencode(f"{what} in {host.facts.workspace_path}")).hexdigest()[:32]
+    name = sha256(os.fsencode(f"{what} in {host.facts.workspace_path}")).hexdigest()[:32]
+    path = host.run_facts.locks / name
     if not (lock := try_lock(path)):
         host.write(f"Waiting for another run of the {what} in this workspace to end.\n".encode())
         while not (lock := try_lock(path)):
@@ -345,8 +329,8 @@ async def own_turn(definition: Definition, host: RunHost) -> AsyncIterator[None]
 
 
 @asynccontextmanager
-async def agent_turn(label: str, host: RunHost) -> AsyncIterator[None]:
-    """Wait for one of the `max_agents` places, and hold it."""
+async def _agent_slot(label: str, host: RunHost) -> AsyncIterator[None]:
+    """Wait for one of the `max_agents` slots, and keep it for the block."""
     with host.agent_slot() as slot:
         if not slot.take():
             host.write(f"{label}: {slot.waiting}\n".encode())

@@ -13,7 +13,9 @@ from ys.steps.format.definition import Definition
 
 
 @dataclass(frozen=True)
-class Facts:
+class WorkspaceFacts:
+    """Where steps run and with what variables, as known before there is a run."""
+
     project_name: str
     project_root: Path
     workspace_name: str
@@ -29,21 +31,25 @@ class Facts:
 
 @dataclass(frozen=True)
 class RunFacts:
+    """One run's id, folders and secrets."""
+
     id: str
     scratch: Path
     """`run.dir`. The engine makes it; the caller removes it."""
-    artefacts: Path
+    screenshots: Path
     """Where screenshots are kept. Made when the first is taken."""
     locks: Path
-    """Where the runs that may meet in a workspace take turns."""
+    """The folder of the locks that keep two runs of one definition apart in a workspace."""
     has_timeout: bool = False
-    """Whether the job has a --timeout, which its runner enforces."""
+    """Whether the job has a --timeout, which its keeper enforces."""
     secrets: tuple[str, ...] = ()
     """The values of the job's --env-file, which are masked in reasons and notifications."""
 
 
 @dataclass(frozen=True)
 class PullRequest:
+    """The values of the `pr.*` variables."""
+
     number: int
     url: str
     title: str
@@ -51,51 +57,55 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class Answer:
+    """A person's reply to a manual step."""
+
     passed: bool
     note: str = ""
 
 
 class CheckHost(Protocol):
-    """Enough for `check`. Each method raises Refused where it cannot give what is asked."""
+    """What `check` needs. Each method raises Refused where it cannot give what is asked."""
 
     @property
-    def facts(self) -> Facts: ...
+    def facts(self) -> WorkspaceFacts: ...
 
     def test(self, id: str) -> Definition:
-        """The approved content of a test. Unless the run is attended, this never waits for approval."""
+        """Return a test's approved content. Unless the run is attended, this never waits for approval."""
 
     def workflow(self, id: str) -> Definition:
-        """A child workflow, at its pinned version if it has one."""
+        """Return a child workflow, at its pinned version if it has one."""
 
     def pull_request(self) -> PullRequest:
-        """The open pull request of the workspace's branch. Asked only if a `pr.*` variable is used."""
+        """Return the open pull request of the workspace's branch. Asked only if `pr.*` is used."""
 
-    def check_agent(self, choice: AgentChoice) -> None: ...
+    def check_agent(self, choice: AgentChoice) -> None:
+        """Raise Refused unless the agent is installed and can enforce these options."""
 
 
 class RunHost(CheckHost, Protocol):
-    """Enough for `run`. No method is called on the main thread once the steps have begun.
+    """What a run needs. No method is called on the main thread once the steps have begun.
 
     `write` and `progress` are called from one thread, should be quick and must not raise. The others may
-    block, and several may be going at once. A Refused from one of them fails its step.
+    block, and several may run at once. A Refused from one of them fails its step.
     """
 
     @property
-    def run(self) -> RunFacts: ...
+    def run_facts(self) -> RunFacts: ...
 
     def write(self, output: bytes) -> None:
-        """Whole lines of the run's output, already masked."""
+        """Add whole lines, already masked, to the run's output."""
 
     def progress(self, steps: list[dict[str, Any]]) -> None:
-        """The `steps` details as they stand, at most ten times a second and once at the end."""
+        """Publish the `steps` details. Called at most ten times a second, and once at the end."""
 
     def ask(self, prompt: str, stop: threading.Event) -> Answer:
         """Put a manual step to the person. Give up once `stop` is set."""
 
-    def notify(self, title: str, body: str) -> None: ...
+    def notify(self, title: str, body: str) -> None:
+        """Send a notification, already masked, to the job's channels."""
 
     def agent_slot(self) -> AgentSlot:
-        """Make a new claim to a place among the agents."""
+        """Make a new claim to one of the `max_agents` slots."""
 
     def agent(
         self, choice: AgentChoice, prompt: str, write: Callable[[bytes], None], stop: threading.Event

@@ -2,21 +2,34 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import StrEnum, auto
+from typing import Any
 
 from ys.text import compact
 
-StepStatus = Literal["pending", "running", "succeeded", "failed", "timed_out", "skipped", "interrupted"]
+
+class StepStatus(StrEnum):
+    """How far a step has got, or how it ended."""
+
+    PENDING = auto()
+    RUNNING = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    TIMED_OUT = auto()
+    SKIPPED = auto()
+    INTERRUPTED = auto()
 
 
 @dataclass
 class StepRecord:
+    """The status, duration and facts of one step, or of one item of a `for_each`."""
+
     id: str
     action: str
     phase: str
     label: str
     """The id after those of the steps above it, as the output shows it."""
-    status: StepStatus = "pending"
+    status: StepStatus = StepStatus.PENDING
     reason: str | None = None
     began: float | None = None
     duration: float | None = None
@@ -27,17 +40,20 @@ class StepRecord:
 
     @property
     def failed(self) -> bool:
-        return self.status in ("failed", "timed_out")
+        return self.status in (StepStatus.FAILED, StepStatus.TIMED_OUT)
 
     def begin(self) -> None:
-        self.status, self.began = "running", time.monotonic()
+        """Mark it as running from now."""
+        self.status, self.began = StepStatus.RUNNING, time.monotonic()
 
     def end(self, status: StepStatus, reason: str | None) -> None:
+        """Set its last status, and its duration if it began."""
         self.status, self.reason = status, reason
         if self.began is not None:
             self.duration = round(time.monotonic() - self.began, 3)
 
     def as_json(self) -> dict[str, Any]:
+        """Return it as an item of a run's `steps` details."""
         return {
             "id": self.id,
             "action": self.action,
@@ -52,4 +68,5 @@ class StepRecord:
 
 
 def seconds(duration: float) -> str:
+    """Write a duration, with fractions of a second if it is below a minute."""
     return f"{round(duration, 2):g}s" if duration < 60 else compact(duration)

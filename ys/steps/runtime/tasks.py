@@ -7,9 +7,10 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
+_STOP_WITHIN = 3
 
 
-def started(call: Callable[[], T]) -> Future[T]:
+def start_thread(call: Callable[[], T]) -> Future[T]:
     """Make a call in a thread of its own, which waits for no pool and cannot keep the process alive."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -25,18 +26,19 @@ def started(call: Callable[[], T]) -> Future[T]:
 
 
 async def in_thread(call: Callable[[], T]) -> T:
-    return await asyncio.wrap_future(started(call))
+    """Await a blocking call. Cancelling abandons its thread."""
+    return await asyncio.wrap_future(start_thread(call))
 
 
-async def let_interrupt_land() -> None:
-    """A shutdown sends TERM to the programs and to this process at once, and the programs may be quicker.
+async def allow_interrupt() -> None:
+    """Pause for a TERM that may be on its way to this process.
 
-    Their end must not be taken for a failure, which further steps would act on.
+    A shutdown signals the programs too, and they may be quicker. Their end must not pass for a failure.
     """
     await asyncio.sleep(0.5)
 
 
-async def undisturbed(work: Awaitable[T]) -> T:
+async def uninterrupted(work: Awaitable[T]) -> T:
     """Finish `work` even if cancelled meanwhile, and only then pass the cancellation on."""
     task = asyncio.ensure_future(work)
     cancellation = None
@@ -50,3 +52,16 @@ async def undisturbed(work: Awaitable[T]) -> T:
             task.exception()  # seen, and overtaken by the cancellation
         raise cancellation
     return task.result()
+
+
+async def stoppable(call: Callable[[threading.Event], T]) -> T:
+    """Await a blocking call. Cancelling sets its event, and gives it a few seconds to return."""
+    stop = threading.Event()
+    answer = asyncio.wrap_future(start_thread(lambda: call(stop)))
+    try:
+        return await asyncio.shield(answer)
+    except asyncio.CancelledError:
+        stop.set()
+        await uninterrupted(asyncio.wait([answer], timeout=_STOP_WITHIN))
+        answer.cancel()
+        raise
