@@ -6,7 +6,6 @@ from contextlib import chdir
 from unittest.mock import patch
 
 from ys.mcp.server import answer
-from ys.store.home import Home
 
 PING = "http://me:s3cret@127.0.0.1:1/s3cret?k=s3cret"
 ENV = {
@@ -50,7 +49,7 @@ def test_no_command_prints_them_for_people(quick):
 def test_a_proposal_shows_that_a_secret_changes_but_not_the_secret(ys):
     ys.add("job", "--daily", "02:00", *FLAGS)
     with patch.dict(os.environ, ys.env, clear=True), chdir(ys.work):
-        answer(Home(str(ys.home)), "update_schedule", {"schedule": "job", "env": {"API_TOKEN": "s3cret2"}})
+        answer(ys.home, "update_schedule", {"schedule": "job", "env": {"API_TOKEN": "s3cret2"}})
     assert ys.json("approve")[0]["after"]["env"]["API_TOKEN"] == "s3cret2"
     _, shown = ys.on_terminal("approve", typed="n\n")
     assert "- env API_TOKEN ***" in shown and "+ env API_TOKEN ***" in shown

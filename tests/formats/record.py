@@ -122,7 +122,7 @@ def live(ys):
     ys("queue", "add", "--cwd", "/", "--", "echo", "left in the queue")
     ys("workspace", "archive", "local")
     propose = "from ys.mcp.server import *; import sys; "
-    propose += "answer(Home(sys.argv[1]), 'cancel_schedule', {'schedule': 'daily'})"
+    propose += "answer(sys.argv[1], 'cancel_schedule', {'schedule': 'daily'})"
     subprocess.run([sys.executable, "-c", propose, ys.home], env=ys.env, check=True)
 
 

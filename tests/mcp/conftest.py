@@ -5,7 +5,6 @@ from unittest.mock import patch
 import pytest
 
 from ys.mcp.server import answer
-from ys.store.home import Home
 
 
 @pytest.fixture
@@ -14,6 +13,6 @@ def tool(ys):
 
     def call(name, /, **arguments):
         with patch.dict(os.environ, ys.env, clear=True), chdir(ys.work):
-            return answer(Home(str(ys.home)), name, arguments)
+            return answer(ys.home, name, arguments)
 
     return call

@@ -164,9 +164,9 @@ def test_a_burst_of_proposals_is_one_message_and_a_repeat_is_one_proposal(ys, to
     ("config", "message"),
     [
         ('agent_changes = "deny"', "Agents may not change schedules"),
-        ('agent_changes = "deny', "Mend that first"),
-        ('agent_changes = "Deny"', "Mend that first"),
-        ('agent_changes = "ask"\nmax_running = "x"', "Mend that first"),
+        ('agent_changes = "deny', "Fix that first"),
+        ('agent_changes = "Deny"', "Fix that first"),
+        ('agent_changes = "ask"\nmax_running = "x"', "Fix that first"),
     ],
 )
 def test_deny_and_a_broken_config_let_nothing_through(ys, tool, config, message):

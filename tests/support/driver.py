@@ -15,7 +15,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from tests.support.waiting import eventually
-from ys.app.schedules.views import entry_json
+from ys.client.describe import describe_run
 from ys.engine.inspection import current
 from ys.store import entries
 from ys.store.daemon_lock import running_daemon, wake_daemon
@@ -107,7 +107,7 @@ class Ys:
         home = Home(str(self.home))
         with closing(open_for_reading(home)) as db:
             stored = entries.of_schedule(db, load_schedules(home).find(name).id, 0)
-        return [entry_json(current(home, entry), ZoneInfo("UTC")) for entry in reversed(stored)]
+        return [describe_run(current(home, entry), ZoneInfo("UTC")).to_json() for entry in reversed(stored)]
 
     def statuses(self, name):
         return [entry["status"] for entry in self.history(name)]

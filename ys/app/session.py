@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,10 +26,27 @@ from ys.store.schedule_file import (
     save_schedules,
     schedules_lock,
 )
-from ys.system.zone import local_zone
+from ys.system.zone import local_zone, zone_under
+
+_ENVIRONMENT = threading.Lock()
+"""Held to read TZ or pass it on, as `zone_under` changes it for a moment."""
+
+
+def computer_zone() -> ZoneInfo:
+    """Return the local zone, whatever other threads are doing."""
+    with _ENVIRONMENT:
+        return local_zone()
+
+
+def daemon_zone(tz: str | None) -> ZoneInfo:
+    """Return the local zone of a daemon that has this TZ variable."""
+    with _ENVIRONMENT:
+        return zone_under(tz)
 
 
 class Session:
+    """The files of a home, each read once and only when it is needed."""
+
     def __init__(self, home: Home, warn: Callable[[str], None]) -> None:
         self.home, self.warn = home, warn
         self._connections: list[Db] = []
@@ -37,7 +55,7 @@ class Session:
 
     @cached_property
     def zone(self) -> ZoneInfo:
-        return local_zone()
+        return computer_zone()
 
     @cached_property
     def settings(self) -> Loaded:
@@ -50,10 +68,12 @@ class Session:
         return self.settings.config
 
     def require_valid_config(self) -> None:
+        """Refuse a change while config.toml is broken."""
         if self.settings.broken:
-            raise Refused(f"{self.settings.broken}\nMend that first. Nothing was changed.")
+            raise Refused(str(self.settings.broken), "\nFix that first. Nothing was changed.")
 
     def require_valid_schedules(self) -> None:
+        """Refuse a change while schedules.json is broken."""
         if self._on_disk.broken:
             raise Refused(f"{self._on_disk.broken}\nNothing was changed.")
 
@@ -92,11 +112,12 @@ class Session:
         return db
 
     def reading(self) -> Context:
+        """Return a context in which nothing is changed."""
         return Context(self.home, self.db, self.config, self.schedules, self.zone, time.time())
 
     @contextmanager
     def writing(self, wait_for_daemon: bool = True) -> Iterator[Context]:
-        """A transaction on state.db."""
+        """Open a transaction on state.db. After it, start and stop its runs and wake the daemon."""
         config, zone = self.config, self.zone
         with database.transaction(self._writer):
             # Read inside the transaction, where no other command can be replacing it.
@@ -109,7 +130,7 @@ class Session:
 
     @contextmanager
     def editing(self) -> Iterator[Context]:
-        """A change to `ctx.schedules`, saved inside the transaction that moves the cursors.
+        """Open a transaction that moves the cursors, and save `ctx.schedules` inside it.
 
         The daemon looks at the file inside its own transactions, so it never sees one without the other.
         """
@@ -136,7 +157,7 @@ class Session:
         self.daemon_synced = wake_daemon(self.home)
 
     def daemon_note(self, what: str = "nothing will fire") -> str | None:
-        """What to say after a change that no daemon confirmed."""
+        """Return the warning for a change that no daemon confirmed, or None if one did."""
         if self.daemon_synced:
             return None
         if running_daemon(self.home):
@@ -148,11 +169,13 @@ class Session:
         return db
 
     def close(self) -> None:
+        """Close the connections to state.db."""
         for db in self._connections:
             db.close()
 
 
 def refuse_agent() -> None:
+    """Refuse a change that comes from an agent that ys itself started."""
     from ys.agents import started_by_ys
 
     if started_by_ys():
@@ -167,8 +190,10 @@ def _apply_effects(ctx: Context) -> None:
     from ys.keeper.journal import is_prepared
     from ys.keeper.starter import Starter
 
+    with _ENVIRONMENT:
+        env = base_environment() | ({"YS_HOME": ctx.home.folder} if ctx.home.folder else {})
     with open(ctx.home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-        starter = Starter(base_environment(), stderr=log.fileno())
+        starter = Starter(env, stderr=log.fileno())
         apply_effects(ctx, starter)
         starter.close()
     deadline = time.monotonic() + TAKE_LIMIT

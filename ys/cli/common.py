@@ -1,4 +1,4 @@
-"""What the commands share: their session, and the options that several of them have."""
+"""What the commands share: their client, and the options that several of them have."""
 
 from __future__ import annotations
 
@@ -10,12 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ys.cli.render.output import warn
-from ys.errors import Refused
 
 if TYPE_CHECKING:
-    from ys.app.session import Session
     from ys.client import Client
-    from ys.store.home import Home
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -27,45 +24,12 @@ def open_client() -> Client:
     return Client(on_warning=cache(warn), flags=True)
 
 
-def current_home() -> Home:
-    from ys.store.home import Home
-
-    return Home(os.environ.get("YS_HOME"))
-
-
-def open_session() -> Session:
-    from ys.app.session import Session
-
-    session = Session(current_home(), warn)
-    click.get_current_context().call_on_close(session.close)
-    return session
-
-
-def here() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise Refused("The current folder has been deleted. Change to another first.") from None
-
-
 def complete_schedule(ctx: click.Context, _param: click.Parameter, start: str) -> list[str]:
-    """Reads the names alone, as completion must be instant."""
-    import json
+    """Complete a schedule's name."""
+    from ys.client import Client
 
-    from ys.store.home import Home
-    from ys.system.files import MIB, read_bounded
-
-    if ctx.find_root().params.get("host") or os.environ.get("YS_HOST"):
-        return []
-    try:
-        path = Home(ctx.find_root().params.get("home") or os.environ.get("YS_HOME")).schedules
-        names = [
-            str(entry["name"])
-            for entry in json.loads(read_bounded(path, 64 * MIB))["schedules"]
-            if "name" in entry
-        ]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
+    params = ctx.find_root().params
+    names = [] if params.get("host") or os.environ.get("YS_HOST") else Client(params.get("home")).names()
     return [name for name in names if name.casefold().startswith(start.casefold())]
 
 
@@ -83,6 +47,7 @@ schedules_argument = click.argument(
 
 
 def limit_option(default: int) -> Callable[[F], F]:
+    """Add --limit to a command."""
     kind = click.IntRange(0, 10**9)
     return click.option(
         "--limit", type=kind, default=default, metavar="N", help=f"How many; 0 is all ({default})."

@@ -8,6 +8,8 @@ import click
 
 
 class LazyGroup(click.Group):
+    """A group whose commands are listed from a table and imported one at a time."""
+
     def __init__(self, *arguments: Any, table: Mapping[str, tuple[str, str]], **settings: Any) -> None:
         """`table` gives each command's `module:attribute` under ys.cli.commands, and its summary."""
         super().__init__(*arguments, **settings)

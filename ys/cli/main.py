@@ -61,6 +61,7 @@ def cli(home: str | None, host: str | None) -> None:  # main() has dealt with th
 
 
 def main() -> None:
+    """Run the command line, here or on the host that it names."""
     if os.name != "posix":
         sys.exit("On Windows, ys needs WSL. Install it with `wsl --install`, and install ys inside it.")
     gc.set_threshold(100_000)  # a command is short, and a tenth of it would go on looking for cycles

@@ -1,14 +1,38 @@
-"""`ys.Client`: the public Python API, and the only way in for the command line and MCP."""
+"""`ys.Client`: the public Python API, and the only way in for the command line and MCP.
+
+Each method imports what it needs when it is called, so that importing this module stays cheap.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from ys.client.access import Access
+from ys.client.access import Access, TimedOut, current_folder
+from ys.client.results import (
+    Example,
+    Imported,
+    Overview,
+    Preview,
+    Removed,
+    Result,
+    Run,
+    RunReport,
+    Saved,
+    Schedule,
+    Switched,
+)
+from ys.core.enums import ReasonCode, State, Status, Trigger
+from ys.errors import BadValue, Conflict, Error, NotFound, Refused, option_name
+from ys.text import HOUR
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from ys.client.agent import AgentChanges
     from ys.client.approvals import Approvals
     from ys.client.machine import Channels, Daemon, Doctor, Service
     from ys.client.queue import Queue
@@ -16,10 +40,22 @@ if TYPE_CHECKING:
     from ys.client.tests import Tests
     from ys.client.workflows import Workflows
     from ys.client.workspaces import Workspaces
+    from ys.core.entry import Entry
+
+__all__ = [
+    "BadValue", "Client", "Conflict", "Error", "Example", "Imported", "NotFound", "Overview", "Preview",
+    "ReasonCode", "Refused", "Removed", "Result", "Run", "RunReport", "Saved", "Schedule", "State", "Status",
+    "Switched", "TimedOut", "Trigger",
+]  # fmt: skip
+
+PREVIEW_LIMIT = 10_000
 
 
 class Client:
-    """The schedules and runs of one home."""
+    """The schedules and runs of one home. Each call sees the home as it is now, and threads may share one.
+
+    A `schedule` argument is a name, an id or the start of an id. A `run` is an id or the start of one.
+    """
 
     def __init__(
         self,
@@ -31,7 +67,325 @@ class Client:
         """With `flags`, messages spell options as the command line does."""
         self._access = Access(os.fspath(home) if home else None, on_warning, flags)
 
-    # Parts
+    # Changing schedules
+
+    def add(
+        self,
+        *,
+        example: str | None = None,
+        paused: bool = False,
+        replace: bool = False,
+        dry_run: bool = False,
+        **options: Any,
+    ) -> Saved:
+        """Check a schedule and save it. `options` are the flags of `ys schedule add`, with `_` for `-`."""
+        from ys.app.schedules import add_edit
+        from ys.client.describe import describe_change
+        from ys.client.keywords import read_keywords
+
+        with self._access.session() as session:
+            options, here = read_keywords(options, Client.add), current_folder()
+            if options.get("workspace") is None:
+                options.setdefault("cwd", here)
+            view, outcome = add_edit.add(session, options, here, example, paused, replace, dry_run)
+            return describe_change(Saved, session, view, 3, outcome=outcome)
+
+    def edit(
+        self, schedule: str, /, *, if_revision: int | None = None, dry_run: bool = False, **options: Any
+    ) -> Saved:
+        """Change only the settings given. None restores a default."""
+        from ys.app.schedules import add_edit
+        from ys.client.describe import describe_change
+        from ys.client.keywords import read_keywords
+
+        with self._access.session() as session:
+            options = read_keywords(options, Client.edit)
+            view, outcome = add_edit.edit(session, schedule, options, current_folder(), if_revision, dry_run)
+            return describe_change(Saved, session, view, 3, outcome=outcome)
+
+    def pause(
+        self, *schedules: str, all: bool = False, until: str | None = None, if_revision: int | None = None
+    ) -> list[Switched]:
+        """Stop the future times of these schedules, or of `all`, for good or `until` a time."""
+        from ys.app.schedules.pause_resume import pause, selection
+        from ys.client.describe import describe_change
+
+        with self._access.session() as session:
+            views = pause(session, selection(schedules, all), until, if_revision)
+            return [describe_change(Switched, session, view) for view in views]
+
+    def resume(
+        self, *schedules: str, all: bool = False, catch_up: bool = False, if_revision: int | None = None
+    ) -> list[Switched]:
+        """Switch schedules on from now. `catch_up` hands the times in the pause to their `if_missed` rule."""
+        from ys.app.schedules.pause_resume import resume, selection
+        from ys.client.describe import describe_change
+
+        with self._access.session() as session:
+            views = resume(session, selection(schedules, all), catch_up, if_revision)
+            return [describe_change(Switched, session, view) for view in views]
+
+    def remove(self, *schedules: str, if_revision: int | None = None, dry_run: bool = False) -> list[Removed]:
+        """Delete schedules. Their runs can still be read."""
+        from ys.app.schedules.pause_resume import remove
+
+        with self._access.session() as session:
+            items = [view.item for view in remove(session, schedules, if_revision, dry_run)]
+            synced, note = session.daemon_synced, session.daemon_note() if session.schedules.items else None
+        return [
+            Removed(id=item.id, name=item.name, removed=not dry_run, daemon_synced=synced, daemon_note=note)
+            for item in items
+        ]
+
+    def import_(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        crontab: str | os.PathLike[str] | None = None,
+        system: bool = False,
+        enable: bool = False,
+        if_missed: str | None = None,
+        dry_run: bool = False,
+    ) -> list[Imported]:
+        """Read schedules from an exported `file` or from a `crontab`, all or nothing. `-` is stdin."""
+        from ys.app.transfer.crontab import import_crontab
+        from ys.app.transfer.export_file import import_schedules
+        from ys.client.describe import describe_change
+
+        with self._access.session() as session:
+            if crontab and not file:
+                imported = import_crontab(session, os.fspath(crontab), system, enable, if_missed, dry_run)
+            elif crontab or not file:
+                kinds = f"FILE for an export, or {option_name('crontab')} FILE"
+                raise BadValue(f"Give one file to import: {kinds}. - is stdin.")
+            elif key := "system" if system else "enable" if enable else if_missed and "if_missed":
+                cause = f"{option_name(key)} goes with {option_name('crontab')}."
+                raise BadValue(f"{cause} An export has its own settings.", option=key)
+            else:
+                imported = import_schedules(session, os.fspath(file), dry_run)
+            return [
+                describe_change(Imported, session, view, imported=outcome, obstacle=obstacle)
+                for view, outcome, obstacle in imported
+            ]
+
+    # Reading schedules
+
+    def schedules(self) -> list[Schedule]:
+        """List the schedules, soonest first."""
+        from ys.app.schedules.views import all_views
+        from ys.client.describe import describe_schedule
+
+        with self._access.session() as session:
+            return [describe_schedule(session, view) for view in all_views(session.reading())]
+
+    def schedule(self, schedule: str, /, *, count: int = 5) -> Schedule:
+        """Return one schedule, with its next `count` times."""
+        from ys.app.schedules.views import view_of
+        from ys.client.describe import describe_schedule
+
+        with self._access.session() as session:
+            ctx = session.reading()
+            return describe_schedule(session, view_of(ctx, ctx.schedules.find(schedule)), count)
+
+    def names(self) -> list[str]:
+        """List the names in schedules.json without checking anything, quickly enough for completion."""
+        import json
+
+        from ys.system.files import MIB, read_bounded
+
+        with self._access.home() as home:
+            try:
+                written = json.loads(read_bounded(home.schedules, 64 * MIB))["schedules"]
+                return [str(entry["name"]) for entry in written if "name" in entry]
+            except (OSError, ValueError, LookupError, TypeError):
+                return []
+
+    def preview(self, *, after: str | None = None, count: int = 5, **timing: Any) -> Preview:
+        """Put a timing in words with its next `count` times, and save nothing. `after` stands for now."""
+        from ys.client.keywords import read_keywords
+        from ys.core.times.flags import TIMING_FLAGS, timing_from_flags
+        from ys.core.times.parse import instant, parse_moment, parse_zone, rfc3339
+        from ys.core.times.timetable import Timetable
+        from ys.system.zone import zone_name
+
+        with self._access.home():
+            options = read_keywords(timing, Client.preview, TIMING_FLAGS)
+            if not 1 <= count <= PREVIEW_LIMIT:
+                cause = f"{option_name('count')} {count} is out of range."
+                raise BadValue(cause, f"The limit is from 1 to {PREVIEW_LIMIT:,}.", option="count")
+            zone = parse_zone(options["tz"]) if options.get("tz") else self.timezone()
+            now = time.time() if after is None else instant(parse_moment(after, time.time(), zone), zone)
+            found = timing_from_flags(options, now, zone)
+            times = [rfc3339(due, zone) for due in islice(Timetable(found, zone, int(now)).after(now), count)]
+            when, notes = found.in_words(zone), found.notes()
+            return Preview(when=when, timezone=zone_name(zone), next=times, now=now, notes=notes)
+
+    def export(self) -> bytes:
+        """Return the schedules as a JSON file that `import_` reads."""
+        from ys.app.transfer.export_file import export
+
+        with self._access.session() as session:
+            return export(session)
+
+    def examples(self, name: str | None = None) -> list[Example]:
+        """List the ready-made agent tasks, or only the one of this `name`."""
+        from zoneinfo import ZoneInfo
+
+        from ys.agents import EXAMPLES, example
+        from ys.core.times.timing import Timing
+
+        return [
+            Example(
+                name=each.name,
+                summary=each.summary,
+                when=Timing.from_json(dict(each.timing)).in_words(ZoneInfo("UTC")),
+                timing=dict(each.timing),
+                allow_tool=list(each.tools),
+                prompt=each.prompt,
+            )
+            for each in (EXAMPLES if name is None else [example(name)])
+        ]
+
+    def status(self, *, step: int = HOUR, program: str = "ys", ask_daemon: bool = True) -> Overview:
+        """Return the day at a glance, in cells of `step` seconds. Its fixes call ys as `program`."""
+        from ys.app.status.overview import daemon_answers, overview
+        from ys.client.describe import describe_status
+
+        with self._access.home() as home:
+            answers = daemon_answers(home) if ask_daemon else None
+            return describe_status(overview(home, answers, step), program)
+
+    def daemon_note(self) -> str | None:
+        """Say that nothing will fire and how to fix that, or return None if a daemon is running."""
+        from ys.store.daemon_lock import running_daemon
+
+        with self._access.session() as session:
+            return None if running_daemon(session.home) else session.daemon_note()
+
+    def timezone(self) -> ZoneInfo:
+        """Return the computer's zone, which a schedule without `tz` follows."""
+        from ys.app.session import computer_zone
+
+        return computer_zone()
+
+    # Runs
+
+    def run(self, schedule: str, /, *, key: str | None = None, will_wait: bool = False) -> RunReport:
+        """Start a schedule's run now. A repeat with the same `key` returns the same run.
+
+        With `will_wait`, a job that could never see this run end is refused before anything is started.
+        """
+        from ys.app.runs.follow import look_up
+        from ys.app.runs.start import run_schedule
+        from ys.client.describe import report_run
+
+        with self._access.session() as session:
+            return report_run(session, look_up(session, run_schedule(session, schedule, key, will_wait).id))
+
+    def wait(
+        self,
+        run: str,
+        /,
+        *,
+        timeout: float | None = None,
+        on_output: Callable[[bytes], object] | None = None,
+        on_poll: Callable[[Run], object] | None = None,
+        record: bool = True,
+    ) -> RunReport:
+        """Return a run once it is over, or raise TimedOut after `timeout` seconds and leave it running.
+
+        `on_output` gets its output as it comes, and `on_poll` the run while it is open. Without `record`
+        nothing is written, and storing its end is left to the daemon.
+        """
+        from ys.app.runs.follow import follow, look_up
+        from ys.client.describe import describe_run, report_run
+
+        began = time.monotonic()
+
+        def poll(entry: Entry) -> None:
+            if timeout is not None and time.monotonic() - began >= timeout:
+                cause = f"Run {entry.id} is still {entry.status} after {timeout:g}s."
+                raise TimedOut(cause, f"To end it: ys run cancel {entry.id}")
+            if on_poll:
+                on_poll(describe_run(entry, session.zone))
+
+        with self._access.session() as session:
+            return report_run(session, follow(session, look_up(session, run).id, on_output, poll, record))
+
+    def wait_for_first_run(self, saved: Saved, /) -> RunReport:
+        """Return the first run of a schedule that was just saved, as soon as there is one."""
+        from ys.app.runs.follow import first_run
+        from ys.client.describe import report_run
+
+        with self._access.session() as session:
+            on_start = saved.enabled and bool((saved.timing or {}).get("on_start"))
+            known = [run.id for run in saved.recent]
+            return report_run(session, first_run(session, saved.id, known, bool(saved.next_at), on_start))
+
+    def cancel(self, run: str, /) -> RunReport:
+        """End a run and all its processes, and return it once it is over."""
+        from ys.app.runs.start import cancel_run
+        from ys.client.describe import report_run
+
+        with self._access.session() as session:
+            return report_run(session, cancel_run(session, run))
+
+    def get_run(self, run: str, /) -> RunReport:
+        """Return all that is known of one run."""
+        from ys.app.runs.follow import look_up
+        from ys.client.describe import report_run
+
+        with self._access.session() as session:
+            return report_run(session, look_up(session, run))
+
+    def last_run(self, schedule: str, /) -> RunReport:
+        """Return a schedule's newest run, passing over the times that did not run."""
+        from ys.app.runs.history import last_run
+        from ys.client.describe import report_run
+
+        with self._access.session() as session:
+            return report_run(session, last_run(session, schedule))
+
+    def history(self, schedule: str, /, *, limit: int = 10) -> list[Run]:
+        """List what became of a schedule's due times, newest first. A `limit` of 0 is all."""
+        from ys.app.runs.history import schedule_history
+        from ys.client.describe import describe_runs
+
+        with self._access.session() as session:
+            return describe_runs(session, schedule_history(session, schedule, limit))
+
+    def runs(
+        self,
+        *,
+        schedule: str | None = None,
+        workflow: str | None = None,
+        test: str | None = None,
+        status: str | Iterable[str] = (),
+        limit: int = 20,
+    ) -> list[Run]:
+        """List runs, whatever started them, newest first. A `limit` of 0 is all."""
+        from ys.app.runs.history import list_runs
+        from ys.client.describe import describe_runs
+
+        statuses = (status,) if isinstance(status, str) else tuple(status)
+        with self._access.session() as session:
+            return describe_runs(session, list_runs(session, schedule, workflow, test, statuses, limit))
+
+    def logs(self, run: str, /) -> bytes:
+        """Return a run's output so far."""
+        chunks: list[bytes] = []
+        self.stream_logs(run, chunks.append)
+        return b"".join(chunks)
+
+    def stream_logs(self, run: str, on_output: Callable[[bytes], object], *, follow: bool = False) -> Run:
+        """Hand a run's output to `on_output` in pieces, with `follow` until it is over. Return the run."""
+        from ys.app.runs.history import read_output
+        from ys.client.describe import describe_run
+
+        with self._access.session() as session:
+            return describe_run(read_output(session, run, on_output, follow), session.zone)
+
+    # The other parts
 
     @property
     def queue(self) -> Queue:
@@ -102,3 +456,10 @@ class Client:
         from ys.client.remote import Remote
 
         return Remote(self._access)
+
+    @property
+    def for_agent(self) -> AgentChanges:
+        """Changes on an agent's behalf, which `agent_changes` in config.toml may hold for approval."""
+        from ys.client.agent import AgentChanges
+
+        return AgentChanges(self._access)

@@ -1,13 +1,27 @@
 """Building the client's results from entries and views."""
 
+from __future__ import annotations
+
 import time
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from ys.app.schedules.views import View
 from ys.app.session import Session
-from ys.client.results import Notification, Run, RunReport, Schedule, Switched
+from ys.client.results import (
+    Concern,
+    DaemonSummary,
+    Failure,
+    Notification,
+    OpenRun,
+    Overview,
+    Run,
+    RunReport,
+    Schedule,
+    Switched,
+    TimelineRow,
+)
 from ys.core.entry import Entry
 from ys.core.enums import Status
 from ys.core.job import CommandTarget
@@ -15,7 +29,11 @@ from ys.core.times.parse import rfc3339
 from ys.errors import Refused
 from ys.store import outbox
 from ys.system.zone import zone_name
+from ys.text import DAY
 from ys.workspace.environment import folder_of
+
+if TYPE_CHECKING:
+    from ys.app.status.overview import Survey
 
 S = TypeVar("S", bound=Switched)
 
@@ -58,6 +76,11 @@ def describe_run(entry: Entry, zone: ZoneInfo) -> Run:
         interactive=entry.memo.person,
         details=entry.details,
     )
+
+
+def describe_runs(session: Session, entries: list[Entry]) -> list[Run]:
+    """Describe entries, each with its times in its schedule's zone."""
+    return [describe_run(entry, zone_of(session, entry)) for entry in entries]
 
 
 def report_run(session: Session, entry: Entry) -> RunReport:
@@ -125,3 +148,50 @@ def describe_change(kind: type[S], session: Session, view: View, count: int = 1,
     """Describe a schedule that the session has just changed, and whether the daemon has the change."""
     facts = vars(describe_schedule(session, view, count))
     return kind(**facts, **more, daemon_synced=session.daemon_synced, daemon_note=session.daemon_note())
+
+
+def describe_status(survey: Survey, program: str) -> Overview:
+    """Describe the day at a glance. `program` stands for `ys` in the commands that fix things."""
+    now, zone, daemon = int(survey.now), survey.zone, survey.daemon
+
+    def fix(commands: tuple[str, ...]) -> str:
+        return " && ".join(program + each[2:] if each.startswith("ys ") else each for each in commands)
+
+    return Overview(
+        now=rfc3339(now, zone),
+        timezone=zone_name(zone),
+        daemon=DaemonSummary(
+            running=bool(daemon),
+            answers=survey.answers,
+            pid=daemon.pid if daemon else None,
+            version=daemon.version if daemon else None,
+        ),
+        attention=[
+            Concern(kind=kind, subject=subject, problem=problem, fix=fix(commands))
+            for kind, subject, problem, commands in survey.problems
+        ],
+        going=[
+            OpenRun(**vars(describe_run(entry, zone)), queued_behind=behind) for entry, behind in survey.open
+        ],
+        failures=[
+            Failure(**vars(describe_run(entry, zone)), times=times, recovered=recovered)
+            for entry, times, recovered in survey.failures
+        ],
+        timeline={"from": rfc3339(now - DAY, zone), "to": rfc3339(now + DAY, zone), "step": survey.step},
+        schedules=[
+            TimelineRow(
+                id=view.item.id,
+                name=view.item.name,
+                state=view.state.word,
+                attention=view.state.attention,
+                when=view.when,
+                next_at=_time(view.next_at, view.zone),
+                past=past,
+                ahead=ahead,
+                on_start=bool(view.cursor and view.cursor.timing.on_start),
+            )
+            for view, past, ahead in survey.rows
+        ],
+        zone=zone,
+        warnings=survey.warnings,
+    )

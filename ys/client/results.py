@@ -3,11 +3,15 @@
 Times are RFC 3339 strings. A class's `not_in_json` attributes are further facts that a front end shows.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, dataclass_transform
-from zoneinfo import ZoneInfo
 
 from ys.core.enums import OPEN, ReasonCode, State, Status, Trigger
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -232,13 +236,12 @@ class OpenRun(Run):
     queued_behind: int
 
 
-class Failure(Run, not_in_json=("failed_at",)):
+class Failure(Run):
     """A job's last failure of the past day."""
 
     times: int
     recovered: bool
     """Whether its schedule has succeeded since."""
-    failed_at: str
 
 
 class TimelineRow(Result, not_in_json=("on_start",)):

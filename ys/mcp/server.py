@@ -1,8 +1,7 @@
-"""The server on stdio. Each call has a session of its own, so it sees the files as they are now."""
+"""The MCP server on stdio."""
 
 import json
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 import anyio
@@ -10,12 +9,11 @@ from mcp import MCPError, stdio_server, types
 from mcp.server.lowlevel import Server
 
 from ys import __version__
-from ys.app.session import Session
+from ys.client import Client
 from ys.errors import BadValue
 from ys.mcp.guidance import INSTRUCTIONS, WALKTHROUGH
-from ys.mcp.parameters import checked, in_own_words
+from ys.mcp.parameters import checked
 from ys.mcp.tools import TOOLS, Json, Tool
-from ys.store.home import Home
 from ys.text import did_you_mean, quoted
 
 Explain = Callable[[Exception], str]
@@ -27,21 +25,21 @@ _PROMPT = types.Prompt(
 )
 
 
-def serve(home: Home, explain: Explain) -> None:
-    """Until stdin closes. `explain` words an error for the user."""
-    anyio.run(_serve, home, explain)
+def serve(explain: Explain) -> None:
+    """Serve until stdin closes. `explain` words an error for the user."""
+    anyio.run(_serve, explain)
 
 
-async def _serve(home: Home, explain: Explain) -> None:
+async def _serve(explain: Explain) -> None:
     in_order = anyio.CapacityLimiter(1)
 
     async def call_tool(_context: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             result = await anyio.to_thread.run_sync(
-                answer, home, call.name, call.arguments or {}, limiter=in_order
+                answer, None, call.name, call.arguments or {}, limiter=in_order
             )
         except Exception as error:
-            return types.CallToolResult(content=[_text(in_own_words(explain(error)))], is_error=True)
+            return types.CallToolResult(content=[_text(explain(error))], is_error=True)
         return types.CallToolResult(content=[_text(json.dumps(result))], structured_content=result)
 
     server = Server(
@@ -57,18 +55,21 @@ async def _serve(home: Home, explain: Explain) -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
-def answer(home: Home, name: str, arguments: dict[str, Any]) -> Json:
+def answer(home: str | None, name: str, arguments: dict[str, Any]) -> Json:
+    """Call a tool on a home, or with None on the usual one. Its warnings are added to the result."""
     if name not in TOOLS:
-        raise BadValue(f"There is no tool {quoted(name)}.{did_you_mean(name, TOOLS)}")
+        raise BadValue(f"There is no tool {quoted(name)}.", did_you_mean(name, TOOLS).strip())
     tool = TOOLS[name]
-    given = checked(arguments, tool.parameters)
+    options = checked(arguments, tool.parameters)
     for required in tool.required:
-        if required not in given:
-            raise BadValue(f"{required} is missing. {tool.parameters[required]['description']}")
+        if required not in options:
+            raise BadValue(
+                f"{required} is missing.", tool.parameters[required]["description"], option=required
+            )
     warnings: list[str] = []
-    with closing(Session(home, warnings.append)) as session:
-        result = tool.call(session, given)
-    return result | ({"warnings": list(map(in_own_words, warnings))} if warnings else {})
+    result = tool.call(Client(home, on_warning=warnings.append, flags=False), **options)
+    warnings += result.pop("warnings", [])
+    return result | ({"warnings": list(dict.fromkeys(warnings))} if warnings else {})
 
 
 async def _list_tools(_context: object, _page: object) -> types.ListToolsResult:

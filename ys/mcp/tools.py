@@ -1,25 +1,13 @@
 """What each tool does. A result is one JSON object."""
 
-import os
 from collections.abc import Callable
-from itertools import islice
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
-from ys.agents import EXAMPLES
-from ys.app.approvals import proposals
-from ys.app.schedules import add_edit, pause_resume
-from ys.app.schedules.add_edit import Saved, with_example
-from ys.app.schedules.preview import preview_timing
-from ys.app.schedules.save import check_revision
-from ys.app.schedules.views import View, all_views, entry_json, view_of
-from ys.app.session import Session
-from ys.core.times.parse import rfc3339
-from ys.engine.inspection import current
+from ys.client import Client, Schedule
+from ys.client.agent import AgentOutcome
 from ys.errors import BadValue
 from ys.mcp.parameters import SETTINGS, TARGETS, TIMING, Schema, clearable, text, typed
-from ys.store import entries
-from ys.store.daemon_lock import running_daemon, wake_daemon
-from ys.store.proposals import Action, Proposal
 from ys.text import shorten
 
 Json = dict[str, Any]
@@ -28,126 +16,78 @@ HISTORY, LONGEST_HISTORY, LONGEST_ANSWER = 10, 50, 4000
 
 
 class Tool(NamedTuple):
-    call: Callable[[Session, Json], Json]
+    """A tool. `call` gets the client, and the checked arguments as keywords."""
+
+    call: Callable[..., Json]
     description: str
     parameters: dict[str, Schema]
     required: tuple[str, ...] = ()
     reads_only: bool = False
 
 
-def _create(session: Session, given: Json) -> Json:
-    ask = proposals.must_ask(session)
-    replace, enabled = given.pop("replace", False), not given.pop("paused", False)
-    if "example" in given:
-        given = with_example(session, given.pop("example"), given)
-    saved = add_edit.add(session, given | {"enabled": enabled}, os.getcwd(), replace, dry_run=ask)
-    return _saved(session, saved, ask, named="name" in given)
+def _create(client: Client, **options: Any) -> Json:
+    return _outcome(client.for_agent.add(**options))
 
 
-def _update(session: Session, given: Json) -> Json:
-    ask = proposals.must_ask(session)
-    reference, revision = given.pop("schedule"), given.pop("if_revision", None)
-    if not given:
+def _update(client: Client, schedule: str, if_revision: int | None = None, **options: Any) -> Json:
+    if not options:
         raise BadValue("Say what to change: give at least one setting beside schedule.")
-    targets = [name for name in TARGETS if name in given]
-    if targets and all(given[name] is None for name in targets):
-        raise BadValue(f"{targets[0]}: a schedule must run something. Give another value instead of null.")
-    return _saved(session, add_edit.edit(session, reference, given, os.getcwd(), revision, ask), ask)
+    targets = [name for name in TARGETS if name in options]
+    if targets and all(options[name] is None for name in targets):
+        cause = f"{targets[0]}: a schedule must run something."
+        raise BadValue(cause, "Give another value instead of null.", option=targets[0])
+    return _outcome(client.for_agent.edit(schedule, if_revision=if_revision, **options))
 
 
-def _saved(session: Session, saved: Saved, ask: bool, named: bool = True) -> Json:
-    view = saved.view
-    if not saved.changed:
-        return _outcome(session, "unchanged", view)
-    if not ask:
-        return _outcome(session, "created" if saved.new else "updated", view)
-    action: Action = "create" if saved.new else "update"
-    item = session.schedules.items.get(view.item.id)
-    proposal = proposals.propose(session, action, item, view.item.usable(), named)
-    return _proposed(session, proposal, proposals.proposed(session, proposal) or view)
+def _cancel(
+    client: Client,
+    schedule: str,
+    enable: bool = False,
+    permanent: bool = False,
+    if_revision: int | None = None,
+) -> Json:
+    action: Literal["remove", "resume", "pause"] = "remove" if permanent else "resume" if enable else "pause"
+    return _outcome(client.for_agent.switch(schedule, action, if_revision=if_revision))
 
 
-def _cancel(session: Session, given: Json) -> Json:
-    ask = proposals.must_ask(session)
-    item, revision = session.schedules.find(given["schedule"]), given.get("if_revision")
-    action: Action = "remove" if given.get("permanent") else "resume" if given.get("enable") else "pause"
-    view = view_of(ctx := session.reading(), item)
-    check_revision(ctx, item, revision)
-    if action != "remove":
-        schedule = item.usable()
-        off = not schedule.enabled and not schedule.paused_until
-        if off if action == "pause" else view.enabled and view.state.word != "blocked":
-            return _outcome(session, "unchanged", view)
-    if ask:
-        return _proposed(session, proposals.propose(session, action, item), view)
-    if action == "remove":
-        return _outcome(session, "removed", pause_resume.remove(session, [item.id], revision)[0])
-    if action == "resume":
-        return _outcome(session, "resumed", pause_resume.resume(session, [item.id], if_revision=revision)[0])
-    return _outcome(session, "paused", pause_resume.pause(session, [item.id], if_revision=revision)[0])
-
-
-def _outcome(session: Session, status: str, view: View) -> Json:
-    if status == "unchanged":
-        session.daemon_synced = wake_daemon(session.home)
-    note = session.daemon_note() or "The daemon has it."
-    schedule = {"id": view.item.id, "name": view.item.name} if status == "removed" else _schedule(view, 3)
-    return {"status": status, "daemon_synced": session.daemon_synced, "message": note, "schedule": schedule}
-
-
-def _proposed(session: Session, proposal: Proposal, view: View) -> Json:
-    message = "Nothing has changed yet. Ask the user to run `ys approve` in a terminal of their own."
-    if not running_daemon(session.home):
-        message += " No daemon is running, so they get no notification. To start one: ys daemon start"
-    return {
-        "status": "proposed",
-        "daemon_synced": False,
-        "message": message,
-        "proposal": _proposal(proposal),
-        "schedule": _schedule(view, 3),
+def _outcome(outcome: AgentOutcome) -> Json:
+    identity = {"id": outcome.schedule.id, "name": outcome.schedule.name}
+    return outcome.to_json() | {
+        "schedule": identity if outcome.status == "removed" else _schedule(outcome.schedule)
     }
 
 
-def _proposal(proposal: Proposal) -> Json:
-    return {"id": proposal.id, "action": proposal.action, "name": proposal.name}
+def _schedule(schedule: Schedule) -> Json:
+    return {key: value for key, value in schedule.to_json().items() if key != "path"}
 
 
-def _schedule(view: View, times: int) -> Json:
-    return {key: value for key, value in view.to_json(times).items() if key != "path"}
-
-
-def _list(session: Session, given: Json) -> Json:
-    ctx = session.reading()
-    views = [view_of(ctx, ctx.schedules.find(given["schedule"]))] if "schedule" in given else all_views(ctx)
+def _list(client: Client, schedule: str | None = None) -> Json:
+    schedules = client.schedules() if schedule is None else [client.schedule(schedule, count=1)]
     return {
-        "now": rfc3339(ctx.now, ctx.zone),
-        "daemon_running": running_daemon(session.home) is not None,
-        "schedules": [_schedule(view, 1) for view in views],
-        "proposals": [_proposal(each) for each in proposals.pending(ctx.db)],
+        "now": datetime.now(client.timezone()).isoformat(timespec="seconds"),
+        "daemon_running": client.daemon_note() is None,
+        "schedules": [_schedule(each) for each in schedules],
+        "proposals": [each.to_json() for each in client.for_agent.pending()],
     }
 
 
-def _history(session: Session, given: Json) -> Json:
-    item, limit = session.schedules.find(given["schedule"]), given.get("limit", HISTORY)
-    if limit > LONGEST_HISTORY:
-        session.warn(f"limit is at most {LONGEST_HISTORY}, so only that many entries are given.")
-    zone = item.schedule.zone(session.zone) if item.schedule else session.zone
-    history = []
-    for stored in reversed(entries.of_schedule(session.db, item.id, min(limit, LONGEST_HISTORY))):
-        entry = current(session.home, stored)
-        answer = entry.details.get("answer")
-        history.append(
-            entry_json(entry, zone) | ({"answer": shorten(answer, LONGEST_ANSWER)} if answer else {})
-        )
-    return {"id": item.id, "name": item.name, "entries": history}
+def _history(client: Client, schedule: str, limit: int = HISTORY) -> Json:
+    found, entries = client.schedule(schedule), []
+    for run in reversed(client.history(found.id, limit=min(limit, LONGEST_HISTORY))):
+        answer = run.details.get("answer")
+        entries.append(run.to_json() | ({"answer": shorten(answer, LONGEST_ANSWER)} if answer else {}))
+    cut = f"limit is at most {LONGEST_HISTORY}, so only that many entries are given."
+    return {
+        "id": found.id,
+        "name": found.name,
+        "entries": entries,
+        "warnings": [cut] * (limit > LONGEST_HISTORY),
+    }
 
 
-def _preview(session: Session, given: Json) -> Json:
-    count, after = given.pop("count", 5), given.pop("after", None)
-    preview = preview_timing(given, after)
-    for note in preview.notes:
-        session.warn(note)
-    return preview.to_json(list(islice(preview.times, count)))
+def _preview(client: Client, **options: Any) -> Json:
+    preview = client.preview(**options)
+    return preview.to_json() | {"warnings": preview.notes}
 
 
 _WHICH = {"schedule": text("The schedule's name or id.")}
@@ -162,7 +102,9 @@ TOOLS = {
         {
             "name": text("A short, unique name. Default: made from what it runs."),
             **SETTINGS,
-            "example": text("Start from a ready-made agent task.", *(each.name for each in EXAMPLES)),
+            "example": text(
+                "Start from a ready-made agent task.", *(each.name for each in Client().examples())
+            ),
             "paused": typed("boolean", "Save it switched off."),
             "replace": typed("boolean", "Replace a different schedule of the same name."),
         },
@@ -198,7 +140,7 @@ TOOLS = {
     ),
     "cancel_schedule": Tool(
         _cancel,
-        "Pause a schedule, switch it on again, or delete it. A run that is going goes on." + _ASKS,
+        "Pause a schedule, switch it on again, or delete it. A run that has started goes on." + _ASKS,
         {
             **_WHICH,
             "enable": typed("boolean", "Switch it on again instead of pausing it."),

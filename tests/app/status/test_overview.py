@@ -10,7 +10,7 @@ import time_machine
 from tests.support.waiting import eventually
 from tests.support.web import server
 from ys.app.status import overview
-from ys.core.entry import Entry
+from ys.core.entry import Entry, Memo
 from ys.core.enums import DID_NOT_RUN, OPEN
 from ys.engine.settle import finish
 from ys.store import entries, outbox, proposals
@@ -128,9 +128,8 @@ def test_held_runs_name_the_run_to_end(world, status):
     for step in (60, 29 * 60, 30 * 60, 30 * 60):
         world.go(step)
     (long_run,) = world.running()
-    loose = record(
-        world, "queued", 2 * HOUR, name="loose", reason=f"waits for x, behind hog (run {long_run.id})"
-    )
+    reason, memo = f"waits for x, behind hog (run {long_run.id})", Memo(behind=long_run.id)
+    loose = record(world, "queued", 2 * HOUR, name="loose", reason=reason, memo=memo)
     unread = record(world, "waiting", name="checkout", reason="the test has changed")
     document = status()
     assert fixes(document) == {

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from tests.app.status import picture
 from tests.support.waiting import eventually, need
-from ys.app.status.overview import overview
+from ys import Client
 from ys.cli.render.status import screen
 from ys.cli.render.timeline import DUE, NOTHING, NOW, OUTCOMES, elided, step_for
 
@@ -28,7 +28,9 @@ def many(count):
 
 def drawn(world, width, height=None):
     with time_machine.travel(world.now, tick=False):
-        return screen(overview(world.home, None, step_for(width)), width, "ys", height)
+        return screen(
+            Client(world.home.folder).status(step=step_for(width), ask_daemon=False), width, "ys", height
+        )
 
 
 @pytest.fixture(autouse=True)

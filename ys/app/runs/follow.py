@@ -1,8 +1,8 @@
-"""Staying with a run until it is over."""
+"""Following a run until it is over."""
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ys.app.session import Session
 from ys.core.admission import blocked_for_ever
@@ -10,7 +10,7 @@ from ys.core.entry import Entry
 from ys.core.enums import OPEN, Status
 from ys.engine.inspection import current
 from ys.engine.settle import reconcile
-from ys.errors import Conflict, Refused
+from ys.errors import Conflict, NotFound, Refused, option_name
 from ys.keeper.output import Reader
 from ys.store import entries, schedule_state
 from ys.store.config import Config
@@ -22,6 +22,7 @@ _POLL = 0.05
 
 
 def look_up(session: Session, reference: str) -> Entry:
+    """Find a run by its id or the start of it, as it really stands now."""
     return current(session.home, entries.find(session.db, reference))
 
 
@@ -55,7 +56,7 @@ def follow(
     while True:
         stored = entries.get(session.db, run_id)
         if stored is None:
-            raise Refused(f"Run {run_id} was removed before it started.")
+            raise NotFound(f"Run {run_id} was removed before it started.")
         entry = current(session.home, stored)
         if write and entry.status not in (Status.QUEUED, Status.WAITING):
             for chunk in reader.fresh():
@@ -75,8 +76,20 @@ def follow(
         time.sleep(_POLL)
 
 
-def first_run(session: Session, schedule_id: str, known: set[str]) -> Entry:
-    """Wait for a schedule's first entry that is not among `known`, a run rather than a missed time."""
+def first_run(session: Session, schedule_id: str, known: Sequence[str], timed: bool, on_start: bool) -> Entry:
+    """Wait for a schedule's first entry that is not among `known`, a run rather than a missed time.
+
+    If it has neither a time to come nor `on_start`, return the first of `known`.
+    """
+    if not running_daemon(session.home):
+        cause = f"The schedule is saved, but {option_name('wait')} has no run to wait for."
+        raise Refused(cause, session.daemon_note())
+    if not (timed or on_start):
+        if known:
+            return look_up(session, known[0])
+        raise Refused(f"The schedule has no time to come, so {option_name('wait')} has no run to wait for.")
+    if not timed:
+        session.warn("Its first run comes when the daemon next starts. Waiting for that.")
     absent = 0.0
     while True:
         recent = entries.of_schedule(session.db, schedule_id, 1)
@@ -87,8 +100,8 @@ def first_run(session: Session, schedule_id: str, known: set[str]) -> Entry:
             return next((entry for entry in reversed(fresh) if entry.status != Status.MISSED), fresh[0])
         saved = schedule_state.load(session.db, schedule_id)
         if saved is None or schedule_id in schedule_state.absent(session.db):
-            raise Refused("The schedule was removed before its first run.")
+            raise NotFound("The schedule was removed before its first run.")
         absent = 0 if running_daemon(session.home) else absent + _POLL
         if absent > 30:  # longer than a restart takes
-            raise Refused("The daemon has stopped, so the run will not come. Start it: ys daemon start")
+            raise Refused("The daemon has stopped, so the run will not come.", "Start it: ys daemon start")
         time.sleep(_POLL)

@@ -1,50 +1,65 @@
-"""All that is known of one entry."""
+"""Reading past runs and their output."""
 
-import time
-from contextlib import suppress
-from typing import Any
-from zoneinfo import ZoneInfo
+from collections.abc import Callable
 
-from ys.app.schedules.views import entry_json
+from ys.app.runs.follow import follow, look_up
 from ys.app.session import Session
 from ys.core.entry import Entry
-from ys.core.times.parse import rfc3339
-from ys.errors import Refused
-from ys.store import outbox
-from ys.store.outbox import Delivery
+from ys.core.enums import Status
+from ys.engine.alerts import command
+from ys.engine.inspection import current
+from ys.errors import BadValue, NotFound, option_name
+from ys.keeper.output import Reader
+from ys.store import entries
+from ys.text import did_you_mean, quoted
 
 
-def zone_of(session: Session, entry: Entry) -> ZoneInfo:
-    """Its schedule's zone. A run can be read without one, whatever has become of schedules.json."""
-    with suppress(Refused):
-        item = session.schedules.items.get(entry.schedule_id or "")
-        if item and item.schedule:
-            return item.schedule.zone(session.zone)
-    return session.zone
+def schedule_history(session: Session, schedule: str, limit: int) -> list[Entry]:
+    """List a schedule's entries, newest first. A `limit` of 0 is all."""
+    stored = entries.of_schedule(session.db, session.schedules.find(schedule).id, limit)
+    return [current(session.home, entry) for entry in stored]
 
 
-def whole_entry(session: Session, entry: Entry) -> dict[str, Any]:
-    zone = zone_of(session, entry)
-    document = entry_json(entry, zone, whole=True)
-    notes = list(document.get("notes", []))
-    with suppress(OSError):  # a ping may fail after the run's end is recorded
-        notes += (session.home.runs / entry.id / "notes").read_text(errors="replace").splitlines()
+def last_run(session: Session, schedule: str) -> Entry:
+    """Return a schedule's newest run, or raise NotFound if it has had none."""
+    item = session.schedules.find(schedule)
+    if entry := entries.newest_run(session.db, item.id):
+        return current(session.home, entry)
+    raise NotFound(f"{quoted(item.name)} has not run yet.", f"To run it now: {command('run', item.name)}")
 
-    def held_until(delivery: Delivery) -> str | None:
-        until = outbox.held_until(session.db, delivery) if delivery.state == "pending" else 0
-        return rfc3339(until, zone) if until > time.time() else None
 
-    notifications = [
-        {
-            "channel": delivery.channel,
-            "title": delivery.title,
-            "state": delivery.state,
-            "delivered": delivery.state == "sent",
-            "tries": delivery.tries,
-            "error": delivery.error,
-            "sent_at": rfc3339(delivery.settled_at or 0, zone) if delivery.state == "sent" else None,
-            "held_until": held_until(delivery),
-        }
-        for delivery in outbox.of_entry(session.db, entry.id)
-    ]
-    return document | {"notes": notes, "notifications": notifications}
+def list_runs(
+    session: Session,
+    schedule: str | None,
+    workflow: str | None,
+    test: str | None,
+    statuses: tuple[str, ...],
+    limit: int,
+) -> list[Entry]:
+    """List the runs that pass each filter that is given, newest first. A `limit` of 0 is all."""
+    for status in set(statuses) - set(Status):
+        cause = f"{option_name('status')}: {quoted(status)} is not a status."
+        raise BadValue(cause, did_you_mean(status, Status).strip(), option="status")
+    equal = {"schedule_id": session.schedules.find(schedule).id} if schedule else {}
+    if subject := workflow or test:
+        equal |= {"kind": "workflow" if workflow else "test", "subject": subject.partition("@")[0]}
+    # One stored as running may have ended since, if no daemon is there to record it.
+    margin = len(entries.with_status(session.db, Status.RUNNING)) if limit else 0
+    stored = entries.runs(session.db, limit + margin, statuses and (*statuses, Status.RUNNING), **equal)
+    seen = (current(session.home, entry) for entry in stored)
+    return [entry for entry in seen if not statuses or entry.status in statuses][: limit or None]
+
+
+def read_output(session: Session, run: str, write: Callable[[bytes], object], to_the_end: bool) -> Entry:
+    """Give `write` a run's output, so far or until it is over, and return its entry."""
+    entry = look_up(session, run)
+    folder = session.home.runs / entry.id
+    if not entry.is_open and not folder.exists():
+        never_ran = f"It did not run ({entry.status}: {entry.reason})"
+        why = "Its output has been pruned" if entry.attempts else never_ran
+        raise NotFound(f"Run {entry.id} has no output. {why}.")
+    if to_the_end:
+        return follow(session, entry.id, write, settle=False)
+    for chunk in Reader(str(folder)).fresh():
+        write(chunk)
+    return entry

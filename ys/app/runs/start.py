@@ -15,12 +15,12 @@ from ys.engine.claims import claim_admitted
 from ys.engine.context import Context
 from ys.engine.requests import request_run
 from ys.engine.settle import cancel, reconcile, replace_runs
-from ys.errors import BadValue, Conflict, Refused
+from ys.errors import BadValue, Conflict, Refused, option_name
 from ys.store import entries
 from ys.store.daemon_lock import running_daemon
 from ys.text import printable, quoted
 
-_NEEDS_DAEMON = "Only the daemon can keep a run waiting. Start it: ys daemon start"
+_NEEDS_DAEMON = "\nOnly the daemon can keep a run waiting. Start it: ys daemon start"
 
 
 def run_schedule(session: Session, reference: str, key: str | None = None, wait: bool = False) -> Entry:
@@ -34,7 +34,8 @@ def run_job(
 ) -> Entry:
     """Start a run by hand, with or without a daemon. A `key` that was used before gives the earlier run."""
     if key is not None and (not key or len(key) > 1000 or printable(key) != key):
-        raise BadValue("--key must be one line of text, of 1 to 1,000 characters.", option="key")
+        cause = f"{option_name('key')} must be one line of text, of 1 to 1,000 characters."
+        raise BadValue(cause, option="key")
     alone = not running_daemon(session.home)
     if alone and not (key and entries.keyed(session.db, key, job)):
         _require_conditions(session, job, name)
@@ -45,7 +46,7 @@ def run_job(
             sync_state(ctx, item)
         if earlier := key and entries.keyed(ctx.db, key, job):
             return earlier
-        replaced = _make_way(ctx, job, alone)
+        replaced = _apply_overlap_rule(ctx, job, alone)
         serial = isinstance(job, Schedule) and job.if_running != "allow"
         memo = memo._replace(awaited_by=os.environ.get("YS_RUN_ID") if wait else None)
         entry = request_run(ctx, job, name, Trigger.MANUAL, key=key, serial=serial, memo=memo)
@@ -58,7 +59,7 @@ def run_job(
     return entry
 
 
-def _make_way(ctx: Context, job: Job, alone: bool) -> list[Entry]:
+def _apply_overlap_rule(ctx: Context, job: Job, alone: bool) -> list[Entry]:
     """Apply the overlap rule to a run by hand: refuse it, or return the runs that are cancelled for it."""
     schedule_id = job.id if isinstance(job, Schedule) else None
     running = entries.with_status(ctx.db, Status.RUNNING) if alone else []
@@ -86,17 +87,17 @@ def _make_way(ctx: Context, job: Job, alone: bool) -> list[Entry]:
 
 
 def claim_alone(ctx: Context, entry: Entry) -> None:
-    """With no daemon, start a queued entry at once, or refuse."""
+    """Start a queued entry at once, as no daemon is there to do it, or refuse."""
     claim_admitted(ctx, cleared=[entry.id], only=entry.id)
-    held = entries.get(ctx.db, entry.id)
-    if held and held.status == Status.QUEUED:
+    stored = entries.get(ctx.db, entry.id)
+    if stored and stored.status == Status.QUEUED:
         ahead = entries.open_entries(ctx.db, entry.schedule_id)
-        why = held.reason or f"waits behind run {ahead[0].id}"
-        raise Refused(f"{quoted(entry.name)} cannot start now: it {why}.\n{_NEEDS_DAEMON}")
+        why = stored.reason or f"waits behind run {ahead[0].id}"
+        raise Refused(f"{quoted(entry.name)} cannot start now: it {why}.", _NEEDS_DAEMON)
 
 
 def cancel_run(session: Session, reference: str) -> Entry:
-    """Return once the run has ended."""
+    """Cancel a run, and return it once it has ended."""
     run_id = entries.find(session.db, reference).id
     with session.writing() as ctx:
         reconcile(ctx, [entries.find(ctx.db, run_id)])
@@ -112,7 +113,7 @@ def _require_conditions(session: Session, job: Job, name: str) -> None:
         from ys.daemon.conditions import first_unmet
 
         if unmet := first_unmet(job, session.config, {"YS_SCHEDULE": name}):
-            raise Refused(f"The run would have to wait for {unmet}.\n{_NEEDS_DAEMON}")
+            raise Refused(f"The run would have to wait for {unmet}.", _NEEDS_DAEMON)
 
 
 def _claim_after(session: Session, entry: Entry, replaced: Sequence[Entry]) -> None:

@@ -12,7 +12,7 @@ from ys.core.schedule import Schedule
 from ys.core.times.parse import instant, parse_moment
 from ys.engine.advance import adopted, drop, write
 from ys.engine.context import Context
-from ys.errors import BadValue
+from ys.errors import BadValue, option_name
 from ys.store import entries
 from ys.store.retention import delete_output
 from ys.store.schedule_file import ScheduleFile, StoredSchedule
@@ -20,8 +20,16 @@ from ys.store.schedule_state import ScheduleState
 from ys.text import quoted
 
 
-def chosen(schedules: ScheduleFile, references: Sequence[str] | None) -> list[StoredSchedule]:
-    """None stands for all the valid ones."""
+def selection(references: Sequence[str], everything: bool) -> Sequence[str] | None:
+    """Return the schedules that were named, or None for all. Exactly one of the two must be asked for."""
+    if bool(references) == everything:
+        end = ", not both." if everything else "."
+        raise BadValue(f"Name one or more schedules, or give {option_name('all')}{end}")
+    return references or None
+
+
+def _find_all(schedules: ScheduleFile, references: Sequence[str] | None) -> list[StoredSchedule]:
+    """Find each schedule once. None stands for all the valid ones."""
     if references is None:
         return [item for item in schedules.items.values() if item.schedule]
     return list({item.id: item for item in map(schedules.find, references)}.values())
@@ -33,9 +41,10 @@ def pause(
     until: str | None = None,
     if_revision: int | None = None,
 ) -> list[View]:
+    """Switch schedules off, for good or `until` a time. None stands for all."""
     with session.editing() as ctx:
         views = []
-        for item in chosen(ctx.schedules, references):
+        for item in _find_all(ctx.schedules, references):
             check_revision(ctx, item, if_revision)
             schedule = item.usable()
             halted = sync_state(ctx, item).cursor.halted
@@ -50,7 +59,7 @@ def pause(
         left = [item.name for item in ctx.schedules.items.values() if references is None and item.problem]
         if left:
             session.warn(
-                f"Not paused, as their entries are invalid: {', '.join(left)}. They fire once mended."
+                f"Not paused, as their entries are invalid: {', '.join(left)}. They fire once fixed."
             )
         return views
 
@@ -58,25 +67,34 @@ def pause(
 def resume(
     session: Session, references: Sequence[str] | None, catch_up: bool = False, if_revision: int | None = None
 ) -> list[View]:
+    """Switch schedules on, from now unless `catch_up`. None stands for all."""
     with session.editing() as ctx:
         views = []
-        for item in chosen(ctx.schedules, references):
+        for item in _find_all(ctx.schedules, references):
             check_revision(ctx, item, if_revision)
             stopped = _restart(ctx, item, catch_up)
             views.append(view_of(ctx, _switch(ctx, item, True, None, force=stopped)))
         return views
 
 
-def remove(session: Session, references: Sequence[str], if_revision: int | None = None) -> list[View]:
+def remove(
+    session: Session, references: Sequence[str], if_revision: int | None = None, dry_run: bool = False
+) -> list[View]:
+    """Delete schedules and their entries that never ran, and return them as they were."""
+    if not references:
+        raise BadValue("Name one or more schedules.")
+    if dry_run:
+        session.require_valid_schedules()
+        return [view_of(session.reading(), item) for item in _find_all(session.schedules, references)]
     with session.editing() as ctx:
-        views = []
-        for item in chosen(ctx.schedules, references):
+        items = _find_all(ctx.schedules, references)
+        views = [view_of(ctx, item) for item in items]
+        for item in items:
             check_revision(ctx, item, if_revision)
-            views.append(view_of(ctx, item))
             del ctx.schedules.items[item.id]
-        unrun = [entry_id for view in views for entry_id in entries.delete_unrun(ctx.db, view.item.id)]
-        for view in views:
-            drop(ctx, view.item.id)
+        unrun = [entry_id for item in items for entry_id in entries.delete_unrun(ctx.db, item.id)]
+        for item in items:
+            drop(ctx, item.id)
     delete_output(session.home, unrun)
     return views
 
@@ -85,7 +103,8 @@ def _resume_time(ctx: Context, schedule: Schedule, typed: str) -> str:
     zone = schedule.zone(ctx.zone)
     moment = parse_moment(typed, ctx.now, zone)
     if instant(moment, zone) <= ctx.now:
-        raise BadValue(f"--until {quoted(typed)} is in the past. Give a later time.")
+        cause = f"{option_name('until')} {quoted(typed)} is in the past."
+        raise BadValue(cause, "Give a later time.", option="until")
     return moment
 
 
@@ -101,7 +120,7 @@ def _switch(
 
 
 def _restart(ctx: Context, item: StoredSchedule, catch_up: bool) -> bool:
-    """Set the cursor going, and say whether anything had stopped it."""
+    """Restart a schedule's cursor, and return whether anything had stopped it."""
     before = sync_state(ctx, item)
     cursor = before.cursor
     records: list[PlannedEntry] = []

@@ -1,29 +1,33 @@
-"""Putting a schedule in the book, with its revision raised and its cursor moved."""
+"""Putting a schedule in schedules.json, with its revision raised and its cursor moved."""
 
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 from ys.core.enums import State
 from ys.core.schedule import Schedule
 from ys.engine.advance import adopted, write
 from ys.engine.claims import release
 from ys.engine.context import Context
-from ys.errors import Refused
+from ys.errors import Conflict
 from ys.store import entries
 from ys.store.schedule_file import ScheduleFile, StoredSchedule, folded
 from ys.store.schedule_state import ScheduleState
 from ys.text import quoted
 
+Outcome = Literal["added", "changed", "unchanged"]
+
 
 def new_id(schedules: ScheduleFile) -> str:
+    """Make an id that no schedule has."""
     while (candidate := os.urandom(4).hex()) in schedules.items:
         pass
     return candidate
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
-    """`taken` holds folded names."""
+    """Number a name until it is not among `taken`, which holds folded names."""
     name, number = wanted, 1
     while folded(name) in taken:
         number += 1
@@ -34,7 +38,7 @@ def free_name(wanted: str, taken: set[str]) -> str:
 def sync_state(
     ctx: Context, item: StoredSchedule, adjust: Callable[[ScheduleState], ScheduleState] = lambda saved: saved
 ) -> ScheduleState:
-    """Store the track of an entry as it is now written, which may be before any daemon has seen it."""
+    """Store a schedule's state for its entry as now written, which no daemon may have seen yet."""
     before, saved, records = adopted(ctx, item)
     saved = adjust(saved)
     write(ctx, item, before, saved, records)
@@ -42,6 +46,7 @@ def sync_state(
 
 
 def revision_of(ctx: Context, item: StoredSchedule) -> int:
+    """Return a schedule's revision, counting an edit by hand."""
     if item.schedule:
         return adopted(ctx, item)[1].health.revision
     written = item.raw.get("revision") if isinstance(item.raw, dict) else None
@@ -49,15 +54,17 @@ def revision_of(ctx: Context, item: StoredSchedule) -> int:
 
 
 def check_revision(ctx: Context, item: StoredSchedule, expected: int | None) -> None:
+    """Raise Conflict unless a schedule is at the `expected` revision, if one is given."""
     if expected is not None and (revision := revision_of(ctx, item)) != expected:
-        raise Refused(
-            f"{quoted(item.name)} is at revision {revision}, not {expected}, so nothing was changed. "
-            f"To see it as it is now: ys schedule show {item.id}"
+        raise Conflict(
+            f"{quoted(item.name)} is at revision {revision}, not {expected}, so nothing was changed.",
+            f"To see it as it is now: ys schedule show {item.id}",
+            option="if_revision",
         )
 
 
 def put(ctx: Context, schedule: Schedule, problem: tuple[State, str] | None = None) -> StoredSchedule:
-    """`problem` is the state and reason that need attention from now on, if any."""
+    """Save a schedule under its id. `problem` is the state and reason that need attention from now on."""
     old = ctx.schedules.items.get(schedule.id)
     revision = revision_of(ctx, old) + 1 if old else 1
     item = ctx.schedules.items[schedule.id] = StoredSchedule.of(

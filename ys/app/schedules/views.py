@@ -1,19 +1,17 @@
-"""Schedules and entries as they stand now, and as the JSON that scripts rely on."""
+"""Schedules as they stand now: their state, next times and last entries."""
 
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from ys.core.cursor import Cursor, resumed_at
 from ys.core.entry import Entry
 from ys.core.enums import State
 from ys.core.health import Health, StateInfo, state_of
-from ys.core.job import CommandTarget, WorkflowTarget
+from ys.core.job import WorkflowTarget
 from ys.core.plan import delayed
-from ys.core.times.parse import rfc3339
 from ys.engine.advance import adopted
 from ys.engine.context import Context
 from ys.engine.inspection import current
@@ -21,7 +19,6 @@ from ys.store import entries, schedule_state, timeline
 from ys.store.database import snapshot
 from ys.store.home import Home
 from ys.store.schedule_file import StoredSchedule
-from ys.system.zone import zone_name
 from ys.workspace.checkouts import Blocked
 from ys.workspace.environment import full_path
 
@@ -30,6 +27,8 @@ RECENT = 5
 
 @dataclass(frozen=True)
 class View:
+    """A schedule with its state and recent history."""
+
     item: StoredSchedule
     state: StateInfo
     zone: ZoneInfo
@@ -51,7 +50,7 @@ class View:
         return bool(self.cursor and not self.cursor.paused and not self.cursor.halted)
 
     def upcoming(self, count: int) -> list[int]:
-        """The next due times. One that is overdue is listed only if no other is to come."""
+        """List the next due times. One that is overdue is listed only if no other is to come."""
         schedule, cursor = self.item.schedule, self.cursor
         if not schedule or not cursor or cursor.halted or cursor.blocked or cursor.expired:
             return []
@@ -73,36 +72,9 @@ class View:
     def next_at(self) -> int | None:
         return next(iter(self.upcoming(1)), None)
 
-    def to_json(self, count: int = 1) -> dict[str, Any]:
-        coming = self.upcoming(count) if count > 1 else filter(None, [self.next_at])
-        schedule, times = self.item.schedule, [rfc3339(due, self.zone) for due in coming]
-        document: dict[str, Any] = {
-            "id": self.item.id,
-            "name": self.item.name,
-            "revision": self.health.revision if self.health else None,
-            "enabled": self.enabled,
-            "state": self.state.word,
-            "reason": self.state.reason,
-            "attention": self.state.attention,
-            "when": self.when,
-            "timezone": zone_name(self.zone),
-            "next_at": times[0] if times else None,
-            **({"next": times} if count > 1 else {}),
-            "target": None,
-            "cwd": None,
-            "last": entry_json(self.recent[0], self.zone) if self.recent else None,
-        }
-        if schedule:
-            document |= schedule.model_dump(mode="json", exclude={"id", "name", "revision", "enabled"})
-            resumes = schedule.resumes_at(self.zone)
-            document["paused_until"] = rfc3339(resumes, self.zone) if resumes and not self.enabled else None
-            if isinstance(schedule.target, CommandTarget):
-                document["target"] |= {"command": schedule.target.summary(), "argv": schedule.target.words()}
-        return document
-
 
 def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
-    """`idle` says that the schedule is known to have no open entry."""
+    """Work out how a schedule stands. `idle` says that it is known to have no open entry."""
     if idle:
         recent, outcomes = entries.last_of(ctx.db, item.id, RECENT)
     else:
@@ -118,13 +90,13 @@ def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
     open_entries = [now for entry in stored if (now := current(ctx.home, entry)).is_open]
     state = state_of(schedule, cursor, health, open_entries, recent, ctx.at)
     if state.word in (State.ON, State.REFUSED) and schedule.workspace and not schedule.wait_for:
-        state = _of_workspace(full_path(schedule.workspace)) or state
+        state = _workspace_trouble(full_path(schedule.workspace)) or state
     if state.word in (State.ON, State.REFUSED) and isinstance(schedule.target, WorkflowTarget):
-        state = _of_pins(ctx.home, schedule.target) or state
+        state = _pin_trouble(ctx.home, schedule.target) or state
     return View(item, state, schedule.zone(ctx.zone), recent, outcomes, cursor, health, ctx.now)
 
 
-def _of_workspace(path: str) -> StateInfo | None:
+def _workspace_trouble(path: str) -> StateInfo | None:
     return (
         None
         if os.path.isdir(path)
@@ -132,7 +104,7 @@ def _of_workspace(path: str) -> StateInfo | None:
     )
 
 
-def _of_pins(home: Home, target: WorkflowTarget) -> StateInfo | None:
+def _pin_trouble(home: Home, target: WorkflowTarget) -> StateInfo | None:
     if target.version:
         from ys.steps.library import pinned
 
@@ -144,7 +116,7 @@ def _of_pins(home: Home, target: WorkflowTarget) -> StateInfo | None:
 
 
 def all_views(ctx: Context) -> list[View]:
-    """Soonest first."""
+    """List how each schedule stands, soonest first."""
     for item in ctx.schedules.items.values():
         _ = item.schedule  # quicker in a loop of its own, and outside the database's lock
     with snapshot(ctx.db):
@@ -152,30 +124,3 @@ def all_views(ctx: Context) -> list[View]:
         views = (view_of(ctx, item, idle=item.id not in busy) for item in ctx.schedules.items.values())
         pairs = [(view.next_at or float("inf"), view) for view in views]
     return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]
-
-
-def entry_json(entry: Entry, zone: ZoneInfo, whole: bool = False) -> dict[str, Any]:
-    """`whole` adds what the run has to say of itself, such as `steps`, `result` and `answer`."""
-
-    def moment(at: float | None) -> str | None:
-        return None if at is None else rfc3339(at, zone)
-
-    document = {
-        "id": entry.id,
-        "schedule": entry.name if entry.schedule_id else None,
-        "schedule_id": entry.schedule_id,
-        "name": entry.name,
-        "trigger": entry.trigger,
-        "status": entry.status,
-        "reason": entry.reason,
-        "reason_code": entry.reason_code,
-        "due_at": moment(entry.due_at),
-        "count": entry.count,
-        "started_at": moment(entry.started_at),
-        "ended_at": moment(entry.ended_at),
-        "exit_code": entry.exit_code,
-        "attempts": entry.attempts,
-        "kind": entry.kind,
-        "key": entry.key,
-    }
-    return document | {key: value for key, value in entry.details.items() if whole and key not in document}

@@ -1,4 +1,4 @@
-"""What needs attention, each with the command that mends it."""
+"""What needs attention, each with the command that fixes it."""
 
 import os
 import shlex
@@ -23,7 +23,9 @@ from ys.workspace.environment import full_path
 _RESTART = ("ys daemon stop", "ys daemon start")
 
 
-class Concern(NamedTuple):
+class Problem(NamedTuple):
+    """Something that needs attention, and the commands that fix it."""
+
     kind: str
     """`daemon`, `file`, `schedule`, `run`, `proposal` or `channel`."""
     subject: str
@@ -38,44 +40,47 @@ def of_daemon(
     answers: bool | None,
     rows: Sequence[Row],
     open_entries: Sequence[Entry],
-) -> Iterator[Concern]:
+) -> Iterator[Problem]:
+    """Report a daemon that is needed and absent, does not answer, or is another version."""
     if daemon is None:
-        held = any(entry.status != Status.RUNNING and not entry.awaits_approval for entry in open_entries)
-        if held or any(map(_will_fire, rows)) or queue.earliest(ctx.db) is not None:
-            yield Concern("daemon", "daemon", "none is running, so nothing fires", ("ys daemon start",))
+        waiting = any(entry.status != Status.RUNNING and not entry.awaits_approval for entry in open_entries)
+        if waiting or any(map(_will_fire, rows)) or queue.earliest(ctx.db) is not None:
+            yield Problem("daemon", "daemon", "none is running, so nothing fires", ("ys daemon start",))
     elif answers is False:
-        yield Concern("daemon", "daemon", f"it does not answer; its log is {ctx.home.log}", _RESTART)
+        yield Problem("daemon", "daemon", f"it does not answer; its log is {ctx.home.log}", _RESTART)
     elif daemon.version not in (None, __version__):
-        yield Concern("daemon", "daemon", f"it is ys {daemon.version}, and this is {__version__}", _RESTART)
+        yield Problem("daemon", "daemon", f"it is ys {daemon.version}, and this is {__version__}", _RESTART)
 
 
 def _will_fire(row: Row) -> bool:
     cursor = row.view.cursor
     at_start = cursor and cursor.timing.on_start and row.view.enabled and row.view.state.word != State.EXPIRED
-    return bool(row.next_at or at_start)
+    return bool(row.view.next_at or at_start)
 
 
-def of_files(ctx: Context, broken_config: str | None, damaged: bool) -> Iterator[Concern]:
+def of_files(ctx: Context, broken_config: str | None, damaged: bool) -> Iterator[Problem]:
+    """Report each of the home's files that is broken."""
     home = ctx.home
     if ctx.schedules.broken:
         fix = "ys doctor --restore" if ctx.schedules.content else _edit(home.schedules)
-        yield Concern("file", home.schedules.name, ctx.schedules.broken.message, (fix,))
+        yield Problem("file", home.schedules.name, ctx.schedules.broken.message, (fix,))
     if broken_config:
-        yield Concern("file", home.settings.name, broken_config, (_edit(home.settings),))
+        yield Problem("file", home.settings.name, broken_config, (_edit(home.settings),))
     if damaged:
         problem = f"{home.database} is damaged, so no history is shown. A starting daemon sets it aside."
-        yield Concern("file", home.database.name, problem, _RESTART)
+        yield Problem("file", home.database.name, problem, _RESTART)
 
 
 def _edit(path: Path) -> str:
     return f"{os.environ.get('VISUAL') or os.environ.get('EDITOR') or 'vi'} {shlex.quote(str(path))}"
 
 
-def of_schedules(ctx: Context, rows: Sequence[Row]) -> Iterator[Concern]:
+def of_schedules(ctx: Context, rows: Sequence[Row]) -> Iterator[Problem]:
+    """Report each schedule whose state needs attention."""
     archived = approvals.archived(ctx.db)
     for view in (row.view for row in rows if row.view.state.attention):
         workspace = view.item.schedule and view.item.schedule.workspace
-        fix: tuple[str, ...] = (_mend(ctx, view),)
+        fix: tuple[str, ...] = (_fix(ctx, view),)
         if view.state.word == State.REFUSED and workspace and full_path(workspace) in archived:
             fix = (f"ys workspace restore {shlex.quote(workspace)}", *fix)
         if (
@@ -85,10 +90,10 @@ def of_schedules(ctx: Context, rows: Sequence[Row]) -> Iterator[Concern]:
         problem = view.state.reason or view.state.word
         if view.state.word == State.RUNNING and view.state.behind:  # it may only be slow
             problem += f". If run {view.state.behind} hangs, end it"
-        yield Concern("schedule", view.item.name, problem, fix)
+        yield Problem("schedule", view.item.name, problem, fix)
 
 
-def _mend(ctx: Context, view: View) -> str:
+def _fix(ctx: Context, view: View) -> str:
     name, word = view.item.name, view.state.word
     if view.item.schedule is None:
         return _edit(ctx.home.schedules)
@@ -96,7 +101,7 @@ def _mend(ctx: Context, view: View) -> str:
         return f"ys approve {'-- ' if name.startswith('-') else ''}{shlex.quote(name)}"
     if word == State.NO_WORKSPACE:
         return command("edit --workspace local", name)
-    if word == State.BLOCKED and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume mends
+    if word == State.BLOCKED and not (view.cursor and view.cursor.blocked):  # by a pin, which no resume fixes
         return "ys workflow add FILE"
     if word in (State.OFF, State.BLOCKED) or not view.cursor:
         return command("resume", name)
@@ -104,33 +109,34 @@ def _mend(ctx: Context, view: View) -> str:
         if view.state.behind:
             return f"ys run cancel {view.state.behind}"
         return f"ys run show {entries.open_entries(ctx.db, view.item.id)[0].id}"
-    return command("run --wait", name)  # a run that gets going ends a refusal, and a success ends a silence
+    return command("run --wait", name)  # a run that starts ends a refusal, and a success ends a silence
 
 
-def of_runs(ctx: Context, open_entries: Sequence[Entry]) -> Iterator[Concern]:
-    """Those that no schedule's state speaks for."""
+def of_runs(ctx: Context, open_entries: Sequence[Entry]) -> Iterator[Problem]:
+    """Report runs with no schedule that wait for approval, or have waited too long."""
     for entry in open_entries:
         if entry.schedule_id in ctx.schedules.items:
             continue
         if entry.awaits_approval:
-            yield Concern(
+            yield Problem(
                 "run", entry.name, entry.reason or "it waits for approval", (f"ys approve {entry.id}",)
             )
         elif entry.status == Status.QUEUED and (held := ctx.now - entry.created_at) >= LONG_DELAY:
             problem = f"run {entry.id} has been held for {compact(held, 2)}: it {entry.reason or 'waits'}"
             fix = f"ys run cancel {entry.memo.behind}" if entry.memo.behind else f"ys run show {entry.id}"
-            yield Concern("run", entry.name, problem, (fix,))
+            yield Problem("run", entry.name, problem, (fix,))
 
 
-def of_proposals(ctx: Context) -> Iterator[Concern]:
+def of_proposals(ctx: Context) -> Iterator[Problem]:
+    """Report each proposal that waits for the user."""
     for each in proposals.pending(ctx.db):
         problem = f"an agent proposes to {each.action} this schedule"
-        yield Concern("proposal", each.name, problem, (f"ys approve {each.id}",))
+        yield Problem("proposal", each.name, problem, (f"ys approve {each.id}",))
 
 
-def of_channels(ctx: Context) -> Iterator[Concern]:
-    """The built-in desktop is left out: a server has none, and nothing is wrong with that."""
+def of_channels(ctx: Context) -> Iterator[Problem]:
+    """Report configured channels that fail. The built-in desktop is left out, as a server has none."""
     for name in ctx.config.channels:
         if last := last_failure(ctx.db, name):
             problem = f"messages cannot be delivered: {last.error}"
-            yield Concern("channel", name, problem, (f"ys notify test {shlex.quote(name)}",))
+            yield Problem("channel", name, problem, (f"ys notify test {shlex.quote(name)}",))

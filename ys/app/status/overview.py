@@ -10,8 +10,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ys.app.schedules.views import View, view_of
-from ys.app.status import attention as attention
-from ys.app.status.attention import Concern
+from ys.app.session import computer_zone
+from ys.app.status import attention
+from ys.app.status.attention import Problem
 from ys.app.status.timeline import Row, rows_of
 from ys.core.entry import Entry
 from ys.core.enums import FAILURES, Status
@@ -22,49 +23,54 @@ from ys.store.config import load_config
 from ys.store.daemon_lock import DaemonInfo, running_daemon, wake_daemon
 from ys.store.home import Home
 from ys.store.schedule_file import load_schedules
-from ys.system.zone import local_zone
 from ys.text import DAY, HOUR
 
 ANSWER_WAIT = 5.0
 
 
-class Going(NamedTuple):
+class OpenEntry(NamedTuple):
+    """An open entry, and how many more of its schedule are queued."""
+
     entry: Entry
     queued_behind: int
 
 
-class Failure(NamedTuple):
+class LastFailure(NamedTuple):
+    """A job's last failure, and how many it had in the past day."""
+
     entry: Entry
-    """The last of them."""
     times: int
     recovered: bool
     """Whether its schedule has succeeded since."""
 
 
 @dataclass(frozen=True)
-class Overview:
+class Survey:
+    """All that `ys status` found in a home."""
+
     now: float
     zone: ZoneInfo
     step: int
     """The seconds in a cell of the timeline."""
     daemon: DaemonInfo | None
     answers: bool | None
-    concerns: list[Concern]
+    problems: list[Problem]
     warnings: Sequence[str]
-    going: list[Going]
-    failures: list[Failure]
+    open: list[OpenEntry]
+    failures: list[LastFailure]
     rows: list[Row]
     """Those in trouble first, and then the soonest."""
 
 
 def daemon_answers(home: Home) -> bool | None:
-    """None where there is none to ask, or it is another user's."""
+    """Ask the daemon for a sign of life. Return None if there is none to ask, or it is another user's."""
     if not running_daemon(home) or home.foreign_folder():
         return None
     return wake_daemon(home, ANSWER_WAIT)
 
 
-def overview(home: Home, answers: bool | None, step: int = HOUR) -> Overview:
+def overview(home: Home, answers: bool | None, step: int = HOUR) -> Survey:
+    """Survey a home, with a timeline in cells of `step` seconds. `answers` is from `daemon_answers`."""
     try:
         with closing(database.open_for_reading(home)) as db:
             return _gather(home, db, answers, step)
@@ -75,51 +81,51 @@ def overview(home: Home, answers: bool | None, step: int = HOUR) -> Overview:
         return _gather(home, db, answers, step, damaged=True)
 
 
-def _gather(home: Home, db: database.Db, answers: bool | None, step: int, damaged: bool = False) -> Overview:
+def _gather(home: Home, db: database.Db, answers: bool | None, step: int, damaged: bool = False) -> Survey:
     settings, daemon = load_config(home), running_daemon(home)
     db.execute("BEGIN")  # one snapshot, or a run that ends meanwhile could show twice or not at all
-    ctx = Context(home, db, settings.config, load_schedules(home), local_zone(), time.time())
+    ctx = Context(home, db, settings.config, load_schedules(home), computer_zone(), time.time())
     views = {item.id: view_of(ctx, item) for item in ctx.schedules.items.values()}
     live = [current(home, entry) for entry in entries.foremost(db)]
-    going = [entry for entry in live if entry.is_open]
+    still_open = [entry for entry in live if entry.is_open]
     failures = _failures(ctx, views, live)
     failing = {failure.entry.schedule_id for failure in failures if not failure.recovered}
 
     def order(row: Row) -> tuple[bool, bool, float]:
-        return not row.view.state.attention, row.view.item.id not in failing, row.next_at or float("inf")
+        return not row.view.state.attention, row.view.item.id not in failing, row.view.next_at or float("inf")
 
     rows = sorted(rows_of(ctx, list(views.values()), live, step), key=order)
-    concerns = [
-        *attention.of_daemon(ctx, daemon, answers, rows, going),
+    problems = [
+        *attention.of_daemon(ctx, daemon, answers, rows, still_open),
         *attention.of_files(ctx, settings.broken, damaged),
         *attention.of_channels(ctx),
         *attention.of_proposals(ctx),
-        *attention.of_runs(ctx, going),
+        *attention.of_runs(ctx, still_open),
         *attention.of_schedules(ctx, rows),
     ]
-    return Overview(
+    return Survey(
         now=ctx.now,
         zone=ctx.zone,
         step=step,
         daemon=daemon,
         answers=answers if daemon else None,
-        concerns=concerns,
+        problems=problems,
         warnings=settings.warnings,
-        going=_going(ctx, live),
+        open=_open_entries(ctx, live),
         failures=failures,
         rows=rows,
     )
 
 
-def _going(ctx: Context, live: Sequence[Entry]) -> list[Going]:
-    """Running first. A schedule's backlog is counted on its first entry."""
+def _open_entries(ctx: Context, live: Sequence[Entry]) -> list[OpenEntry]:
+    """List the open entries, running first. A schedule's backlog is counted on its first entry."""
     behind = Counter(timeline.open_counts(ctx.db)) - Counter(entry.schedule_id or "" for entry in live)
-    going = [Going(entry, behind.pop(entry.schedule_id or "", 0)) for entry in live if entry.is_open]
-    return sorted(going, key=lambda each: each.entry.status != Status.RUNNING)
+    still_open = [OpenEntry(entry, behind.pop(entry.schedule_id or "", 0)) for entry in live if entry.is_open]
+    return sorted(still_open, key=lambda each: each.entry.status != Status.RUNNING)
 
 
-def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> list[Failure]:
-    """One for each job: those still failing first, and then the newest."""
+def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> list[LastFailure]:
+    """List one failure for each job: those still failing first, and then the newest."""
     since = int(ctx.now) - DAY
     found = [(entries.find(ctx.db, run_id), times) for run_id, times in timeline.failures(ctx.db, since)]
     found += [
@@ -127,13 +133,13 @@ def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> li
         for entry in live
         if entry.status in (*FAILURES, Status.REFUSED) and (entry.ended_at or ctx.now) >= since
     ]
-    failures: dict[str, Failure] = {}
+    failures: dict[str, LastFailure] = {}
     for entry, times in found:
         job, view = entry.schedule_id or entry.name, views.get(entry.schedule_id or "")
-        recovered = bool(view and view.health and view.health.since > ended(entry))
-        failures[job] = Failure(entry, times + (failures[job].times if job in failures else 0), recovered)
-    return sorted(failures.values(), key=lambda failure: (failure.recovered, -ended(failure.entry)))
+        recovered = bool(view and view.health and view.health.since > _failed_at(entry))
+        failures[job] = LastFailure(entry, times + (failures[job].times if job in failures else 0), recovered)
+    return sorted(failures.values(), key=lambda failure: (failure.recovered, -_failed_at(failure.entry)))
 
 
-def ended(entry: Entry) -> float:
+def _failed_at(entry: Entry) -> float:
     return entry.ended_at or entry.started_at or entry.created_at

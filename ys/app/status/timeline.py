@@ -6,45 +6,48 @@ from typing import NamedTuple
 
 from ys.app.schedules.views import View
 from ys.core.entry import Entry
-from ys.core.enums import FAILURES
+from ys.core.enums import FAILURES, Status
 from ys.core.plan import delayed
 from ys.engine.context import Context
 from ys.store import timeline
 from ys.text import DAY
 
+OVERDUE = "overdue"
+"""The outcome of a time that has passed and has no entry yet."""
 WORST_FIRST = (
     *FAILURES,
-    *("refused", "missed", "overdue", "skipped", "cancelled", "expired"),
-    *("running", "waiting", "queued", "succeeded"),
+    *(Status.REFUSED, Status.MISSED, OVERDUE, Status.SKIPPED, Status.CANCELLED, Status.EXPIRED),
+    *(Status.RUNNING, Status.WAITING, Status.QUEUED, Status.SUCCEEDED),
 )
-"""An entry's statuses, and `overdue` for a time that has passed and has no entry yet."""
 
 
 class Row(NamedTuple):
+    """One schedule's line of the timeline."""
+
     view: View
-    next_at: int | None
     past: list[str | None]
     """The worst outcome in each cell, oldest first."""
     ahead: list[bool]
     """Whether a time is due in each cell."""
 
     def mark(self, cell: int, outcome: str) -> None:
+        """Put an outcome in a past cell, unless a worse one is there."""
         cell = min(max(cell, 0), len(self.past) - 1)
         self.past[cell] = min(outcome, self.past[cell] or outcome, key=WORST_FIRST.index)
 
 
 def rows_of(ctx: Context, views: Sequence[View], live: Sequence[Entry], step: int) -> list[Row]:
-    """`live` holds the entries that state.db takes to be open, as they really stand."""
+    """Build each schedule's row. `live` holds the entries stored as open, as they really stand."""
     cells, now = DAY // step, int(ctx.now)
     since = now - DAY
-    rows = {view.item.id: Row(view, view.next_at, [None] * cells, [False] * cells) for view in views}
+    rows = {view.item.id: Row(view, [None] * cells, [False] * cells) for view in views}
     for schedule_id, cell, outcome in timeline.worst_outcomes(ctx.db, since, step, WORST_FIRST):
         if row := rows.get(schedule_id):
             row.mark(cell, outcome)
     for schedule_id, gap_start, gap_end in timeline.folded_gaps(ctx.db, since):
         if row := rows.get(schedule_id):
             for cell in _due_cells(row.view, gap_start, min(gap_end, now), since, step):
-                row.mark(cell, "missed")
+                row.mark(cell, Status.MISSED)
     for entry in live:
         if (row := rows.get(entry.schedule_id or "")) and (entry.ended_at or now) >= since:
             began = now if entry.is_open else entry.started_at or entry.created_at
@@ -53,11 +56,11 @@ def rows_of(ctx: Context, views: Sequence[View], live: Sequence[Entry], step: in
     for row in rows.values():
         if first := _first_overdue(row.view):
             for cell in _due_cells(row.view, first, now, since, step):
-                row.mark(cell, "overdue")
-        if row.next_at and (cursor := row.view.cursor):
-            times = (cursor.timing, cursor.timing.rrule and cursor.anchor, row.view.zone, row.next_at)
+                row.mark(cell, OVERDUE)
+        if row.view.next_at and (cursor := row.view.cursor):
+            times = (cursor.timing, cursor.timing.rrule and cursor.anchor, row.view.zone, row.view.next_at)
             if times not in ahead:
-                ahead[times] = list(_due_cells(row.view, row.next_at, now + 1 + DAY, now + 1, step))
+                ahead[times] = list(_due_cells(row.view, row.view.next_at, now + 1 + DAY, now + 1, step))
             for cell in ahead[times]:
                 row.ahead[cell] = True
     return list(rows.values())
@@ -73,7 +76,7 @@ def _first_overdue(view: View) -> int | None:
 
 
 def _due_cells(view: View, first: int, before: int, origin: int, step: int) -> Iterator[int]:
-    """The cells, counted from `origin`, that hold a due time from `first` on. One look-up for each."""
+    """Yield the cells, counted from `origin`, that hold a due time from `first` on."""
     if not (cursor := view.cursor):
         return
     if cursor.timing.every:  # a pause or a late start moves an interval's grid

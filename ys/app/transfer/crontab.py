@@ -11,12 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 from ys.app.session import Session
-from ys.app.transfer.importer import Arrival, importing, refuse_all, switched
+from ys.app.transfer.importer import ImportedSchedule, importing, read_source, refuse_all, switched
 from ys.core.crontab import COMMON_USERS, PREPARING, WRAPPER, CronJob, name_for, read_crontab
+from ys.core.crontab import SIZE_LIMIT as CRONTAB_LIMIT
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.engine.alerts import command
-from ys.errors import BadValue
+from ys.errors import BadValue, option_name
 from ys.store.schedule_file import SIZE_LIMIT, ScheduleFile, folded, spell_key
 from ys.text import printable, quoted
 from ys.workspace.environment import full_path
@@ -49,13 +50,14 @@ def user_column_notes(jobs: list[CronJob]) -> list[str]:
             likely.setdefault(user, job.line)
         else:
             possible.setdefault(user, job.line)
+    system = option_name("system")
     notes = [
-        f"line {line}: {quoted(user)} looks like a user column. If it is, import with --system."
+        f"line {line}: {quoted(user)} looks like a user column. If it is, import with {system}."
         for user, line in likely.items()
         if user not in COMMON_USERS  # the reader has noted those
     ]
     return notes + [
-        f"line {line}: {quoted(user)} is not on its PATH. If it is a user column, import with --system."
+        f"line {line}: {quoted(user)} is not on its PATH. If it is a user column, import with {system}."
         for user, line in possible.items()
         if every_line and user not in likely
     ]
@@ -80,14 +82,17 @@ def _on_path(program: str, path: str) -> bool:
 
 def import_crontab(
     session: Session,
-    content: bytes,
-    source: str,
+    path: str,
     system: bool = False,
     enable: bool = False,
     if_missed: str | None = None,
     dry_run: bool = False,
-) -> list[Arrival]:
-    """A job imported before is left as it is now, but for `enable` and `if_missed`."""
+) -> list[ImportedSchedule]:
+    """Make a schedule of each job. One imported before stays as it is, but for `enable` and `if_missed`."""
+    if if_missed not in (None, "skip", "once", "all"):
+        cause = f"{option_name('if_missed')}: {quoted(if_missed)} is not skip, once or all."
+        raise BadValue(cause, option="if_missed")
+    content, source = read_source(path, CRONTAB_LIMIT)
     crontab = read_crontab(content, source, system)
     drafts, repeats = _drafts(crontab.jobs, source)
     users = [] if system else user_column_notes(crontab.jobs)
@@ -95,29 +100,29 @@ def import_crontab(
         session.warn(note)
     if not drafts:
         return []
-    with importing(session, dry_run) as intake:
-        intake.check_variables = False
-        known = _Known(intake.ctx.schedules, drafts)
+    with importing(session, dry_run) as importer:
+        importer.check_variables = False
+        known = _Known(importer.ctx.schedules, drafts)
         for line, draft in drafts.items():
             matched, twin = known.match(draft), known.twin(draft)
             schedule = matched or draft.model_copy(update={"name": known.free_name(draft.name)})
             doubled = bool(twin and twin.enabled and twin.id != schedule.id and not schedule.enabled)
             if twin and (not matched or (enable and doubled)):
-                held = f", so {quoted(schedule.name)} stays off" if enable and doubled else ""
-                intake.notes.append(
+                stays_off = f", so {quoted(schedule.name)} stays off" if enable and doubled else ""
+                importer.notes.append(
                     f"line {line}: {quoted(twin.name)} has the same command and time, with other "
-                    f"settings{held}. If this job replaces it: {command('remove', twin.name)}"
+                    f"settings{stays_off}. If this job replaces it: {command('remove', twin.name)}"
                 )
             if enable and not doubled:
                 schedule = switched(schedule, True)
             if if_missed:
                 schedule = schedule.model_copy(update={"if_missed": if_missed})
-            intake.receive(schedule)
-    return intake.arrivals
+            importer.save(schedule)
+    return importer.imported
 
 
 def _drafts(jobs: list[CronJob], source: str) -> tuple[dict[int, Schedule], list[str]]:
-    """The schedule of each line, and notes on the lines left out."""
+    """Build the schedule of each line, and notes on the lines left out."""
     drafts: dict[int, Schedule] = {}
     lines: dict[str, int] = {}
     errors, notes, size = [], [], 0
@@ -141,7 +146,7 @@ def _drafts(jobs: list[CronJob], source: str) -> tuple[dict[int, Schedule], list
 
 
 def _identity(settings: dict[str, Any]) -> str:
-    """An id that depends on the job alone, so that it is known again however its schedule was edited."""
+    """Derive an id from the job alone, so that it is known again however its schedule was edited."""
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -149,7 +154,7 @@ class _Known:
     """The schedules that were there before the import, indexed so that each look-up is quick."""
 
     def __init__(self, schedules: ScheduleFile, drafts: dict[int, Schedule]) -> None:
-        self._book = schedules
+        self._schedules = schedules
         self._names = {folded(item.name) for item in schedules.items.values()}
         self._numbers: Counter[str] = Counter()
         ids = {draft.id for draft in drafts.values()}
@@ -167,14 +172,16 @@ class _Known:
         return repr(schedule.target), schedule.timing, schedule.stdin, place
 
     def match(self, draft: Schedule) -> Schedule | None:
-        item = self._book.items.get(draft.id)
+        """Find the schedule that an earlier import made of this job, or that does the same."""
+        item = self._schedules.items.get(draft.id)
         return item.usable() if item else self._same.get(self._work(draft))
 
     def twin(self, draft: Schedule) -> Schedule | None:
+        """Find a schedule with the same command and time."""
         return self._alike.get(self._outline(draft))
 
     def free_name(self, wanted: str) -> str:
-        """Goes on from the last number given, as a thousand jobs may want one name."""
+        """Number a name until it is free, going on from the last number, as a thousand jobs may want it."""
         name, key = wanted, folded(wanted)
         while folded(name) in self._names:
             self._numbers[key] += 1

@@ -5,20 +5,27 @@ from datetime import datetime, time
 
 from ys.app.schedules.save import new_id
 from ys.app.session import Session
-from ys.app.transfer.importer import Arrival, importing, refuse_all, switched
+from ys.app.transfer.importer import ImportedSchedule, importing, read_source, refuse_all, switched
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.engine.advance import adopted
 from ys.engine.context import Context
-from ys.errors import BadValue, Refused
-from ys.store.schedule_file import ScheduleFile, StoredSchedule, folded, parse_schedules, spell_key
+from ys.errors import BadValue, Refused, option_name
+from ys.store.schedule_file import (
+    SIZE_LIMIT,
+    ScheduleFile,
+    StoredSchedule,
+    folded,
+    parse_schedules,
+    spell_key,
+)
 from ys.text import printable, quoted
 
 _MOST_ERRORS = 100
 
 
 def export(session: Session) -> bytes:
-    """A schedules.json that needs nothing from state.db."""
+    """Return a schedules.json that needs nothing from state.db."""
     ctx, items = session.reading(), {}
     for item in ctx.schedules.items.values():
         if not item.schedule:
@@ -39,11 +46,12 @@ def _portable(ctx: Context, item: StoredSchedule) -> Schedule:
     return schedule
 
 
-def import_schedules(session: Session, content: bytes, source: str, dry_run: bool = False) -> list[Arrival]:
-    """Add each entry, or let it replace the schedule of its name. `source` names the file in errors."""
+def import_schedules(session: Session, path: str, dry_run: bool = False) -> list[ImportedSchedule]:
+    """Add each entry of a file, or let it replace the schedule of its name."""
+    content, source = read_source(path, SIZE_LIMIT)
     entries = _entries(content, source)
-    with importing(session, dry_run) as intake:
-        ctx = intake.ctx
+    with importing(session, dry_run) as importer:
+        ctx = importer.ctx
         by_name = {folded(item.name): item for item in reversed(ctx.schedules.items.values())}
         errors, names = [], set()
         for number, entry in enumerate(entries, 1):
@@ -53,15 +61,15 @@ def import_schedules(session: Session, content: bytes, source: str, dry_run: boo
                     raise BadValue("An earlier entry has the same name.")
                 names.add(folded(entry.name))
                 if old and old.raw == entry.raw:
-                    intake.keep(old)
+                    importer.keep(old)
                 else:
-                    intake.receive(_wanted(ctx, entry, old))
+                    importer.save(_wanted(ctx, entry, old))
             except BadValue as error:
                 errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
             if len(errors) == _MOST_ERRORS:
                 break
         refuse_all(source, errors, complete=len(errors) < _MOST_ERRORS)
-    return intake.arrivals
+    return importer.imported
 
 
 def _entries(content: bytes, source: str) -> list[StoredSchedule]:
@@ -69,11 +77,12 @@ def _entries(content: bytes, source: str) -> list[StoredSchedule]:
         return list(parse_schedules(content, printable(source)).items.values())
     except Refused as error:
         is_json = content.decode("utf-8-sig", "replace").lstrip().startswith(("{", "["))
-        raise BadValue(f"{error}{'' if is_json else ' For a crontab, give --crontab.'}") from None
+        fix = None if is_json else f"For a crontab, give {option_name('crontab')}."
+        raise BadValue(str(error), fix) from None
 
 
 def _wanted(ctx: Context, entry: StoredSchedule, old: StoredSchedule | None) -> Schedule:
-    """An entry keeps its own id where that is free, as a job imported from cron is known by it."""
+    """Build the schedule to save. It keeps its own id where that is free, as a cron job is known by it."""
     identity = old.id if old else new_id(ctx.schedules) if entry.id in ctx.schedules.items else entry.id
     settings = entry.raw | {"id": identity} if isinstance(entry.raw, dict) else entry.raw
     schedule = validated(Schedule, settings, spell_key)

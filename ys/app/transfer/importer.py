@@ -1,13 +1,14 @@
-"""What every import does with a schedule: check it quickly, save it if it is new, and tell of it."""
+"""What every import does with a schedule: check it quickly, save it if it is new, and report it."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ys.app.schedules.checks import check_job, secret_warnings
-from ys.app.schedules.save import put
+from ys.app.schedules.save import Outcome, put
 from ys.app.schedules.views import View, view_of
 from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings
 from ys.app.session import Session
@@ -17,6 +18,7 @@ from ys.engine.alerts import command
 from ys.engine.context import Context
 from ys.errors import BadValue, Refused
 from ys.store.schedule_file import ScheduleFile, StoredSchedule
+from ys.system.files import read_bounded
 from ys.text import printable, quoted
 from ys.workspace import checkouts
 from ys.workspace.environment import environment, folder_of, full_path, read_env_file
@@ -24,14 +26,27 @@ from ys.workspace.environment import environment, folder_of, full_path, read_env
 _ERRORS_SHOWN, _NAMES_SHOWN = 20, 10
 
 
-class Arrival(NamedTuple):
+class ImportedSchedule(NamedTuple):
+    """A schedule after an import, and what that did to it."""
+
     view: View
-    outcome: Literal["added", "changed", "unchanged"]
+    outcome: Outcome
     obstacle: str | None = None
     """Why it cannot run here."""
 
 
+def read_source(path: str, limit: int) -> tuple[bytes, str]:
+    """Read the file to import, where `-` is stdin. Return its content, and its name for messages."""
+    if path in ("-", "/dev/stdin"):
+        return sys.stdin.buffer.read(limit + 1), "stdin" if path == "-" else path
+    try:
+        return read_bounded(path, limit, allow_pipe=True), path
+    except OSError as error:
+        raise BadValue(f"{quoted(path)} cannot be read: {error.strerror}.") from None
+
+
 def switched(schedule: Schedule, enabled: bool) -> Schedule:
+    """Return a copy that is on or off, with no timed pause."""
     return schedule.model_copy(update={"enabled": enabled, "paused_until": None})
 
 
@@ -45,10 +60,12 @@ def refuse_all(source: str, errors: list[str], complete: bool = True) -> None:
         )
 
 
-class Intake:
+class Importer:
+    """One import in progress: the schedules so far, and the warnings about them."""
+
     def __init__(self, session: Session, ctx: Context, dry_run: bool) -> None:
         self.session, self.ctx, self.dry_run = session, ctx, dry_run
-        self.arrivals: list[Arrival] = []
+        self.imported: list[ImportedSchedule] = []
         self.notes: list[str] = []
         """Shown once all is saved."""
         self.check_variables = True
@@ -58,10 +75,11 @@ class Intake:
         self._warned: dict[str, list[str]] = {}
 
     def keep(self, item: StoredSchedule) -> None:
-        self.arrivals.append(Arrival(view_of(self.ctx, item), "unchanged"))
+        """Count a schedule that the import leaves as it is."""
+        self.imported.append(ImportedSchedule(view_of(self.ctx, item), "unchanged"))
 
-    def receive(self, schedule: Schedule) -> None:
-        """Save it under its id: switched off if it cannot run here, and not at all if nothing is new."""
+    def save(self, schedule: Schedule) -> None:
+        """Save a schedule under its id: off if it cannot run here, and not at all if nothing is new."""
         items, obstacle = self.ctx.schedules.items, None
         old = items.get(schedule.id)
         if not (old and old.schedule == schedule) and (obstacle := self._obstacle(schedule)):
@@ -75,7 +93,9 @@ class Intake:
         if view.cursor and view.cursor.halted:
             resume = command("resume", schedule.name)
             self.notes.append(f"{quoted(schedule.name)} stays {view.state.reason}. To go on: {resume}")
-        self.arrivals.append(Arrival(view, "unchanged" if same else "changed" if old else "added", obstacle))
+        self.imported.append(
+            ImportedSchedule(view, "unchanged" if same else "changed" if old else "added", obstacle)
+        )
 
     def _note_warnings(self, schedule: Schedule) -> None:
         self.notes += secret_warnings(schedule.env)
@@ -99,7 +119,7 @@ class Intake:
             yield f"{', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}: {warning}"
 
     def _obstacle(self, schedule: Schedule) -> str | None:
-        """Only quick checks, as there may be thousands of entries. Each run makes all of them."""
+        """Say why a schedule cannot run here. The checks are quick, as there may be thousands."""
         timing, target, now = schedule.timing, schedule.target, self.ctx.now
         if timing.once or timing.until or timing.rrule:
             table = Timetable(timing, self.ctx.zone, int(now))
@@ -115,7 +135,7 @@ class Intake:
         return self._checked[needs]
 
     def _refusal(self, schedule: Schedule) -> str | None:
-        """The check's warnings are left out: they are about one shell line, and its answer serves many."""
+        """Check a command in full, less the warnings: they are about one line, and this serves many."""
         try:
             check_job(self.session, schedule)
         except Refused as error:
@@ -165,18 +185,18 @@ class Intake:
 
 
 @contextmanager
-def importing(session: Session, dry_run: bool) -> Iterator[Intake]:
-    """One write for all of an import. A dry run changes a copy of the book."""
+def importing(session: Session, dry_run: bool) -> Iterator[Importer]:
+    """Frame an import, so that it is saved in one write. A dry run changes a copy of the schedules."""
     session.require_valid_config()
     session.require_valid_schedules()
     if dry_run:
-        intake = Intake(
+        importer = Importer(
             session, replace(session.reading(), schedules=ScheduleFile(dict(session.schedules.items))), True
         )
-        yield intake
-        intake.ctx.schedules.render()  # refuses what would pass a limit
+        yield importer
+        importer.ctx.schedules.render()  # refuses what would pass a limit
     else:
         with session.editing() as ctx:
-            yield (intake := Intake(session, ctx, False))
-    for note in intake.warnings():
+            yield (importer := Importer(session, ctx, False))
+    for note in importer.warnings():
         session.warn(note)

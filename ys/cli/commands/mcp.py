@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from ys.cli.common import current_home
 from ys.cli.render.output import say
 from ys.errors import Refused
 
@@ -29,11 +28,11 @@ def serve() -> None:
 
     if not find_spec("mcp"):
         raise Refused(
-            "The MCP server needs the `mcp` extra. Install ys again with it, as in: "
-            "pip install 'ys-schedule[mcp]'"
+            "The MCP server needs the `mcp` extra.",
+            "Install ys again with it, as in: pip install 'ys-schedule[mcp]'",
         )
     from ys.mcp import server
 
     if sys.stdin.isatty():
         say("Waiting for an MCP client on stdin. To register it with an agent: ys mcp --help", "dim")
-    server.serve(current_home(), explain)
+    server.serve(explain)

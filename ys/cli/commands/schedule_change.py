@@ -10,40 +10,31 @@ from ys.cli.common import (
     json_option,
     key_option,
     open_client,
-    open_session,
     revision_option,
     schedule_argument,
     schedules_argument,
     wait_option,
 )
 from ys.cli.render.output import confirm, show, show_json, warn
-from ys.errors import BadValue
 
 if TYPE_CHECKING:
-    from ys.app.schedules.views import View
-    from ys.app.session import Session
+    from ys.client import Switched
 
 _all_option = click.option("--all", "everything", is_flag=True, help="Every schedule.")
 
 
-def _selection(references: tuple[str, ...], everything: bool) -> tuple[str, ...] | None:
-    if bool(references) == everything:
-        raise BadValue("Name one or more schedules, or give --all" + (", not both." if everything else "."))
-    return references or None
-
-
-def _report(session: Session, views: list[View], as_json: bool) -> None:
-    from ys.cli.render.words import both
+def _report(schedules: list[Switched], as_json: bool) -> None:
+    from ys.cli.render.words import with_distance
 
     if as_json:
-        show_json([view.to_json() | {"daemon_synced": session.daemon_synced} for view in views])
-        return
-    if not views:
+        show_json(schedules)
+    elif not schedules:
         show("There are no schedules.")
-    for view in views:
-        following = f"; next {both(view.next_at, view.zone, view.now)}" if view.next_at else ""
-        reason = f" ({view.state.reason})" if view.state.reason else ""
-        show(f"{view.item.name}: {view.state.word}{reason}{following}")
+    for schedule in [] if as_json else schedules:
+        following = f"; next {with_distance(schedule.next_at)}" if schedule.next_at else ""
+        reason = f" ({schedule.reason})" if schedule.reason else ""
+        show(f"{schedule.name}: {schedule.state}{reason}{following}")
+    warn(schedules[0].daemon_note if schedules else open_client().daemon_note())
 
 
 @click.command()
@@ -55,14 +46,8 @@ def _report(session: Session, views: list[View], as_json: bool) -> None:
 def pause(
     references: tuple[str, ...], everything: bool, until: str | None, if_revision: int | None, as_json: bool
 ) -> None:
-    """Stop future times. A run that is going goes on."""
-    from ys.app.schedules import pause_resume
-
-    session = open_session()
-    _report(
-        session, pause_resume.pause(session, _selection(references, everything), until, if_revision), as_json
-    )
-    warn(session.daemon_note())
+    """Stop future times. A run that has started goes on."""
+    _report(open_client().pause(*references, all=everything, until=until, if_revision=if_revision), as_json)
 
 
 @click.command()
@@ -75,15 +60,8 @@ def resume(
     references: tuple[str, ...], everything: bool, catch_up: bool, if_revision: int | None, as_json: bool
 ) -> None:
     """Switch a paused or blocked schedule on, from now."""
-    from ys.app.schedules import pause_resume
-
-    session = open_session()
-    _report(
-        session,
-        pause_resume.resume(session, _selection(references, everything), catch_up, if_revision),
-        as_json,
-    )
-    warn(session.daemon_note())
+    resumed = open_client().resume(*references, all=everything, catch_up=catch_up, if_revision=if_revision)
+    _report(resumed, as_json)
 
 
 @click.command()
@@ -96,11 +74,10 @@ def run(reference: str, wait: bool, key: str | None, as_json: bool) -> None:
 
     It runs whether the schedule is paused or not, and with or without a daemon. The timetable does not move.
     """
-    from ys.app.runs.start import run_schedule
     from ys.cli.commands.run_wait import report_started
 
-    session = open_session()
-    report_started(open_client(), run_schedule(session, reference, key, wait).id, wait, as_json)
+    client = open_client()
+    report_started(client, client.run(reference, key=key, will_wait=wait).id, wait, as_json)
 
 
 @click.command()
@@ -111,22 +88,15 @@ def run(reference: str, wait: bool, key: str | None, as_json: bool) -> None:
 def remove(references: tuple[str, ...], yes: bool, if_revision: int | None, as_json: bool) -> None:
     """Delete schedules.
 
-    Their runs can still be read under `ys run`, and one that is going goes on.
+    Their runs can still be read under `ys run`, and one that has started goes on.
     """
-    from ys.app.schedules import pause_resume
-
-    if not references:
-        raise BadValue("Name one or more schedules.")
-    session = open_session()
-    session.require_valid_schedules()
-    items = pause_resume.chosen(session.schedules, references)
+    client = open_client()
+    found = client.remove(*references, dry_run=True)
     if not yes:
-        confirm(f"Remove {', '.join(item.name for item in items)}?")
-    views = pause_resume.remove(session, [item.id for item in items], if_revision)
+        confirm(f"Remove {', '.join(each.name for each in found)}?")
+    removed = client.remove(*(each.id for each in found), if_revision=if_revision)
     if as_json:
-        synced = {"removed": True, "daemon_synced": session.daemon_synced}
-        show_json([{"id": view.item.id, "name": view.item.name, **synced} for view in views])
+        show_json(removed)
     else:
-        show("\n".join(f"Removed {view.item.name} ({view.item.id})" for view in views))
-    if session.schedules.items:
-        warn(session.daemon_note())
+        show("\n".join(f"Removed {each.name} ({each.id})" for each in removed))
+    warn(removed[0].daemon_note)

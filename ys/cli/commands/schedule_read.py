@@ -1,24 +1,13 @@
 """`ys schedule list`, `show`, `preview`, `runs`, `logs` and `examples`. None of them changes anything."""
 
-from __future__ import annotations
-
-import time
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from ys.cli.common import follow_option, json_option, limit_option, open_session, schedule_argument
+from ys.cli.common import follow_option, json_option, limit_option, open_client, schedule_argument
 from ys.cli.options import WHEN, JobCommand, changes_from, flag_options
 from ys.cli.render.output import say, show, show_json, warn
-from ys.cli.render.table import Column, Part, show_fields, show_table
-from ys.errors import BadValue, Refused
-from ys.text import quoted
-
-if TYPE_CHECKING:
-    from ys.agents import Example
-
-PREVIEW_LIMIT = 10_000
+from ys.cli.render.table import Cell, Column, Part, show_fields, show_table
 
 
 @click.command("list")
@@ -26,22 +15,19 @@ PREVIEW_LIMIT = 10_000
 @json_option
 def list_(attention: bool, as_json: bool) -> None:
     """List schedules, soonest first."""
-    from ys.app.schedules.views import all_views
     from ys.cli.render.schedules import show_schedules
-    from ys.store.daemon_lock import running_daemon
 
-    session = open_session()
-    ctx = session.reading()
-    views = all_views(ctx)
-    shown = [view for view in views if view.state.attention or not attention]
+    client = open_client()
+    schedules = client.schedules()
+    shown = [each for each in schedules if each.attention or not attention]
     if as_json:
-        show_json([view.to_json() for view in shown])
-    elif views:
-        show_schedules(shown, len(views), ctx)
+        show_json(shown)
+    elif schedules:
+        show_schedules(shown, len(schedules))
     else:
         say("No schedules yet. Add one, as in: ys schedule add --daily 02:00 -- ./backup.sh")
-    if any(view.enabled for view in views) and not running_daemon(session.home):
-        warn(session.daemon_note())
+    if any(each.enabled for each in schedules):
+        warn(client.daemon_note())
 
 
 @click.command("show")
@@ -49,15 +35,9 @@ def list_(attention: bool, as_json: bool) -> None:
 @json_option
 def show_(reference: str, as_json: bool) -> None:
     """Show a schedule's settings, next times and recent history."""
-    from ys.app.schedules.views import view_of
     from ys.cli.render.schedules import show_schedule
 
-    ctx = open_session().reading()
-    view = view_of(ctx, ctx.schedules.find(reference))
-    if as_json:
-        show_json(view.to_json(5))
-    else:
-        show_schedule(view, ctx)
+    (show_json if as_json else show_schedule)(open_client().schedule(reference))
 
 
 @click.command(cls=JobCommand)
@@ -72,17 +52,13 @@ def preview(after: str | None, count: int, as_json: bool, **values: Any) -> None
     Example:
       ys schedule preview --cron "0 9 * * mon-fri" --tz europe/paris
     """
-    from ys.app.schedules.preview import preview_timing
-    from ys.cli.render.words import both
+    from ys.cli.render.words import with_distance
 
-    if not 1 <= count <= PREVIEW_LIMIT:
-        raise BadValue(f"--count {count} is out of range. The limit is from 1 to {PREVIEW_LIMIT:,}.")
-    found = preview_timing(changes_from(values), after)
-    times = list(islice(found.times, count))
+    found = open_client().preview(after=after, count=count, **changes_from(values))
     if as_json:
-        show_json(found.to_json(times))
+        show_json(found)
     else:
-        lines = [f"  {both(due, found.zone, found.now)}" for due in times]
+        lines = [f"  {with_distance(due, found.now)}" for due in found.next]
         show("\n".join([f"{found.when}, {found.timezone}", *lines]))
     for note in found.notes:
         warn(note)
@@ -94,21 +70,16 @@ def preview(after: str | None, count: int, as_json: bool, **values: Any) -> None
 @json_option
 def runs(reference: str, limit: int, as_json: bool) -> None:
     """Show what became of each due time, newest first."""
-    from ys.app.schedules.views import entry_json
     from ys.cli.render.runs import show_entries
-    from ys.engine.inspection import current
-    from ys.store import entries
 
-    session = open_session()
-    item = session.schedules.find(reference)
-    zone = item.schedule.zone(session.zone) if item.schedule else session.zone
-    history = [current(session.home, entry) for entry in entries.of_schedule(session.db, item.id, limit)]
+    client = open_client()
+    history = client.history(reference, limit=limit)
     if as_json:
-        show_json([entry_json(entry, zone) for entry in history])
+        show_json(history)
     elif history:
-        show_entries(history, zone, time.time())
+        show_entries(history)
     else:
-        say(f"{item.name} has no history yet.")
+        say(f"{client.schedule(reference).name} has no history yet.")
 
 
 @click.command()
@@ -118,15 +89,9 @@ def runs(reference: str, limit: int, as_json: bool) -> None:
 def logs(reference: str, follow: bool, as_json: bool) -> None:
     """Print the output of the newest run."""
     from ys.cli.commands.run_wait import print_output
-    from ys.engine.alerts import command
-    from ys.store import entries
 
-    session = open_session()
-    item = session.schedules.find(reference)
-    entry = entries.newest_run(session.db, item.id)
-    if entry is None:
-        raise Refused(f"{quoted(item.name)} has not run yet. To run it now: {command('run', item.name)}")
-    print_output(session, entry.id, follow, as_json)
+    client = open_client()
+    print_output(client, client.last_run(reference).id, follow, as_json)
 
 
 @click.command()
@@ -140,39 +105,15 @@ def examples(name: str | None, as_json: bool) -> None:
       ys schedule examples release-notes
       ys schedule add --example release-notes --weekly thu 17:00
     """
-    from ys.agents import EXAMPLES, example
-
-    if name is not None:
-        _show_one(_document(example(name)), as_json)
-    elif as_json:
-        show_json([_document(each) for each in EXAMPLES])
-    else:
-        show_table(
-            [Column("NAME"), Column("WHEN"), Column("WHAT", 20)],
-            [[Part(each.name, "bold"), _document(each)["when"], each.summary] for each in EXAMPLES],
-        )
-        say("To read one: ys schedule examples NAME\nTo use one:  ys schedule add --example NAME", "dim")
-
-
-def _document(example: Example) -> dict[str, Any]:
-    from zoneinfo import ZoneInfo
-
-    from ys.core.times.timing import Timing
-
-    return {
-        "name": example.name,
-        "summary": example.summary,
-        "when": Timing.from_json(dict(example.timing)).in_words(ZoneInfo("UTC")),
-        "timing": dict(example.timing),
-        "allow_tool": list(example.tools),
-        "prompt": example.prompt,
-    }
-
-
-def _show_one(document: dict[str, Any], as_json: bool) -> None:
+    found = open_client().examples(name)
     if as_json:
-        show_json(document)
-        return
-    tools = ", ".join(document["allow_tool"])
-    show_fields([*((key, document[key]) for key in ("name", "summary", "when")), ("allow-tool", tools)])
-    show(f"\n{document['prompt']}")
+        show_json(found if name is None else found[0])
+    elif name is None:
+        rows: list[list[Cell]] = [[Part(each.name, "bold"), each.when, each.summary] for each in found]
+        show_table([Column("NAME"), Column("WHEN"), Column("WHAT", 20)], rows)
+        say("To read one: ys schedule examples NAME\nTo use one:  ys schedule add --example NAME", "dim")
+    else:
+        [one] = found
+        tools = ", ".join(one.allow_tool)
+        show_fields([("name", one.name), ("summary", one.summary), ("when", one.when), ("allow-tool", tools)])
+        show(f"\n{one.prompt}")

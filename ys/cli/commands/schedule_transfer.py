@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.common import json_option, open_session
+from ys.cli.common import json_option, open_client
 from ys.cli.host import addressed
 from ys.cli.render.output import say, show_json, warn, write_bytes
-from ys.errors import BadValue
 from ys.text import plural, quoted
 
 if TYPE_CHECKING:
-    from ys.app.transfer.importer import Arrival
+    from ys.client import Imported
 
 _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
@@ -30,9 +29,7 @@ def export() -> None:
       ys schedule export > saved.json
       ys schedule export | ys --host box schedule import -
     """
-    from ys.app.transfer import export_file
-
-    write_bytes(export_file.export(open_session()))
+    write_bytes(open_client().export())
 
 
 @click.command("import")
@@ -67,91 +64,61 @@ def import_(
       crontab -l | ys schedule import --crontab -
       ys schedule import --crontab /etc/cron.d/reports --system --dry-run
     """
-    from ys.app.transfer.crontab import import_crontab
-    from ys.app.transfer.export_file import import_schedules
-    from ys.core.crontab import SIZE_LIMIT as CRONTAB_LIMIT
-    from ys.store.schedule_file import SIZE_LIMIT
-
-    path = file or crontab
-    if not path or (file and crontab):
-        raise BadValue("Give one file to import: FILE for an export, or --crontab FILE. - is stdin.")
-    for flag, given in {"--system": system, "--enable": enable, "--if-missed": if_missed}.items():
-        if given and not crontab:
-            raise BadValue(f"{flag} goes with --crontab. An export has its own settings.")
-    source = "stdin" if path == "-" else path
-    content = _read(path, CRONTAB_LIMIT if crontab else SIZE_LIMIT)
-    session = open_session()
-    if crontab:
-        arrivals = import_crontab(session, content, source, system, enable, if_missed, dry_run)
-    else:
-        arrivals = import_schedules(session, content, source, dry_run)
-
+    imported = open_client().import_(
+        file, crontab=crontab, system=system, enable=enable, if_missed=if_missed, dry_run=dry_run
+    )
     if as_json:
-        synced = {"daemon_synced": session.daemon_synced}
-        show_json([each.view.to_json() | {"imported": each.outcome} | synced for each in arrivals])
+        show_json(imported)
     else:
-        _show_arrivals(arrivals, dry_run)
+        _show_imported(imported, dry_run)
     sys.stdout.flush()
-    if not arrivals:
-        what = "jobs" if crontab else "schedules"
-        say(f"There are no {what} in {source if path == '-' else quoted(source)}, so nothing was imported.")
+    if not imported:
+        what, path = ("jobs", crontab) if crontab else ("schedules", file)
+        say(f"There are no {what} in {'stdin' if path == '-' else quoted(path)}, so nothing was imported.")
         return
-    say(_summary(arrivals, dry_run))
+    say(_summary(imported, dry_run))
     if crontab and not dry_run:
-        say(addressed(_next_steps(arrivals)))
-    if not dry_run and any(each.view.enabled for each in arrivals):
-        warn(session.daemon_note())
+        say(addressed(_next_steps(imported)))
+    if not dry_run and any(each.enabled for each in imported):
+        warn(imported[0].daemon_note)
 
 
-def _read(path: str, limit: int) -> bytes:
-    from ys.system.files import read_bounded
-
-    if path in ("-", "/dev/stdin"):
-        return sys.stdin.buffer.read(limit + 1)
-    try:
-        return read_bounded(path, limit, allow_pipe=True)
-    except OSError as error:
-        raise BadValue(f"{quoted(path)} cannot be read: {error.strerror}.") from None
-
-
-def _show_arrivals(arrivals: list[Arrival], dry_run: bool) -> None:
+def _show_imported(imported: list[Imported], dry_run: bool) -> None:
     from ys.cli.render.table import Cell, Column, Part, show_table
     from ys.cli.render.words import state_cell
 
     verbs = {"added": "would add", "changed": "would change"} if dry_run else {}
     rows: list[list[Cell]] = [
         [
-            Part(view.item.name, "bold"),
-            view.item.schedule.target.summary() if view.item.schedule else "-",
-            view.when or "-",
-            state_cell(view.state.word, view.state.attention),
-            verbs.get(outcome, outcome),
+            Part(each.name, "bold"),
+            each.summary or "-",
+            each.when or "-",
+            state_cell(each.state, each.attention),
+            verbs.get(each.imported, each.imported),
         ]
-        for view, outcome, _ in arrivals
+        for each in imported
     ]
     show_table(
         [Column("NAME", 16), Column("WHAT", 12), Column("WHEN", 22), Column("STATE"), Column("")], rows
     )
 
 
-def _summary(arrivals: list[Arrival], dry_run: bool) -> str:
-    counts = Counter(each.outcome for each in arrivals)
+def _summary(imported: list[Imported], dry_run: bool) -> str:
+    counts = Counter(each.imported for each in imported)
     parts = ", ".join(
         f"{count:,} {'to be ' if dry_run and outcome != 'unchanged' else ''}{outcome}"
         for outcome, count in counts.items()
     )
-    return f"{plural(len(arrivals), 'schedule')}: {parts}.{' Nothing was saved.' if dry_run else ''}"
+    return f"{plural(len(imported), 'schedule')}: {parts}.{' Nothing was saved.' if dry_run else ''}"
 
 
-def _next_steps(arrivals: list[Arrival]) -> str:
-    from ys.engine.alerts import command
-
-    off = [each.view.item.name for each in arrivals if not each.view.enabled and not each.obstacle]
+def _next_steps(imported: list[Imported]) -> str:
+    off = [each for each in imported if not each.enabled and not each.obstacle]
     steps = []
     if off:
         steps += [
-            f"Try one: {command('run', off[0])} --wait",
-            f"Switch them on: repeat this import with --enable. For one: {command('resume', off[0])}",
+            f"Try one: {off[0].command_line('run')} --wait",
+            f"Switch them on: repeat this import with --enable. For one: {off[0].command_line('resume')}",
         ]
     steps += [
         "Take the jobs that are on out of the crontab, or they run twice: crontab -e",

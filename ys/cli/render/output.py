@@ -12,7 +12,7 @@ from ys.text import printable
 
 
 def paint(text: str, style: str | None, stream: TextIO | None = None) -> str:
-    """`style` is a colour, `bold` or `dim`."""
+    """Style text for a terminal. `style` is a colour, `bold` or `dim`."""
     if not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     if not (stream or sys.stdout).isatty():
@@ -27,14 +27,17 @@ def _clean(text: str) -> str:
 
 
 def show(text: str = "", style: str | None = None) -> None:
+    """Print a result on stdout."""
     click.echo(paint(_clean(text), style))
 
 
 def say(text: str, style: str | None = None) -> None:
+    """Print a remark on stderr."""
     click.echo(paint(_clean(text), style, sys.stderr), err=True)
 
 
 def warn(text: str | None) -> None:
+    """Print a warning on stderr, if there is one."""
     if text:
         say(text, "yellow")
 
@@ -46,6 +49,7 @@ def show_json(document: object) -> None:
 
 
 def write_bytes(data: bytes, stream: TextIO | None = None) -> None:
+    """Write raw bytes at once, to stdout unless a `stream` is given."""
     buffer = (stream or sys.stdout).buffer
     buffer.write(data)
     buffer.flush()
@@ -54,6 +58,6 @@ def write_bytes(data: bytes, stream: TextIO | None = None) -> None:
 def confirm(question: str, flag: str = "--yes") -> None:
     """Raise Refused unless the person at the terminal agrees."""
     if not sys.stdin.isatty():
-        raise Refused(f"{question} There is no terminal to ask on, so nothing was changed. Give {flag}.")
+        raise Refused(f"{question} There is no terminal to ask on, so nothing was changed.", f"Give {flag}.")
     if not click.confirm(_clean(question), err=True):
         raise Refused("Nothing was changed.")

@@ -1,7 +1,9 @@
 """Entries as people read them."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,40 +12,51 @@ import click
 
 from ys.cli.render.output import paint, show
 from ys.cli.render.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
-from ys.cli.render.words import MARKS, absolute, both, status_cell, took
-from ys.core.entry import Entry
-from ys.steps.runtime.records import seconds
-from ys.text import plural, printable
+from ys.cli.render.words import MARKS, short_time, status_cell, took, with_distance
+from ys.client import Run, RunReport, Status, Trigger
+from ys.text import compact, plural, printable
 
 
-def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bool = False) -> None:
-    """Neighbouring missed times share a row."""
+def ending(run: Run) -> str:
+    """Say in one line how a run ended."""
+    reason = f": {run.reason}" if run.reason else ""
+    facts = ", ".join(filter(None, [f"run {run.id}", took(run.duration)]))
+    return f"{MARKS[run.status].text} {run.name} {run.status}{reason} ({facts})"
+
+
+def show_entries(entries: Sequence[Run], zone: ZoneInfo | None = None, named: bool = False) -> None:
+    """Print a history, in one `zone` if that is given. Neighbouring missed times share a row."""
+
+    def due(entry: Run) -> str:
+        moment = entry.due_at or entry.created_at
+        in_zone = datetime.fromisoformat(moment).astimezone(zone).isoformat() if zone else moment
+        return short_time(in_zone, time.time())
+
     rows: list[list[Cell]] = []
     narrow = on_terminal() and terminal_width() < 110
     for _, neighbours in groupby(
-        entries, lambda entry: (entry.status == "missed" and entry.schedule_id) or entry.id
+        entries, lambda entry: (entry.status == Status.MISSED and entry.schedule_id) or entry.id
     ):
         group = list(neighbours)
         entry, count = group[0], sum(each.count for each in group)
         reason = entry.reason or ""
         if count > 1:
             stopped = "at least " if group[-1].details.get("at_least") else ""
-            reason = f"{stopped}{plural(count, 'time')} since {absolute(group[-1].due_at or 0, zone, now)}"
+            reason = f"{stopped}{plural(count, 'time')} since {due(group[-1])}"
         elif entry.attempts > 1:
             reason = f"attempt {entry.attempts}" + (f": {reason}" if reason else "")
-        when = absolute(entry.due_at or int(entry.created_at), zone, now)
         name: list[Cell] = [Part(entry.name, "bold")] if named else []
         trigger: list[Cell] = [] if narrow else [entry.trigger]
-        if narrow and not reason and entry.trigger != "schedule":
+        if narrow and not reason and entry.trigger != Trigger.SCHEDULE:
             reason = entry.trigger
         rows.append(
             [
                 Part(entry.id[:8] if narrow else entry.id, "dim"),
                 *name,
-                when,
+                due(entry),
                 *trigger,
                 status_cell(entry.status),
-                took(entry, now),
+                took(entry.duration),
                 reason,
             ]
         )
@@ -51,10 +64,12 @@ def show_entries(entries: Sequence[Entry], zone: ZoneInfo, now: float, named: bo
     show_table([Column("RUN"), *middle, Column("STATUS"), Column("TOOK"), Column("REASON", 6)], rows)
 
 
-def show_run(entry: Entry, document: dict[str, Any], zone: ZoneInfo, now: float) -> None:
+def show_run(entry: RunReport) -> None:
+    """Print all that is known of a run."""
+    document = entry.to_json()
 
-    def moment(at: float | None) -> str | None:
-        return None if at is None else both(int(at), zone, now)
+    def moment(at: str | None) -> str | None:
+        return at and with_distance(at)
 
     show_fields(
         [
@@ -67,16 +82,16 @@ def show_run(entry: Entry, document: dict[str, Any], zone: ZoneInfo, now: float)
             ("count", f"{entry.count:,}" if entry.count > 1 else None),
             ("started", moment(entry.started_at)),
             ("ended", moment(entry.ended_at)),
-            ("took", took(entry, now) or None),
+            ("took", took(entry.duration) or None),
             ("exit code", None if entry.exit_code is None else str(entry.exit_code)),
             ("attempts", str(entry.attempts) if entry.attempts > 1 else None),
-            *fields(document),
-            *(("note", note) for note in document["notes"]),
+            *_fields(document),
+            *(("note", note) for note in entry.notes),
             *(("told", _delivery(each)) for each in document["notifications"]),
             ("output", f"ys run logs {entry.id}" if entry.started_at else None),
         ]
     )
-    show_sections(document)
+    _show_sections(document)
 
 
 def _delivery(record: dict[str, Any]) -> str:
@@ -101,13 +116,13 @@ Details = Mapping[str, Any]
 Field = tuple[str, str | None]
 
 
-def fields(run: Details) -> Iterator[Field]:
-    """The short facts, which stand among the run's own."""
+def _fields(run: Details) -> Iterator[Field]:
+    """Yield the short details, which stand among the run's own facts."""
     yield "test", run.get("test")
     yield "workflow", f"{run['workflow']}@{run['version']}" if "workflow" in run else None
     yield "workspace", run.get("workspace")
     yield "commit", run.get("commit")
-    kept = "" if run["status"] == "running" else " (kept)"
+    kept = "" if run["status"] == Status.RUNNING else " (kept)"
     yield "worktree", f"{run['worktree']}{kept}" if run.get("worktree") else None
     yield from _of_agent(run)
     yield from (("screenshot", path) for _, step in _walk(run.get("steps")) for path in step["screenshots"])
@@ -128,8 +143,8 @@ def _walk(steps: Sequence[Details] | None, depth: int = 0) -> Iterator[tuple[int
         yield from _walk(step.get("steps"), depth + 1)
 
 
-def show_sections(run: Details) -> None:
-    """The long parts, whole and with their line breaks."""
+def _show_sections(run: Details) -> None:
+    """Print the long details, whole and with their line breaks."""
     if run.get("steps"):
         show("\nsteps", "dim")
         _show_steps(run)
@@ -142,6 +157,7 @@ def show_sections(run: Details) -> None:
 
 
 def show_result(result: Details) -> None:
+    """Print a workflow's result, a key to a line."""
     for key, value in result.items():
         if isinstance(value, str) and "\n" in value:
             show("\n    ".join([f"  {key}:", *value.expandtabs(4).splitlines()]))
@@ -154,14 +170,15 @@ def _show_steps(run: Details) -> None:
     width = max(2 * depth + len(step["id"]) for depth, step in steps)
     for depth, step in steps:
         status = step["status"]
-        if run["status"] != "running":  # as last seen, if the worker was killed
+        if run["status"] != Status.RUNNING:  # as last seen, if the worker was killed
             status = {"running": "interrupted", "pending": "skipped"}.get(status, status)
-        took = "" if step["duration"] is None else seconds(step["duration"])
+        seconds = step["duration"]
+        took = "" if seconds is None else f"{round(seconds, 2):g}s" if seconds < 60 else compact(seconds)
         name, remarks = "  " * depth + step["id"], [printable(each) for each in _remarks(step, run)]
         if not on_terminal():
             click.echo("\t".join([name, step["action"], status, took, "; ".join(remarks)]))
             continue
-        mark = MARKS.get(status, MARKS["queued"]._replace(text="·", style="dim"))
+        mark = MARKS.get(status, Part("·", "dim"))
         how = paint(f"{mark.text} {status:<11}", mark.style)
         click.echo(f"  {name:<{width}}  {step['action']:<8}  {how} {took}".rstrip())
         for remark in remarks:

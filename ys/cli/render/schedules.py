@@ -1,26 +1,26 @@
 """Schedules as people read them."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ys.app.schedules.views import View
 from ys.cli.render.output import say, show
 from ys.cli.render.runs import show_entries
 from ys.cli.render.table import Cell, Column, Part, on_terminal, show_fields, show_table, terminal_width
-from ys.cli.render.words import absolute, both, marks, relative, short_path, state_cell
+from ys.cli.render.words import marks, relative, short_path, short_time, state_cell, timestamp, with_distance
+from ys.client import Schedule
 from ys.client.secrets import masked
-from ys.engine.context import Context
-from ys.system.zone import zone_name
+from ys.options import OPTIONS, TARGET_KINDS, WHEN
 from ys.text import plural, shorten
-from ys.workspace.environment import folder_of
 
 _WIDE = 130
 _EXPLAINED = 10
 
 
-def show_schedules(views: Sequence[View], total: int, ctx: Context) -> None:
-    rows = [_row(view, ctx) for view in views]
+def show_schedules(schedules: Sequence[Schedule], total: int) -> None:
+    """Print a table of schedules, and how many of the `total` need attention."""
+    rows = [_row(each, time.time()) for each in schedules]
     columns = [
         Column("NAME", 12),
         Column("WHAT", 16),
@@ -38,28 +38,28 @@ def show_schedules(views: Sequence[View], total: int, ctx: Context) -> None:
         ]
         rows = [line for row in rows for line in _stacked(row)]
     show_table(columns, rows)
-    troubled = [view for view in views if view.state.attention]
-    tell = show if on_terminal() else say
-    if on_terminal() and views:
+    troubled = [each for each in schedules if each.attention]
+    write = show if on_terminal() else say
+    if on_terminal() and schedules:
         show()
-        for view in troubled[:_EXPLAINED]:
-            show(f"{view.item.name}: {shorten(view.state.reason or view.state.word, 300)}", "red")
+        for each in troubled[:_EXPLAINED]:
+            show(f"{each.name}: {shorten(each.reason or each.state, 300)}", "red")
     needs = "needs" if len(troubled) == 1 else "need"
-    tell(f"{plural(total, 'schedule')}, {len(troubled)} {needs} attention", "red" if troubled else "dim")
+    write(f"{plural(total, 'schedule')}, {len(troubled)} {needs} attention", "red" if troubled else "dim")
 
 
-def _row(view: View, ctx: Context) -> list[Cell]:
-    schedule, next_at = view.item.schedule, view.next_at
-    own_zone = f" ({zone_name(view.zone)})" if schedule and schedule.timing.tz else ""
+def _row(schedule: Schedule, now: float) -> list[Cell]:
+    next_at = schedule.local_next_at
+    own_zone = f" ({schedule.timezone})" if (schedule.timing or {}).get("tz") else ""
     return [
-        Part(view.item.name, "bold"),
-        schedule.target.summary() if schedule else "-",
-        Part(short_path(folder_of(schedule, ctx.config)) if schedule else "-", "dim"),
-        f"{view.when or '-'}{own_zone}",
-        absolute(next_at, ctx.zone, ctx.now) if next_at else "-",
-        Part(relative(next_at, ctx.now) if next_at else "", "dim"),
-        marks(view.outcomes) if on_terminal() else ",".join(reversed(view.outcomes)),
-        state_cell(view.state.word, view.state.attention),
+        Part(schedule.name, "bold"),
+        schedule.summary or "-",
+        Part(short_path(schedule.folder) if schedule.folder else "-", "dim"),
+        f"{schedule.when or '-'}{own_zone}",
+        short_time(next_at, now) if next_at else "-",
+        Part(relative(timestamp(next_at), now) if next_at else "", "dim"),
+        marks(schedule.outcomes) if on_terminal() else ",".join(reversed(schedule.outcomes)),
+        state_cell(schedule.state, schedule.attention),
     ]
 
 
@@ -68,61 +68,37 @@ def _stacked(row: list[Any]) -> list[list[Cell]]:
     return [[name, what, when, state], ["", where, Part(f"{next_at} {distance.text}", "dim"), last]]
 
 
-def show_schedule(view: View, ctx: Context) -> None:
-    state = [state_cell(view.state.word, view.state.attention)]
+def show_schedule(schedule: Schedule) -> None:
+    """Print a schedule's settings, with secrets masked, its next times and its recent history."""
+    state = [state_cell(schedule.state, schedule.attention)]
     fields: list[tuple[str, Cell | None]] = [
-        ("name", Part(view.item.name, "bold")),
-        ("id", view.item.id),
-        ("state", state + ([Part(f": {view.state.reason}")] if view.state.reason else [])),
+        ("name", Part(schedule.name, "bold")),
+        ("id", schedule.id),
+        ("state", state + ([Part(f": {schedule.reason}")] if schedule.reason else [])),
     ]
-    if schedule := view.item.schedule:
-        follows = "" if schedule.timing.tz else ", following the computer"
-        fields += [
-            ("runs", schedule.target.summary()),
-            ("in", folder_of(schedule, ctx.config)),
-            ("when", f"{view.when} ({zone_name(view.zone)}{follows})"),
-            *(
-                ("" if place else "next", both(due, view.zone, ctx.now))
-                for place, due in enumerate(view.upcoming(5))
-            ),
-            *_settings(masked(view.to_json())),
-        ]
+    if schedule.timing is None:
+        fields.append(("entry", json.dumps(masked(schedule.invalid), ensure_ascii=False)))
     else:
-        fields.append(("entry", json.dumps(masked(view.item.raw), ensure_ascii=False)))
+        follows = "" if schedule.timing.get("tz") else ", following the computer"
+        fields += [
+            ("runs", schedule.summary),
+            ("in", schedule.folder),
+            ("when", f"{schedule.when} ({schedule.timezone}{follows})"),
+            *(("" if place else "next", with_distance(due)) for place, due in enumerate(schedule.next)),
+            *_settings(masked(schedule.to_json())),
+        ]
     show_fields(fields)
-    if view.recent:
+    if schedule.recent:
         show()
-        show_entries(view.recent, view.zone, ctx.now)
+        show_entries(schedule.recent)
 
 
 def _settings(document: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each setting that has a value, under the name of its flag."""
-    shown = {
-        "id",
-        "name",
-        "enabled",
-        "state",
-        "reason",
-        "attention",
-        "when",
-        "timezone",
-        "next_at",
-        "cwd",
-        "last",
-    }
-    shown |= {
-        "target",
-        "timing",
-        "kind",
-        "command",
-        "argv",
-        "prompt",
-        "workflow",
-        "version",
-        "test",
-        "paused_until",
-    }
-    shown |= {"at", "every", "hourly", "daily", "weekly", "monthly", "cron", "rrule", "tz", "on_start"}
+    """Yield each setting that has a value and is not shown above, under the name of its flag."""
+    shown = {"id", "name", "enabled", "state", "reason", "attention", "paused_until", "last", "cwd"}
+    shown |= {"when", "timezone", "next_at", "next", "timing", "tz", "on_start", "target", "kind", "version"}
+    shown |= {key for key, option in OPTIONS.items() if option.group == WHEN}
+    shown |= TARGET_KINDS.keys() - {"prompt_file"}
     shown |= set() if document["attempts"] > 1 else {"retry_delay"}
     shown |= set() if document["wait_for"] else {"wait_limit"}
     for key, value in (document["timing"] | document["target"] | document).items():

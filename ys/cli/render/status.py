@@ -1,159 +1,127 @@
-"""The status as JSON, as tab-separated records, and as a screen."""
+"""The status as tab-separated records, and as a screen."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 import click
 
-from ys.app.schedules.views import entry_json
-from ys.app.status.attention import Concern
-from ys.app.status.overview import Failure, Going, Overview, ended
 from ys.cli.render import timeline
 from ys.cli.render.output import paint
 from ys.cli.render.table import GAP, Cell, Part, fit, show_table, width_of
 from ys.cli.render.timeline import strip
-from ys.cli.render.words import MARKS, relative
-from ys.core.entry import Entry
-from ys.core.times.parse import rfc3339
-from ys.system.zone import zone_name
-from ys.text import DAY, HOUR, compact, plural, printable, shorten
+from ys.cli.render.words import MARKS, relative, timestamp
+from ys.client.results import Failure, OpenRun, Overview, Run
+from ys.text import HOUR, compact, plural, printable, shorten
 
 
-def fix_line(concern: Concern, program: str) -> str:
-    return " && ".join(program + each[2:] if each.startswith("ys ") else each for each in concern.fix)
+def _daemon_state(overview: Overview) -> str:
+    if not overview.daemon.running:
+        return "not running"
+    return "not answering" if overview.daemon.answers is False else "running"
 
 
-def daemon_state(seen: Overview) -> str:
-    return "not running" if not seen.daemon else "not answering" if seen.answers is False else "running"
+def _failed_at(run: Run) -> str:
+    return run.ended_at or run.started_at or run.created_at
 
 
-def document(seen: Overview, program: str) -> dict[str, Any]:
-    now, zone, daemon = int(seen.now), seen.zone, seen.daemon
-    return {
-        "now": rfc3339(now, zone),
-        "timezone": zone_name(zone),
-        "daemon": {
-            "running": bool(daemon),
-            "answers": seen.answers,
-            "pid": daemon and daemon.pid,
-            "version": daemon and daemon.version,
-        },
-        "attention": [each._asdict() | {"fix": fix_line(each, program)} for each in seen.concerns],
-        "going": [entry_json(entry, zone) | {"queued_behind": behind} for entry, behind in seen.going],
-        "failures": [
-            entry_json(entry, zone) | {"times": times, "recovered": recovered}
-            for entry, times, recovered in seen.failures
-        ],
-        "timeline": {"from": rfc3339(now - DAY, zone), "to": rfc3339(now + DAY, zone), "step": seen.step},
-        "schedules": [
-            {
-                "id": view.item.id,
-                "name": view.item.name,
-                "state": view.state.word,
-                "attention": view.state.attention,
-                "when": view.when,
-                "next_at": rfc3339(next_at, view.zone) if next_at else None,
-                "past": past,
-                "ahead": ahead,
-            }
-            for view, next_at, past, ahead in seen.rows
-        ],
-    }
-
-
-def show_records(seen: Overview, program: str) -> None:
-    """The first field of each line says what it is."""
-    records: list[list[Cell]] = [["daemon", daemon_state(seen)]]
-    records += [["attention", each.subject, each.problem, fix_line(each, program)] for each in seen.concerns]
-    records += [["going", entry.name, entry.status, entry.id, entry.reason or ""] for entry, _ in seen.going]
-    for entry, times, _ in seen.failures:
-        when = rfc3339(ended(entry), seen.zone)
-        records.append(["failure", entry.name, entry.status, entry.id, entry.reason or "", when, str(times)])
-    for row in seen.rows:
-        next_at = rfc3339(row.next_at, seen.zone) if row.next_at else "-"
-        records.append(["schedule", row.view.item.name, row.view.state.word, next_at, strip(row)])
+def show_records(overview: Overview) -> None:
+    """Print tab-separated records, whose first field says what each is."""
+    records: list[list[Cell]] = [["daemon", _daemon_state(overview)]]
+    records += [["attention", each.subject, each.problem, each.fix] for each in overview.attention]
+    records += [["going", run.name, run.status, run.id, run.reason or ""] for run in overview.going]
+    records += [
+        ["failure", run.name, run.status, run.id, run.reason or "", _failed_at(run), str(run.times)]
+        for run in overview.failures
+    ]
+    for row in overview.schedules:
+        due = (
+            datetime.fromisoformat(row.next_at).astimezone(overview.zone).isoformat() if row.next_at else "-"
+        )
+        records.append(["schedule", row.name, row.state, due, strip(row)])
     show_table([], records)
 
 
 LISTED = 10
 _NAME = 24
 _INDENT = "  "
+_Line = tuple[Run, str, list[Part]]
+"""A run, when it was, and the words about it."""
 
 
-def show_screen(seen: Overview, width: int, program: str) -> None:
-    click.echo("\n".join(line.rstrip() for line in screen(seen, width, program)))
+def show_screen(overview: Overview, width: int, program: str) -> None:
+    """Print the status for a terminal."""
+    click.echo("\n".join(line.rstrip() for line in screen(overview, width, program)))
 
 
-def screen(seen: Overview, width: int, program: str, height: int | None = None) -> list[str]:
-    """With a `height`, the timeline gives way down to a few rows, then the lists, and then the rest."""
-    top = [_headline(seen, width), ""]
-    if not seen.rows:
+def screen(overview: Overview, width: int, program: str, height: int | None = None) -> list[str]:
+    """Draw the status. To fit a `height` the timeline shrinks first, then the lists, then the rest."""
+    top = [_headline(overview, width), ""]
+    if not overview.schedules:
         empty = [
             paint(line, "dim") for line in _wrapped(f"No schedules. See: {program} schedule add -h", width)
         ]
-        return [*top, *empty, *_below(seen, width, program, LISTED, height is not None)][:height]
+        return [*top, *empty, *_below(overview, width, program, LISTED, height is not None)][:height]
     if height is None:
-        return [*top, *timeline.draw(seen, width), *_below(seen, width, program, LISTED, False)]
+        return [*top, *timeline.draw(overview, width), *_below(overview, width, program, LISTED, False)]
     for listed in range(LISTED, 0, -1):
-        below = _below(seen, width, program, listed, True)
+        below = _below(overview, width, program, listed, True)
         room = height - len(top) - len(below)
-        if room >= min(len(seen.rows) + 3, height // 2):
+        if room >= min(len(overview.schedules) + 3, height // 2):
             break
     if room < 1:
-        return [top[0], *_attention(seen, width, program, 1, True)][:height]
-    return [*top, *timeline.draw(seen, width, room), *below]
+        return [top[0], *_attention(overview, width, program, 1, True)][:height]
+    return [*top, *timeline.draw(overview, width, room), *below]
 
 
-def _headline(seen: Overview, width: int) -> str:
-    local, state = datetime.fromtimestamp(seen.now, seen.zone), daemon_state(seen)
-    troubled = any(concern.kind == "daemon" for concern in seen.concerns)
-    colour = "red" if troubled else "green" if seen.daemon else "dim"
+def _headline(overview: Overview, width: int) -> str:
+    local, state = datetime.fromisoformat(overview.now), _daemon_state(overview)
+    troubled = any(concern.kind == "daemon" for concern in overview.attention)
+    colour = "red" if troubled else "green" if overview.daemon.running else "dim"
     between = Part("  ·  ", "dim")
     parts = [
         Part(f"{local:%a} {local.day} {local:%b %H:%M}", "bold"),
         between,
         Part(f"daemon {state}", colour),
     ]
-    parts += [between, Part(plural(len(seen.rows), "schedule"))]
-    if count := len(seen.concerns):
+    parts += [between, Part(plural(len(overview.schedules), "schedule"))]
+    if count := len(overview.attention):
         parts += [between, Part(f"{count:,} {'needs' if count == 1 else 'need'} attention", "red")]
     return fit(parts, width)
 
 
-def _below(seen: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
-    going = [(each.entry, *_going(each, seen.now)) for each in seen.going[:listed]]
-    failed = [(each.entry, *_failed(each, seen.now)) for each in seen.failures[:listed]]
-    names = min(max((width_of(entry.name) for entry, _, _ in going + failed), default=0), _NAME, width // 4)
-    times = max((len(when) for _, when, _ in going + failed), default=0)
+def _below(overview: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
+    now = timestamp(overview.now)
+    running: list[_Line] = [(each, *_open(each, now)) for each in overview.going[:listed]]
+    failed: list[_Line] = [(each, *_failed(each, now)) for each in overview.failures[:listed]]
+    names = min(max((width_of(entry.name) for entry, _, _ in running + failed), default=0), _NAME, width // 4)
+    times = max((len(when) for _, when, _ in running + failed), default=0)
     lines = []
     for title, record, runs, total in [
-        ("Running and waiting", "going", going, len(seen.going)),
-        ("Failed in the last day", "failure", failed, len(seen.failures)),
+        ("Running and waiting", "going", running, len(overview.going)),
+        ("Failed in the last day", "failure", failed, len(overview.failures)),
     ]:
         if runs:
             lines += ["", fit(Part(title, "bold"), width), *_runs(runs, names, times, width)]
             lines += _more(total - len(runs), f"{program} status | grep ^{record}", width)
-    for warning in seen.warnings[:listed]:
+    for warning in overview.warnings[:listed]:
         lines += ["", *(paint(line, "yellow") for line in _wrapped(warning, width))]
-    return [*lines, "", *_attention(seen, width, program, listed, strict)]
+    return [*lines, "", *_attention(overview, width, program, listed, strict)]
 
 
-def _going(going: Going, now: float) -> tuple[str, list[Part]]:
-    entry = going.entry
-    lasted = max(now - (entry.started_at or entry.created_at), 0)
-    more = [Part(f"{going.queued_behind:,} more queued; ", "cyan")] if going.queued_behind else []
+def _open(entry: OpenRun, now: float) -> tuple[str, list[Part]]:
+    lasted = max(now - timestamp(entry.started_at or entry.created_at), 0)
+    more = [Part(f"{entry.queued_behind:,} more queued; ", "cyan")] if entry.queued_behind else []
     return f"for {compact(lasted, 1 if lasted < HOUR else 2)}", [*more, Part(entry.reason or entry.status)]
 
 
 def _failed(failure: Failure, now: float) -> tuple[str, list[Part]]:
-    entry = failure.entry
     parts = [Part(f"{failure.times:,} times; ")] if failure.times > 1 else []
     parts += [Part("recovered; ", "green")] if failure.recovered else []
-    return relative(ended(entry), now), [*parts, Part(entry.reason or entry.status.replace("_", " "))]
+    parts.append(Part(failure.reason or failure.status.replace("_", " ")))
+    return relative(timestamp(_failed_at(failure)), now), parts
 
 
-def _runs(runs: Sequence[tuple[Entry, str, list[Part]]], names: int, times: int, width: int) -> list[str]:
+def _runs(runs: Sequence[_Line], names: int, times: int, width: int) -> list[str]:
     lines = []
     for entry, when, about in runs:
         run = [Part(entry.id[:8], "dim"), Part(GAP)] if width >= 60 else []
@@ -163,24 +131,24 @@ def _runs(runs: Sequence[tuple[Entry, str, list[Part]]], names: int, times: int,
     return lines
 
 
-def _attention(seen: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
-    """A command is left whole, so that it can be copied, unless the width is `strict`."""
-    if not seen.concerns:
-        failing = sum(not failure.recovered for failure in seen.failures)
+def _attention(overview: Overview, width: int, program: str, listed: int, strict: bool) -> list[str]:
+    """List what needs attention. A command stays whole, to be copied, unless the width is `strict`."""
+    if not overview.attention:
+        failing = sum(not failure.recovered for failure in overview.failures)
         return [
             fit(
                 Part("Nothing else needs attention." if failing else "Nothing needs attention.", "dim"), width
             )
         ]
     lines = [fit(Part("Needs attention", "bold"), width)]
-    for concern in seen.concerns[:listed]:
+    for concern in overview.attention[:listed]:
         subject = shorten(printable(concern.subject), 60) + ":"
         first, *rest = _wrapped(f"{subject} {shorten(concern.problem, 400)}", width - len(_INDENT))
         lines.append(_INDENT + paint(first[: len(subject)], "red") + first[len(subject) :])
         lines += [_INDENT + line for line in rest]
-        fix = Part(printable(f"{_INDENT * 2}{fix_line(concern, program)}"), "cyan")
+        fix = Part(printable(f"{_INDENT * 2}{concern.fix}"), "cyan")
         lines.append(fit(fix, width) if strict else paint(*fix))
-    return lines + _more(len(seen.concerns) - listed, f"{program} status | grep ^attention", width)
+    return lines + _more(len(overview.attention) - listed, f"{program} status | grep ^attention", width)
 
 
 def _more(count: int, command: str, width: int) -> list[str]:

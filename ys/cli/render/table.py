@@ -18,6 +18,8 @@ _PASTED = ("resume", "runs")
 
 
 class Part(NamedTuple):
+    """A piece of text in one style."""
+
     text: str
     style: str | None = None
 
@@ -26,12 +28,15 @@ Cell = str | Part | list[Part]
 
 
 class Column(NamedTuple):
+    """A column's heading, and how far it may shrink."""
+
     title: str
     least: int = 0
     """The width down to which it may be cut. With 0 it is never cut."""
 
 
 def on_terminal() -> bool:
+    """Say whether stdout is a terminal."""
     return _is_terminal(sys.stdout)
 
 
@@ -41,6 +46,7 @@ def _is_terminal(stream: TextIO) -> bool:
 
 
 def terminal_width() -> int:
+    """Return the number of columns on the screen."""
     return shutil.get_terminal_size().columns
 
 
@@ -56,6 +62,7 @@ def _text(cell: Cell) -> str:
 
 
 def width_of(text: str) -> int:
+    """Count the columns that text takes on a screen."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -64,7 +71,7 @@ def width_of(text: str) -> int:
 
 
 def fit(cell: Cell, width: int) -> str:
-    """The cell in colour, cut or padded to exactly this many columns."""
+    """Colour a cell, and cut or pad it to exactly this many columns."""
     from rich.cells import set_cell_size
 
     parts = _parts(cell)
@@ -78,6 +85,7 @@ def fit(cell: Cell, width: int) -> str:
 
 
 def render(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int) -> list[str]:
+    """Lay out a table's lines, shrinking its widest columns until it fits."""
     lines = [[Part(column.title, "dim") for column in columns], *rows]
     widths = [
         max(sum(width_of(part.text) for part in _parts(line[place])) for line in lines)
@@ -94,6 +102,7 @@ def render(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int
 
 
 def show_table(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> None:
+    """Print a table, or nothing if it has no rows."""
     if not rows:
         return
     if on_terminal():
@@ -104,7 +113,7 @@ def show_table(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> Non
 
 
 def show_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
-    """Labelled values, wrapped and never cut. Those that are None are left out."""
+    """Print labelled values, wrapped and never cut. Those that are None are left out."""
     rows = [(label, _parts(cell)) for label, cell in fields if cell is not None]
     indent = max(len(label) for label, _ in rows) + len(GAP)
     for label, parts in rows:

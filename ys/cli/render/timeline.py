@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from ys.app.status.overview import Overview
-from ys.app.status.timeline import Row
 from ys.cli.render.table import GAP, Part, fit, width_of
-from ys.cli.render.words import MARKS, relative, state_cell
+from ys.cli.render.words import MARKS, relative, state_cell, timestamp
+from ys.client import Overview, State
+from ys.client.results import TimelineRow
 from ys.text import DAY, HOUR, MINUTE, in_words, plural
 
 OUTCOMES = MARKS | {"overdue": Part("?", "yellow")}
@@ -19,17 +19,19 @@ _LONG = 30
 
 
 def step_for(width: int) -> int:
+    """Choose the seconds in a cell, for a terminal of this width."""
     return next(step for least, step in _STEPS.items() if width >= least)
 
 
-def strip(row: Row) -> list[Part]:
+def strip(row: TimelineRow) -> list[Part]:
+    """Draw a row's cells, with now in the middle."""
     cells = [OUTCOMES[outcome] if outcome else NOTHING for outcome in row.past]
     cells += [NOW, *(DUE if due else NOTHING for due in row.ahead)]
     return [Part(mark.text * len(list(same)), mark.style) for mark, same in groupby(cells)]
 
 
 def elided(name: str, width: int) -> str:
-    """Cut in the middle, as names that begin alike are told apart by their ends."""
+    """Cut a name in the middle, as names that begin alike differ by their ends."""
     if width_of(name) <= width:
         return name
     from rich.cells import set_cell_size
@@ -38,60 +40,59 @@ def elided(name: str, width: int) -> str:
     return set_cell_size(name, max(width - 1 - width_of(end), 0)).rstrip() + "…" + end
 
 
-def draw(seen: Overview, width: int, height: int | None = None) -> list[str]:
-    """Within `height` lines, leaving out the last rows if need be."""
-    rows = seen.rows
-    if height is not None and len(rows) + 1 + len(_legend(rows, seen.step, width)) > height:
-        rows = rows[: max(height - 2 - len(_legend(rows, seen.step, width)), 0)]
-    left_out = len(seen.rows) - len(rows)
+def draw(overview: Overview, width: int, height: int | None = None) -> list[str]:
+    """Draw the timeline within `height` lines, leaving out the last rows if need be."""
+    rows, step = overview.schedules, overview.timeline["step"]
+    if height is not None and len(rows) + 1 + len(_legend(rows, step, width)) > height:
+        rows = rows[: max(height - 2 - len(_legend(rows, step, width)), 0)]
+    left_out = len(overview.schedules) - len(rows)
     more = [fit(Part(f"and {plural(left_out, 'more schedule')}", "dim"), width)] if left_out else []
     if not rows:
         return more
-    axis = _axis(seen)
-    nexts = [_next(row, seen.now) for row in rows]
+    axis = _axis(overview)
+    nexts = [_next(row, timestamp(overview.now)) for row in rows]
     next_width = max(4, *(len(each.text) for each in nexts))
-    room = width - 2 * DAY // seen.step - 1 - next_width - 2 * len(GAP)
-    name_width = max(min(max(width_of(row.view.item.name) for row in rows), room, 30), 4)
+    room = width - 2 * DAY // step - 1 - next_width - 2 * len(GAP)
+    name_width = max(min(max(width_of(row.name) for row in rows), room, 30), 4)
     room -= name_width + len(GAP)
-    when_width = min(max(len(row.view.when or "") for row in rows), room) if room >= 14 else 0
+    when_width = min(max(len(row.when or "") for row in rows), room) if room >= 14 else 0
 
     def line(name: Part, cells: list[Part], next_at: Part, when: str) -> str:
-        columns = [fit(name, name_width), fit(cells, 2 * DAY // seen.step + 1), fit(next_at, next_width)]
+        columns = [fit(name, name_width), fit(cells, 2 * DAY // step + 1), fit(next_at, next_width)]
         return GAP.join([*columns, fit(Part(when, "dim"), when_width)] if when_width else columns)
 
     heading = line(Part(""), axis, Part("NEXT", "dim"), "WHEN")
     lines = [heading]
     for row, next_at in zip(rows, nexts, strict=True):
-        name = Part(elided(row.view.item.name, name_width), "red" if row.view.state.attention else None)
-        lines.append(line(name, strip(row), next_at, row.view.when or ""))
+        name = Part(elided(row.name, name_width), "red" if row.attention else None)
+        lines.append(line(name, strip(row), next_at, row.when or ""))
     if height is None and len(rows) > _LONG:  # the first has scrolled away
         lines.append(heading)
-    return [*lines, *more, *_legend(rows, seen.step, width)]
+    return [*lines, *more, *_legend(rows, step, width)]
 
 
-def _next(row: Row, now: float) -> Part:
-    state = row.view.state
-    if state.word not in ("on", "running"):
-        return state_cell(state.word.removeprefix("needs-"), state.attention)
+def _next(row: TimelineRow, now: float) -> Part:
+    if row.state not in (State.ON, State.RUNNING):
+        return state_cell("approval" if row.state == State.NEEDS_APPROVAL else row.state, row.attention)
     if not row.next_at:
-        return Part("at start" if row.view.cursor and row.view.cursor.timing.on_start else "-", "dim")
-    return Part(relative(row.next_at, now)) if row.next_at >= now else Part("overdue", "yellow")
+        return Part("at start" if row.on_start else "-", "dim")
+    due = timestamp(row.next_at)
+    return Part(relative(due, now)) if due >= now else Part("overdue", "yellow")
 
 
-def _axis(seen: Overview) -> list[Part]:
-    """Each label begins over the cell that holds its hour. Midnight has the day's name."""
-    cells, now = DAY // seen.step, int(seen.now)
+def _axis(overview: Overview) -> list[Part]:
+    """Draw the hours, each beginning over its cell. Midnight has the day's name."""
+    step, now = overview.timeline["step"], int(timestamp(overview.now))
+    cells = DAY // step
     labels = {cells - 1: Part("now", "bold")}
-    hours_apart = max(6, 6 * seen.step // HOUR)
+    hours_apart = max(6, 6 * step // HOUR)
     quarter = 15 * MINUTE  # every zone's hours begin on one
     for moment in range((now - DAY) // quarter * quarter + quarter, now + DAY, quarter):
-        local = datetime.fromtimestamp(moment, seen.zone)
+        local = datetime.fromtimestamp(moment, overview.zone)
         if local.minute or local.hour % hours_apart:
             continue
-        place = (
-            (moment - now + DAY) // seen.step if moment < now else cells + 1 + (moment - now - 1) // seen.step
-        )
-        hour = f"{local:%H:%M}" if seen.step < HOUR else f"{local:%H}"
+        place = (moment - now + DAY) // step if moment < now else cells + 1 + (moment - now - 1) // step
+        hour = f"{local:%H:%M}" if step < HOUR else f"{local:%H}"
         label = Part(hour, "dim") if local.hour else Part(f"{local:%a}")
         end = place + len(label.text)
         if end <= 2 * cells + 1 and (end < cells - 1 or place > cells + 2):
@@ -103,8 +104,8 @@ def _axis(seen: Overview) -> list[Part]:
     return parts
 
 
-def _legend(rows: Sequence[Row], step: int, width: int) -> list[str]:
-    """Of the marks in use."""
+def _legend(rows: Sequence[TimelineRow], step: int, width: int) -> list[str]:
+    """Explain the marks that are in use."""
     used = {outcome for row in rows for outcome in row.past}
     keys = [(mark, outcome.replace("_", " ")) for outcome, mark in OUTCOMES.items() if outcome in used]
     lines: list[list[Part]] = [[]]

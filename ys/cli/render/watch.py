@@ -14,18 +14,18 @@ from itertools import zip_longest
 
 import click
 
-from ys.app.status.overview import daemon_answers, overview
 from ys.cli.render.status import screen
 from ys.cli.render.table import width_of
 from ys.cli.render.timeline import step_for
-from ys.store.home import Home
+from ys.client import Client
 
 REFRESH, ASK_DAEMON = 2.0, 30.0
 _ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l"  # the other screen, no cursor, no wrapping
 _LEAVE = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
 
-def keep_live(home: Home, program: str) -> None:
+def keep_live(client: Client, program: str) -> None:
+    """Redraw the status until Ctrl-C or q."""
     signals, bell = os.pipe()
     os.set_blocking(bell, False)
     signal.set_wakeup_fd(bell)
@@ -36,7 +36,7 @@ def keep_live(home: Home, program: str) -> None:
     with suppress(KeyboardInterrupt):
         while True:
             with _whole_terminal():
-                if not _draw_until_stopped(home, program, signals):
+                if not _draw_until_stopped(client, program, signals):
                     return
             os.kill(os.getpid(), signal.SIGSTOP)
 
@@ -52,17 +52,20 @@ def _whole_terminal() -> Iterator[None]:
         yield
 
 
-def _draw_until_stopped(home: Home, program: str, signals: int) -> bool:
-    """Return True at Ctrl-Z, and False at q."""
+def _draw_until_stopped(client: Client, program: str, signals: int) -> bool:
+    """Draw the status again and again. Return True at Ctrl-Z, and False at q."""
     shown: list[str | None] = []
     sources = [signals, *([sys.stdin.fileno()] if sys.stdin.isatty() else [])]
-    answers, ask_at = None, 0.0
+    ask_at = 0.0
     while True:
-        if not answers or time.monotonic() >= ask_at:
-            answers, ask_at = daemon_answers(home), time.monotonic() + ASK_DAEMON
         began = time.monotonic()
         width, height = size if all(size := os.get_terminal_size()) else shutil.get_terminal_size()
-        lines = screen(overview(home, answers, step_for(width)), width, program, height)
+        overview = client.status(step=step_for(width), program=program, ask_daemon=began >= ask_at)
+        if overview.daemon.answers:
+            ask_at = began + ASK_DAEMON
+        elif overview.daemon.answers is False:
+            began = time.monotonic()  # the time went on waiting for it, not on work
+        lines = screen(overview, width, program, height)
         lines += [""] * (height - len(lines))
         _overwrite(shown, lines, width)
         shown = list(lines)
@@ -79,7 +82,7 @@ def _draw_until_stopped(home: Home, program: str, signals: int) -> bool:
 
 
 def _overwrite(shown: list[str | None], lines: list[str], width: int) -> None:
-    """Only the lines that changed, in one write, and nothing is cleared first: so nothing flickers."""
+    """Write only the lines that changed, at once and with no clearing, so that nothing flickers."""
     changes = [
         f"\x1b[{number};1H{new}{' ' * (width - width_of(click.unstyle(new)))}"
         for number, (old, new) in enumerate(zip_longest(shown[: len(lines)], lines), 1)

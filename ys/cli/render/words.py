@@ -4,62 +4,50 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from ys.cli.render.table import Part, on_terminal
-from ys.core.entry import Entry
-from ys.core.times.parse import rfc3339
+from ys.client import State, Status
 from ys.text import DAY, compact
 
 # Outcomes differ by shape as well as by colour.
-MARKS = {
-    "succeeded": Part("✓", "green"),
-    "failed": Part("✗", "red"),
-    "timed_out": Part("T", "red"),
-    "interrupted": Part("!", "red"),
-    "denied": Part("D", "red"),
-    "refused": Part("R", "red"),
-    "cancelled": Part("c", "yellow"),
-    "skipped": Part("~", "yellow"),
-    "missed": Part("○", "yellow"),
-    "expired": Part("e", "dim"),
-    "running": Part("▶", "cyan"),
-    "queued": Part("q", "cyan"),
-    "waiting": Part("w", "cyan"),
+MARKS: dict[str, Part] = {
+    Status.SUCCEEDED: Part("✓", "green"),
+    Status.FAILED: Part("✗", "red"),
+    Status.TIMED_OUT: Part("T", "red"),
+    Status.INTERRUPTED: Part("!", "red"),
+    Status.DENIED: Part("D", "red"),
+    Status.REFUSED: Part("R", "red"),
+    Status.CANCELLED: Part("c", "yellow"),
+    Status.SKIPPED: Part("~", "yellow"),
+    Status.MISSED: Part("○", "yellow"),
+    Status.EXPIRED: Part("e", "dim"),
+    Status.RUNNING: Part("▶", "cyan"),
+    Status.QUEUED: Part("q", "cyan"),
+    Status.WAITING: Part("w", "cyan"),
 }
+_STATE_COLOURS: dict[str, str] = {State.ON: "green", State.RUNNING: "cyan"}
 
 
 def marks(newest_first: Sequence[str]) -> list[Part]:
+    """Draw statuses as a row of marks, oldest first."""
     return [MARKS[status] for status in reversed(newest_first)]
 
 
 def status_cell(status: str) -> Part:
+    """Colour a status, with its mark on a terminal."""
     mark = MARKS[status]
     return Part(f"{mark.text} {status}" if on_terminal() else status, mark.style)
 
 
 def state_cell(word: str, attention: bool) -> Part:
-    return Part(word, "red" if attention else {"on": "green", "running": "cyan"}.get(word, "dim"))
-
-
-def absolute(moment: float, zone: ZoneInfo, now: float) -> str:
-    """Short on a terminal, and whole when piped."""
-    if not on_terminal():
-        return rfc3339(moment, zone)
-    local = datetime.fromtimestamp(moment, zone)
-    clock = f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
-    if abs(moment - now) > 300 * DAY:
-        return f"{local.day} {local:%b %Y} {clock}"
-    return f"{local:%a} {local.day} {local:%b} {clock}"
+    """Colour a schedule's state."""
+    return Part(word, "red" if attention else _STATE_COLOURS.get(word, "dim"))
 
 
 def relative(moment: float, now: float) -> str:
+    """Write how far a moment is from now, as in `in 2h` or `5m ago`."""
     gap = compact(abs(moment - now), 2 if 3600 <= abs(moment - now) < 10 * DAY else 1)
     return f"in {gap}" if moment >= now else f"{gap} ago"
-
-
-def both(moment: float, zone: ZoneInfo, now: float) -> str:
-    return f"{absolute(moment, zone, now)} ({relative(moment, now)})"
 
 
 def timestamp(moment: str) -> float:
@@ -84,15 +72,15 @@ def short_time(moment: str, now: float) -> str:
     return f"{local:%a} {local.day} {local:%b} {clock}"
 
 
-def took(entry: Entry, now: float) -> str:
-    end = now if entry.status == "running" else entry.ended_at
-    if entry.started_at is None or end is None:
+def took(seconds: float | None) -> str:
+    """Write how long a run took, or nothing if it did not run."""
+    if seconds is None:
         return ""
-    seconds = max(end - entry.started_at, 0)
     return f"{seconds:.1f}s" if seconds < 10 else compact(seconds, 2)
 
 
 def short_path(path: str) -> str:
+    """Write the home folder as `~` on a terminal."""
     home = os.path.expanduser("~") if on_terminal() else "/"
     inside = home != "/" and (path + "/").startswith(home + "/")
     return "~" + path[len(home) :] if inside else path

@@ -1,0 +1,3 @@
+from ys.client import *  # noqa: F403
+
+__version__: str

@@ -1,0 +1,128 @@
+"""`client.for_agent`: changes to schedules that are applied, proposed or refused as `agent_changes` says."""
+
+from typing import Any
+
+from ys.app.approvals import proposals
+from ys.app.schedules import add_edit, pause_resume
+from ys.app.schedules.save import check_revision
+from ys.app.schedules.views import View, view_of
+from ys.app.session import Session
+from ys.client.access import Access, current_folder
+from ys.client.describe import describe_schedule
+from ys.client.keywords import read_keywords
+from ys.client.results import Result, Schedule
+from ys.core.enums import State
+from ys.store.daemon_lock import running_daemon, wake_daemon
+from ys.store.proposals import Action, Proposal
+
+
+class PendingChange(Result):
+    """A proposal that waits for `ys approve`."""
+
+    id: str
+    action: str
+    name: str
+
+
+class AgentOutcome(Result):
+    """What became of an agent's change."""
+
+    status: str
+    """`created`, `updated`, `paused`, `resumed`, `removed`, `unchanged` or `proposed`."""
+    daemon_synced: bool
+    message: str
+    proposal: PendingChange | None = None
+    schedule: Schedule
+
+
+class AgentChanges:
+    """The changes that an agent may ask for."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def add(
+        self, *, example: str | None = None, paused: bool = False, replace: bool = False, **options: Any
+    ) -> AgentOutcome:
+        """Add a schedule as `Client.add` does, but with no folder of its own unless `cwd` gives one."""
+        with self._access.session() as session:
+            options, ask = read_keywords(options, AgentChanges.add), proposals.must_ask(session)
+            change = add_edit.add(session, options, current_folder(), example, paused, replace, dry_run=ask)
+            return _saved(session, change, ask, named=bool(example or options.get("name")))
+
+    def edit(self, schedule: str, /, *, if_revision: int | None = None, **options: Any) -> AgentOutcome:
+        """Change a schedule as `Client.edit` does."""
+        with self._access.session() as session:
+            options, ask = read_keywords(options, AgentChanges.edit), proposals.must_ask(session)
+            change = add_edit.edit(session, schedule, options, current_folder(), if_revision, dry_run=ask)
+            return _saved(session, change, ask)
+
+    def switch(self, schedule: str, action: Action, /, *, if_revision: int | None = None) -> AgentOutcome:
+        """`pause`, `resume` or `remove` a schedule."""
+        with self._access.session() as session:
+            ask, ctx = proposals.must_ask(session), session.reading()
+            view = view_of(ctx, item := ctx.schedules.find(schedule))
+            check_revision(ctx, item, if_revision)
+            if action != "remove" and _is_already(action, view):
+                return _applied(session, "unchanged", view)
+            if ask:
+                return _proposed(session, proposals.propose(session, action, item), view)
+            if action == "remove":
+                pause_resume.remove(session, [item.id], if_revision)
+            elif action == "resume":
+                [view] = pause_resume.resume(session, [item.id], if_revision=if_revision)
+            else:
+                [view] = pause_resume.pause(session, [item.id], if_revision=if_revision)
+            return _applied(session, f"{action}d", view)
+
+    def pending(self) -> list[PendingChange]:
+        """List the proposals that wait for the user."""
+        with self._access.session() as session:
+            return [_pending(each) for each in proposals.pending(session.db)]
+
+
+def _is_already(action: Action, view: View) -> bool:
+    schedule = view.item.usable()
+    if action == "pause":
+        return not schedule.enabled and not schedule.paused_until
+    return view.enabled and view.state.word != State.BLOCKED
+
+
+def _saved(session: Session, change: add_edit.Change, ask: bool, named: bool = True) -> AgentOutcome:
+    view, outcome = change
+    if outcome == "unchanged":
+        return _applied(session, outcome, view)
+    action: Action = "create" if outcome == "added" else "update"
+    if not ask:
+        return _applied(session, f"{action}d", view)
+    item = session.schedules.items.get(view.item.id)
+    proposal = proposals.propose(session, action, item, view.item.usable(), named)
+    return _proposed(session, proposal, proposals.proposed(session, proposal) or view)
+
+
+def _applied(session: Session, status: str, view: View) -> AgentOutcome:
+    if status == "unchanged":
+        session.daemon_synced = wake_daemon(session.home)
+    return AgentOutcome(
+        status=status,
+        daemon_synced=session.daemon_synced,
+        message=session.daemon_note() or "The daemon has it.",
+        schedule=describe_schedule(session, view, 3),
+    )
+
+
+def _proposed(session: Session, proposal: Proposal, view: View) -> AgentOutcome:
+    message = "Nothing has changed yet. Ask the user to run `ys approve` in a terminal of their own."
+    if not running_daemon(session.home):
+        message += " No daemon is running, so they get no notification. To start one: ys daemon start"
+    return AgentOutcome(
+        status="proposed",
+        daemon_synced=False,
+        message=message,
+        proposal=_pending(proposal),
+        schedule=describe_schedule(session, view, 3),
+    )
+
+
+def _pending(proposal: Proposal) -> PendingChange:
+    return PendingChange(id=proposal.id, action=proposal.action, name=proposal.name)
