@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.steps.hosting import flow, smoke
 from ys.errors import BadValue, Refused
 from ys.steps.display import draw, listing, mermaid
-from ys.steps.format.definition import Invalid
+from ys.steps.format.definition import Invalid, shell_lines
 from ys.steps.format.document import LONG
 from ys.steps.format.inputs import bind_inputs
 from ys.steps.format.parse import parse_test, parse_workflow
@@ -343,3 +343,14 @@ def read_or_refuse(parse, content):
         assert all(
             step.id in show(definition) for step in definition.steps for show in (listing, draw, mermaid)
         )
+
+
+def test_shell_lines_are_listed_as_the_shell_gets_them():
+    text = r"""
+    id: w
+    steps:
+      - {id: a, action: shell, line: 'echo \{{ &'}
+      - {id: b, action: run, program: sh}
+    on_failure: [{id: c, action: shell, line: date}]
+    """
+    assert shell_lines(parse_workflow(text.encode(), "w.yaml")) == {"a": "echo {{ &", "c": "date"}

@@ -3,12 +3,15 @@
 import hashlib
 import json
 import os
+import re
 
 import pytest
 
 from tests.agents.fake import ANSWER, FakeAgent
 from tests.support.waiting import eventually
 from tests.worker.project import PASSES, PULL
+from ys.store import workflows
+from ys.store.home import Home
 
 DAILY = ("--daily", "9am")
 PARENT = "steps: [{id: c, action: workflow, workflow: child}]\nresult: {said: '{{ steps.c.result.word }}'}"
@@ -238,6 +241,37 @@ def test_values_of_the_env_file_are_masked_in_what_steps_send(ys, shop, inline, 
     [(title, message)] = eventually(lambda: list(told))
     assert title == "*** on ***" and "0***0" in message
     assert "zq-" not in message + run["reason"]
+
+
+def test_secrets_in_env_are_masked_before_a_step_shortens_or_sends_them(ys, shop, inline, told):
+    body = """
+        steps:
+          - {id: a, action: shell, line: 'echo "$API_TOKEN $COLOUR"'}
+          - {id: cut, action: shell, needs: a, line: 'echo "$API_TOKEN" >&2; exit 1'}
+          - {id: port, action: wait_for, needs: a, port: "{{ steps.a.stdout }}"}
+        on_failure: [{id: n, action: notify, title: "{{ steps.a.stdout }}", body: "{{ run.reason }}"}]
+    """
+    inline("workflow", "add", shop.workflow("w", body))
+    token = "".join(f"z{number:02x}" for number in range(101))
+    variables = ("--env", f"API_TOKEN={token}", "--env", "COLOUR=yellow")
+    run = ys.json("workflow", "run", "w", *variables, "--wait", code=1)
+    ys.start()
+    [(title, message)] = eventually(lambda: list(told))
+    assert title == "*** yellow" and '(stderr: "***")' in message and "is not a port" in message
+    assert not re.search("z[0-9a-f]{2}", message + run["reason"])
+
+
+def test_a_capital_m_is_refused_in_a_new_file_and_stays_minutes_in_an_old_one(ys, shop, inline):
+    body = f"timeout: 1M\n{PASSES}"
+    workflow, test = shop.workflow("w", body), shop.test("t", body)
+    assert "2:10: '1M' is ambiguous" in inline("workflow", "add", workflow, refused=True)
+    for kind, path in ("workflow", workflow), ("test", test):
+        assert "2:10: '1M' is ambiguous" in ys(kind, "validate", path, code=1).stdout
+    workflows.store(Home(str(ys.home)), "w", workflow.read_bytes())
+    shop.approve("t")
+    for kind, id in ("workflow", "w"), ("test", "t"):
+        assert "timeout: 1m" in ys(kind, "show", id).stdout
+        assert ys.json(kind, "run", id, "--wait")["status"] == "succeeded"
 
 
 def test_a_worktree_that_cannot_be_examined_is_kept_with_the_cause(ys, shop, inline):

@@ -44,7 +44,7 @@ class SmokeFile:
         if self.unreadable:
             return Invalid(self.source, [Problem(1, 1, self.unreadable)])
         try:
-            return parse_test(self.content, self.source)
+            return parse_test(self.content, self.source, new=False)
         except Invalid as invalid:
             return invalid
 

@@ -13,7 +13,7 @@ from ys.agents.slots import AgentSlot
 from ys.agents.task import AgentChoice
 from ys.core.enums import Status
 from ys.core.job import SmokeTarget, WorkflowTarget
-from ys.core.masking import SHORTEST_IN_MESSAGES
+from ys.core.masking import SHORTEST_IN_MESSAGES, secret_values
 from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.notify.routes import route
@@ -75,7 +75,7 @@ class _WorkerHost(Resolver):
         locks = (spec.folder if spec.job.worktree else spec.home.state) / "locks"
         scratch, screenshots = spec.folder / "scratch", spec.folder / "screenshots"
         values = read_env_file(full_path(spec.job.env_file)).values() if spec.job.env_file else ()
-        secrets = tuple(value for value in values if len(value) >= SHORTEST_IN_MESSAGES)
+        secrets = (*(v for v in values if len(v) >= SHORTEST_IN_MESSAGES), *secret_values(self.job.env))
         self.run_facts = RunFacts(spec.id, scratch, screenshots, locks, bool(spec.job.timeout), secrets)
 
     def write(self, output: bytes) -> None:

@@ -135,7 +135,8 @@ async def _check_expectation(page: Page, verb: str, value: str) -> tuple[bool, s
 
 async def _screenshot(page: Page, name: str, context: StepContext) -> str:
     record, folder = context.record, context.run.host.run_facts.screenshots
-    words = f"{record.label[-100:]}-{len(record.screenshots) + 1}-{context.run.masker.text(name)[:60]}"
+    safe_name = context.run.outgoing_masker.text(name)
+    words = f"{record.label[-100:]}-{len(record.screenshots) + 1}-{safe_name[:60]}"
     path = folder / (re.sub(r"[^\w-]+", "_", words.removesuffix(".png"), flags=re.ASCII) + ".png")
     image = await page.screenshot()
     folder.mkdir(parents=True, exist_ok=True)

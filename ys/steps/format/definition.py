@@ -119,3 +119,8 @@ class Definition:
     def phase(self, *names: str) -> list[Step]:
         """Return the steps of these phases."""
         return [step for step in self.steps if step.phase in names]
+
+
+def shell_lines(definition: Definition) -> dict[str, str]:
+    """Return the line that /bin/sh gets for each `shell` step, by step id. A line has no variables."""
+    return {s.id: "".join(s.settings["line"].parts) for s in definition.steps if s.action == "shell"}

@@ -14,7 +14,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-from ys.core.durations import parse_duration
+from ys.core.durations import parse_duration, refuse_ambiguous
 from ys.errors import BadValue
 from ys.steps.format.definition import MAX_PATTERN_CHARACTERS, MAX_PROBLEMS, Invalid, Problem
 from ys.steps.format.document import Node
@@ -40,6 +40,8 @@ class Reader:
     source: str
     problems: list[Problem]
     stored: bool
+    new: bool
+    """Whether the file is being added or validated, and not one that may already be in use."""
     totals: Counter[str] = field(default_factory=Counter)
     uses: list[tuple[Variable, Node]] = field(default_factory=list)
     """The variables met so far. Whether they exist is known only once every step is read."""
@@ -125,6 +127,8 @@ def boolean(node: Node, reader: Reader) -> bool:
 def duration(node: Node, reader: Reader) -> float:
     """Read a duration above zero, in seconds."""
     typed = literal(node, reader)
+    if reader.new:
+        refuse_ambiguous(typed)
     milliseconds = re.fullmatch(r"([0-9]{1,9}) ?ms", typed)
     if not (seconds := int(milliseconds[1]) / 1000 if milliseconds else parse_duration(typed)):
         raise BadValue(f"{quoted(typed)} is no time at all.", "Write it like 500ms, 30s or 5m.")

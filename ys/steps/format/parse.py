@@ -42,22 +42,21 @@ _FLOW = {
 }
 
 
-def parse_test(content: bytes, source: str) -> Definition:
-    """Parse a smoke test, or raise Invalid, whose problems name the file as `source`."""
-    return _parse("test", content, source)
+def parse_test(content: bytes, source: str, *, new: bool = True) -> Definition:
+    """Parse a smoke test, or raise Invalid. Unless it is `new`, a duration such as `1M` is minutes."""
+    return _parse("test", content, Reader(source, [], stored=False, new=new))
 
 
 def parse_workflow(content: bytes, source: str, *, stored: bool = False) -> Definition:
-    """Parse a workflow, or raise Invalid, whose problems name the file as `source`."""
-    return _parse("workflow", content, source, stored)
+    """Parse a workflow, or raise Invalid. A `stored` one is exempt from rules that came after it."""
+    return _parse("workflow", content, Reader(source, [], stored=stored, new=not stored))
 
 
-def _parse(kind: Kind, content: bytes, source: str, stored: bool = False) -> Definition:
-    reader = Reader(source, [], stored)
-    root = load(content, source, reader.problems, stored=stored)
+def _parse(kind: Kind, content: bytes, reader: Reader) -> Definition:
+    root = load(content, reader.source, reader.problems, stored=reader.stored)
     definition: Definition = reader.read(lambda node, reader: _definition(kind, node, reader), root)
     if reader.problems:
-        raise Invalid(source, reader.problems)
+        raise Invalid(reader.source, reader.problems)
     return definition
 
 

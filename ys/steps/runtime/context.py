@@ -107,9 +107,9 @@ class RunContext:
     def __init__(self, host: RunHost) -> None:
         self.host, self.facts = host, host.facts
         self.cached_host = CachedHost(host)
-        values = host.facts.test_environment.values()
-        self.masker = Masker(values)
-        self.outgoing_masker = Masker([*values, *host.run_facts.secrets])
+        self.masker = Masker(host.facts.test_environment.values())
+        values = [*host.facts.test_environment.values(), *host.run_facts.secrets]
+        self.outgoing_masker = Masker(values)
         """For what may leave the machine."""
         # Values in a reason come through `show`. Masking its own words in full would hide an exit code.
         self._reason_masker = Masker(value for value in values if len(value) >= SHORT)

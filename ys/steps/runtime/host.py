@@ -43,7 +43,7 @@ class RunFacts:
     has_timeout: bool = False
     """Whether the job has a --timeout, which its keeper enforces."""
     secrets: tuple[str, ...] = ()
-    """The values of the job's --env-file, which are masked in reasons and notifications."""
+    """The job's --env-file values and secret --env values, which are masked in reasons and notifications."""
 
 
 @dataclass(frozen=True)
