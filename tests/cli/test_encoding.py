@@ -16,5 +16,5 @@ def test_what_cannot_be_printed_is_replaced_for_people_and_kept_for_programs(ys)
 
 
 def test_an_unexpected_error_does_not_print_a_huge_value():
-    said = explain(UnicodeEncodeError("latin-1", "备" * 100_000, 0, 1, "ordinal not in range"))
-    assert "UnicodeEncodeError" in said and len(said) < 500
+    printed = explain(UnicodeEncodeError("latin-1", "备" * 100_000, 0, 1, "ordinal not in range"))
+    assert "UnicodeEncodeError" in printed and len(printed) < 500

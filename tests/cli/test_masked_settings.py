@@ -31,7 +31,7 @@ def test_show_masks_and_json_and_export_do_not(quick):
 
 
 def test_no_command_prints_them_for_people(quick):
-    said = [
+    printed = [
         quick("schedule", "add", "--name", "job", "--daily", "02:00", "--dry-run", *FLAGS),
         quick("schedule", "add", "--name", "job", "--daily", "02:00", *FLAGS),
         quick("schedule", "edit", "job", "--ping", f"{PING}2", "--env", "API_TOKEN=s3cret2"),
@@ -41,9 +41,9 @@ def test_no_command_prints_them_for_people(quick):
         quick("status", code=None),
     ]
     quick.edit_file(lambda schedules: schedules[0].update(timing="never"))
-    said.append(quick("schedule", "show", "job"))
-    assert "API_TOKEN" in said[-1].stdout
-    assert [done.args for done in said if "s3cret" in done.stdout + done.stderr] == []
+    printed.append(quick("schedule", "show", "job"))
+    assert "API_TOKEN" in printed[-1].stdout
+    assert [done.args for done in printed if "s3cret" in done.stdout + done.stderr] == []
 
 
 def test_a_proposal_shows_that_a_secret_changes_but_not_the_secret(ys):

@@ -91,7 +91,7 @@ def test_a_proposal_is_shown_where_it_is_asked_about(ys, tool, monkeypatch):
     assert "echo unseen" in ys.on_terminal("approve", typed="n\n")[1]
 
 
-def test_each_way_of_going_stale(ys, tool):
+def test_each_way_of_becoming_stale(ys, tool):
     existing(ys, "edited", "by-hand", "gone", "fresh")
     ys.edit_file(lambda entries: entries[1].update(lock="a"))
     for name in "edited", "by-hand", "gone", "fresh":
@@ -133,7 +133,7 @@ def test_pausing_resuming_and_removing_wait_too(ys, tool):
     assert (stored(ys), waiting(ys)) == ({}, [])
 
 
-def test_a_proposal_that_no_longer_passes_its_checks_waits_to_be_mended(ys, tool):
+def test_a_proposal_that_no_longer_passes_its_checks_waits_to_be_fixed(ys, tool):
     (folder := ys.work / "project").mkdir()
     tool("create_schedule", name="job", cwd=str(folder), **JOB)
     folder.rmdir()

@@ -129,7 +129,7 @@ def test_the_tools_describe_themselves_and_name_a_bad_argument(ys):
     converse(ys, talk, mode="legacy")
 
 
-def test_a_proposal_is_told_and_changes_nothing_until_approved(ys, told):
+def test_a_proposal_is_notified_and_changes_nothing_until_approved(ys, told):
     ys.start()
 
     async def talk(client):

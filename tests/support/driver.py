@@ -57,9 +57,9 @@ class Ys:
             cwd=cwd or self.work,
             timeout=120,
         )
-        said = f"{done.stdout}{done.stderr}"
-        assert code in (None, done.returncode), f"exit code {done.returncode}:\n{said}"
-        assert "fault of its own" not in str(done.stderr) and "Traceback" not in str(done.stderr), said
+        printed = f"{done.stdout}{done.stderr}"
+        assert code in (None, done.returncode), f"exit code {done.returncode}:\n{printed}"
+        assert "fault of its own" not in str(done.stderr) and "Traceback" not in str(done.stderr), printed
         return done
 
     def json(self, *arguments, **options):

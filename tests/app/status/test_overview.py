@@ -138,8 +138,8 @@ def test_held_runs_name_the_run_to_end(world, status):
         "loose": f"ys run cancel {long_run.id}",
         "checkout": f"ys approve {unread.id}",
     }
-    going = [(each["name"], each["status"], each["queued_behind"]) for each in document["going"]]
-    assert going == [
+    open_runs = [(each["name"], each["status"], each["queued_behind"]) for each in document["going"]]
+    assert open_runs == [
         ("hog", "running", 0),
         ("job", "queued", 2),
         (loose.name, "queued", 0),
@@ -182,7 +182,7 @@ def test_a_dead_channel_needs_attention_until_a_test_works(world, status, quick)
     assert fixes(status()) == {}
 
 
-def test_the_commands_given_do_mend(world, status, quick):
+def test_the_suggested_commands_fix_it(world, status, quick):
     world.add("-it's off", every="1h", pause_after=1)
     world.add("refused", every="1h")
     world.add("silent", daily="09:00", alert_after="30m")

@@ -106,8 +106,8 @@ def test_ones_own_export_changes_nothing_even_where_it_is_faulty(schedule, quick
     quick.file.write_text(
         written := document(entry("gone", cwd="/no/folder"), entry("newer", colour=1), ended)
     )
-    exported, said = schedule("export")
-    assert "'newer' is exported as it is written" in said
+    exported, printed = schedule("export")
+    assert "'newer' is exported as it is written" in printed
     assert {each["imported"] for each in schedule.json("import", "-", input=exported)} == {"unchanged"}
     assert quick.file.read_text() == written
 

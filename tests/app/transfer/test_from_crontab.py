@@ -18,9 +18,9 @@ def column(schedules, key):
 def test_imported_jobs_print_what_they_did_under_cron(ys):
     more = b'\nSHELL=\n@daily echo "$SHELL $PATH $(pwd)"\nHOME=/usr\n@daily pwd\n'
     done = ys("schedule", *IMPORT, input=PERSONAL + more, text=False)
-    said = done.stderr.decode()
-    assert re.findall(r"^line (\d+)", said, re.M) == ["2", "6", "13", "15"]
-    assert "--enable" in said and "crontab -e" in said
+    printed = done.stderr.decode()
+    assert re.findall(r"^line (\d+)", printed, re.M) == ["2", "6", "13", "15"]
+    assert "--enable" in printed and "crontab -e" in printed
     rows = [line.split("\t") for line in done.stdout.decode().splitlines()]
     assert {(row[3], row[4]) for row in rows} == {("off", "added")}
     runs = [ys.spawn("schedule", "run", row[0], "--wait", encoding="utf-8") for row in rows]
@@ -61,11 +61,11 @@ def test_a_crontab_is_the_same_however_it_is_saved(schedule, quick, saved):
 
 
 def test_system_crontabs(schedule):
-    _, said = schedule("import", "--crontab", CASES / "system.txt", "--dry-run")
-    assert "'root' looks like a user column" in said
+    _, printed = schedule("import", "--crontab", CASES / "system.txt", "--dry-run")
+    assert "'root' looks like a user column" in printed
     two_users = (CASES / "system.txt").read_bytes() + b"17 * * * * nobody echo hourly\n"
-    _, said = schedule(*IMPORT, "--system", input=two_users)
-    assert "ys will run it as you" in said and "line 3: as you, it repeats line 2" in said
+    _, printed = schedule(*IMPORT, "--system", input=two_users)
+    assert "ys will run it as you" in printed and "line 3: as you, it repeats line 2" in printed
     (only,) = schedule.json("list")
     assert (only["timing"], only["target"]["command"]) == (
         {"cron": "17 * * * *", "jitter": "5m"},
@@ -75,8 +75,8 @@ def test_system_crontabs(schedule):
 
 def test_nothing_is_saved_from_a_bad_an_empty_or_a_dry_import(schedule, quick):
     assert "line 2: " in schedule("import", "--crontab", CASES / "bad-line.txt", code=2)[1]
-    _, said = schedule(*IMPORT, input="@daily true\n\n@daily echo " + "x" * 65536, code=2)
-    assert "line 3: " in said and "64 KiB" in said
+    _, printed = schedule(*IMPORT, input="@daily true\n\n@daily echo " + "x" * 65536, code=2)
+    assert "line 3: " in printed and "64 KiB" in printed
     swelling = f"BIG={'x' * 60_000}\n" + "".join(f"@daily echo {n}\n" for n in range(1200))
     assert "64 MiB" in schedule(*IMPORT, input=swelling, code=2)[1]
     assert schedule(*IMPORT, "--json", input="# nothing\n") == (
@@ -127,10 +127,12 @@ def test_a_job_whose_variables_changed_stays_off_while_its_old_schedule_is_on(sc
 
 def test_notes_on_secrets_lookalikes_and_what_cannot_run(schedule):
     schedule(*IMPORT, input="@daily sync\n")
-    _, said = schedule(*IMPORT, "--enable", input="API_TOKEN=hush\n@daily sync\nSHELL=/no/shell\n@daily df\n")
-    assert said.count("API_TOKEN looks like a secret") == 1 and "hush" not in said
-    assert "line 2: 'sync' has the same command and time" in said
-    assert "'df' is off, as it cannot run here. The program '/no/shell' does not exist" in said
+    _, printed = schedule(
+        *IMPORT, "--enable", input="API_TOKEN=hush\n@daily sync\nSHELL=/no/shell\n@daily df\n"
+    )
+    assert printed.count("API_TOKEN looks like a secret") == 1 and "hush" not in printed
+    assert "line 2: 'sync' has the same command and time" in printed
+    assert "'df' is off, as it cannot run here. The program '/no/shell' does not exist" in printed
     assert {each["name"]: each["state"] for each in schedule.json("list")} == {
         "sync": "off",
         "sync-2": "on",

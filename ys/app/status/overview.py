@@ -18,6 +18,7 @@ from ys.core.entry import Entry
 from ys.core.enums import FAILURES, Status
 from ys.engine.context import Context
 from ys.engine.inspection import current
+from ys.errors import BadValue, option_name
 from ys.store import database, entries, timeline
 from ys.store.config import load_config
 from ys.store.daemon_lock import DaemonInfo, running_daemon, wake_daemon
@@ -71,6 +72,8 @@ def daemon_answers(home: Home) -> bool | None:
 
 def overview(home: Home, answers: bool | None, step: int = HOUR) -> Survey:
     """Survey a home, with a timeline in cells of `step` seconds. `answers` is from `daemon_answers`."""
+    if step < 1 or DAY % step:
+        raise BadValue(f"{option_name('step')} must be seconds that divide a day.", option="step")
     try:
         with closing(database.open_for_reading(home)) as db:
             return _gather(home, db, answers, step)
