@@ -56,7 +56,7 @@ def test_the_agent_is_the_named_one_else_the_default_else_the_first_found(tmp_pa
         ("claude", {"tools": ("shell:*",)}, "does not name a command"),
         ("claude", {"tools": ("shell:ls) Bash(rm",)}, "does not name a command"),
         ("codex", {"max_cost": 1}, "codex cannot enforce --max-cost. Leave it out, or use --agent claude."),
-        ("codex", {"tools": ("shell:git log",)}, "cannot be held to single commands"),
+        ("codex", {"tools": ("shell:git log",)}, "cannot be limited to single commands"),
         ("codex", {"tools": ("Bash",)}, "not a tool that codex"),
         ("gemini", {"effort": "high"}, "cannot enforce --effort"),
         ("opencode", {"model": "large"}, "PROVIDER/MODEL"),

@@ -170,7 +170,7 @@ def test_what_could_not_run_is_refused_at_add(ys, programs, command):
         ("--prompt", "Look", "--agent", "claude"): "claude is not installed",
         ("--prompt", "Look", "--agent", "codx"): "Did you mean 'codex'",
         ("--prompt", "Look", "--max-cost", "1"): "cannot enforce --max-cost",
-        ("--prompt", "Look", "--allow-tool", "shell:git log"): "cannot be held to single commands",
+        ("--prompt", "Look", "--allow-tool", "shell:git log"): "cannot be limited to single commands",
         ("--prompt", "Look", "--allow-tool", "wirte"): "Did you mean 'write'",
         ("--prompt", "Look", "--stdin", "x"): "--stdin goes with a command",
     }

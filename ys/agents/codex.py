@@ -54,7 +54,7 @@ def launch(task: Task, context: LaunchContext) -> Launch:
     granted = grants(task)
     if granted.commands:
         raise Refused(
-            f"codex cannot be held to single commands such as {quoted(granted.commands[0])}.",
+            f"codex cannot be limited to single commands such as {quoted(granted.commands[0])}.",
             f"It runs any command that only reads; {option_name('allow_tool')} shell also lets commands "
             "write in the folder and use the network.",
             option="allow_tool",

@@ -182,7 +182,7 @@ def main() -> None:
     if result.status != Status.WAITING:
         result = result._replace(details=progress.details | result.details)
     try:
-        if home.state.is_dir():  # the run's folder may have been tidied away
+        if home.state.is_dir():  # the run's folder may have been deleted
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_json(folder / "report.json", result._asdict())
     except OSError as error:  # the exit code still says whether it succeeded

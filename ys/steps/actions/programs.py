@@ -23,7 +23,7 @@ from ys.system import processes
 
 SCOPE_MARK = "YS_STEPS_MARK"
 _OWN_MARK = "YS_STEP_MARK"
-_GRACE = 2.0  # stopping the steps, the teardown and stopping the rest must fit in the runner's ten seconds
+_GRACE = 2.0  # stopping the steps, the teardown and stopping the rest must fit in the keeper's ten seconds
 _SETTLE_TIME = 0.25
 
 
