@@ -50,7 +50,9 @@ def test_the_queue(client, ys):
     assert client.queue.items(all=True) == []
 
 
-@pytest.mark.parametrize(("option", "value"), [("name", " "), ("backoff", "linear"), ("timeout", "soon")])
+@pytest.mark.parametrize(
+    ("option", "value"), [("name", " "), ("backoff", "linear"), ("timeout", "soon"), ("daily", "02:00")]
+)
 def test_a_bad_value_for_the_queue_names_its_option(client, option, value):
     with pytest.raises(BadValue) as bad:
         client.queue.add(command="true", **{option: value})

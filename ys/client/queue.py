@@ -11,6 +11,7 @@ from ys.app.schedules.checks import check_job, resolve
 from ys.app.session import Session, refuse_agent
 from ys.client.access import Access, current_folder
 from ys.client.describe import describe_run
+from ys.client.keywords import read_keywords
 from ys.client.results import Result, Run
 from ys.core.enums import ReasonCode, Status
 from ys.core.fields import validated
@@ -22,11 +23,16 @@ from ys.engine.inspection import current
 from ys.engine.settle import cancel, reconcile
 from ys.engine.work_queue import after_run
 from ys.errors import BadValue, Conflict, NotFound, Refused, option_name
+from ys.options import OPTIONS, WHAT, WHERE, WITH
 from ys.store import entries, queue
 from ys.store.daemon_lock import running_daemon
 from ys.store.database import Db
 from ys.text import printable, quoted
 
+_OPTIONS = (
+    *(key for key, option in OPTIONS.items() if option.group in (WHAT, WHERE, WITH)),
+    *("timeout", "attempts", "retry_delay", "retry_on", "lock", "keep_awake", "notify", "notify_to"),
+)
 _STALLED = "nothing in the queue will start"
 
 
@@ -79,7 +85,8 @@ class Queue:
             if backoff not in ("exponential", "fixed"):
                 cause = f"{option_name('backoff')}: {quoted(backoff)} is neither exponential nor fixed."
                 raise BadValue(cause, option="backoff")
-            if "workspace" not in options:
+            options = read_keywords(options, Queue.add, _OPTIONS)
+            if options.get("workspace") is None:
                 options.setdefault("cwd", current_folder())
             job = build_job(resolve(session, options, None, current_folder()))
             findings = check_job(session, job)

@@ -16,6 +16,7 @@ from ys.app.session import Session
 from ys.client.access import Access, current_folder
 from ys.client.approvals import TestApproval, describe_request, why_cannot_approve
 from ys.client.describe import report_run
+from ys.client.keywords import read_keywords
 from ys.client.results import Result, RunReport
 from ys.core.entry import Memo
 from ys.core.job import WorkflowTarget
@@ -28,6 +29,8 @@ from ys.steps.smoke_tests import SmokeFile
 from ys.store import approvals, entries
 from ys.text import quoted
 from ys.workspace import checkouts
+
+RUN_OPTIONS = ("inputs", "inputs_file", "workspace", "worktree", "env", "env_file", "timeout")
 
 Review = Callable[[TestApproval], bool]
 """Shows a test to the person at the terminal, approves it if they agree, and says whether they did."""
@@ -115,6 +118,7 @@ class Tests:
         if attended.
         """
         with self._access.session() as session:
+            options = read_keywords(options, Tests.run, RUN_OPTIONS)
             return start_run(session, options | {"test": test}, key, attended, review)
 
 

@@ -8,8 +8,17 @@ from ys.app.runs.follow import look_up
 from ys.app.schedules.changes import workflow_reference
 from ys.app.session import Session, refuse_agent
 from ys.client.access import Access
+from ys.client.keywords import read_keywords
 from ys.client.results import Result, RunReport
-from ys.client.tests import Outlined, Validation, outline, outline_steps, start_run, validate_file
+from ys.client.tests import (
+    RUN_OPTIONS,
+    Outlined,
+    Validation,
+    outline,
+    outline_steps,
+    start_run,
+    validate_file,
+)
 from ys.core.enums import Status
 from ys.errors import Conflict, Refused, option_name
 from ys.steps import library
@@ -139,6 +148,7 @@ class Workflows:
         `attended` says that the caller will wait for the run, so nobody is notified.
         """
         with self._access.session() as session:
+            options = read_keywords(options, Workflows.run, RUN_OPTIONS)
             return start_run(session, options | {"workflow": workflow}, key, attended)
 
 

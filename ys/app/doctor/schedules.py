@@ -114,8 +114,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
         )
     return found + [
         warning(text, "If that matters, change it with `ys schedule edit`.")
-        for text in checked.warnings
-        if not (reason and reason in text)
+        for text in checked.warnings[1 if state else 0 :]  # the first restates the problem
     ]
 
 
