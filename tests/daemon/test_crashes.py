@@ -4,8 +4,9 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from tests.support.waiting import eventually, need
@@ -15,9 +16,23 @@ from ys.system import processes
 HELD = "echo $YS_RUN_ID >> started; until [ -e go ]; do sleep 0.05; done"
 
 
-def launcher_of(daemon):
-    [child] = [process for process in processes.TABLE.processes() if process.parent == daemon]
-    return child.identity
+def children_of(pid):
+    return [process.identity for process in processes.TABLE.processes() if process.parent == pid]
+
+
+def stopped_launcher(ys):
+    """Start the daemon, freeze the launcher that it starts for 12:30, and let that time come."""
+    daemon = ys.start()
+    ys.set_clock("2027-01-04T12:29:50.5Z")
+    [launcher] = eventually(lambda: [each for each in children_of(daemon) if is_launcher(each)])
+    processes.send(launcher, signal.SIGSTOP)
+    ys.set_clock("2027-01-04T12:30Z")
+    return launcher
+
+
+def is_launcher(identity):
+    with suppress(psutil.Error):
+        return "ys.keeper.launcher" in str(psutil.Process(int(identity.partition(":")[0])).cmdline())
 
 
 def titles(told):
@@ -68,12 +83,10 @@ def test_a_daemon_killed_before_its_claim_leaves_the_time_to_the_next(clocked):
 
 
 @pytest.mark.parametrize("old_launcher", [signal.SIGKILL, signal.SIGCONT], ids=["killed", "late"])
-def test_a_claim_that_no_runner_took_is_started_once(clocked, old_launcher):
+def test_a_claim_that_no_keeper_took_is_started_once(clocked, old_launcher):
     ys = clocked
     ys.add("job", "--hourly", "30", "--command", "echo >> started")
-    launcher = launcher_of(ys.start())
-    processes.send(launcher, signal.SIGSTOP)
-    ys.advance(1800)
+    launcher = stopped_launcher(ys)
     ys.kill_daemon()
     assert ys.statuses("job") == ["running"] and not ys.lines("started")
     ys.start()
@@ -84,36 +97,15 @@ def test_a_claim_that_no_runner_took_is_started_once(clocked, old_launcher):
     assert len(ys.lines("started")) == 1
 
 
-def test_a_claim_lost_with_its_launcher_is_sent_again_unless_it_was_cancelled(ys):
-    ys.add("job", "--every", "1h", "--if-running", "allow", "--command", "echo $YS_RUN_ID >> started")
-    launcher = launcher_of(ys.start())
-    processes.send(launcher, signal.SIGSTOP)
-    cancelled, kept = (ys.json("schedule", "run", "job")["id"] for _ in range(2))
-    ys("run", "cancel", cancelled)
+def test_a_claim_lost_with_its_launcher_is_sent_again_unless_it_was_cancelled(clocked):
+    ys = clocked
+    ys.add("job", "--hourly", "30", "--if-running", "allow", "--command", "echo $YS_RUN_ID >> started")
+    launcher = stopped_launcher(ys)
+    ys("run", "cancel", ys.history("job")[0]["id"])
+    kept = ys.json("schedule", "run", "job")["id"]
     processes.send(launcher, signal.SIGKILL)
     assert [entry["status"] for entry in ys.settled("job", 2)] == ["cancelled", "succeeded"]
     assert ys.lines("started") == [kept]
-
-
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "ended"])
-def test_runners_are_forked_ahead_and_losing_one_loses_no_run(clocked, number):
-    ys = clocked
-    for name in "abc":
-        ys.add(name, "--hourly", "30", "--command", "echo $YS_SCHEDULE >> started")
-    launcher = launcher_of(ys.start())
-
-    def spares():
-        return [process.identity for process in processes.family([launcher]) if process.identity != launcher]
-
-    assert not spares()
-    ys.set_clock("2027-01-04T12:29:51Z")
-    victim = eventually(lambda: len(found := spares()) == 3 and found[0])
-    processes.send(victim, number)
-    eventually(lambda: victim not in spares())
-    ys.set_clock("2027-01-04T12:30Z")
-    assert [ys.settled(name)[0]["status"] for name in "abc"] == ["succeeded"] * 3
-    assert sorted(ys.lines("started")) == ["a", "b", "c"]
-    eventually(lambda: not spares())
 
 
 def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
@@ -129,7 +121,7 @@ def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
     assert (ys.statuses("job"), ys.lines("started")) == (["interrupted"], [run])
 
 
-def test_a_killed_runners_job_still_overlaps_and_still_times_out(clocked):
+def test_a_killed_keepers_job_still_overlaps_and_still_times_out(clocked):
     ys = clocked
     ys.add("job", "--hourly", "30", "--timeout", "1h", "--command", HELD)
     ys.start()

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.daemon.test_crashes import HELD, launcher_of, titles
+from tests.daemon.test_crashes import HELD, stopped_launcher, titles
 from tests.support.waiting import eventually, need
 from ys.system import processes
 
@@ -74,9 +74,7 @@ def test_a_run_whose_end_is_deleted_unseen_is_interrupted(clocked, told):
 def test_a_claim_whose_prepared_folder_is_deleted_never_starts(clocked):
     ys = clocked
     ys.add("job", "--hourly", "30", "--command", HELD)
-    launcher = launcher_of(ys.start())
-    processes.send(launcher, signal.SIGSTOP)
-    ys.advance(1800)
+    launcher = stopped_launcher(ys)
     empty(ys.home / "runs")
     processes.send(launcher, signal.SIGCONT)
     ys.stop()
@@ -135,9 +133,7 @@ def test_a_time_that_cannot_start_says_so_and_goes_to_the_missed_rule(clocked, f
 def test_a_claim_left_by_a_dead_daemon_goes_to_the_missed_rule(clocked):
     ys = clocked
     ys.add("job", "--hourly", "30", "--if-missed", "skip", "--command", HELD)
-    launcher = launcher_of(ys.start())
-    processes.send(launcher, signal.SIGSTOP)
-    ys.advance(1800)
+    stopped_launcher(ys)
     ys.close()
     eventually(lambda: ys.statuses("job") == ["queued"])
     ys.advance(600)
@@ -188,11 +184,11 @@ def test_a_restored_backup_repeats_nothing_whose_journal_is_there(clocked, tmp_p
     assert len(ys.lines("started")) == len(set(ys.lines("started"))) == 6
 
 
-@pytest.mark.parametrize("runner_killed", [False, True])
-def test_a_copy_of_a_home_leaves_the_originals_run_alone(clocked, tmp_path, runner_killed):
+@pytest.mark.parametrize("keeper_killed", [False, True])
+def test_a_copy_of_a_home_leaves_the_originals_run_alone(clocked, tmp_path, keeper_killed):
     ys = clocked
     run = held_run(ys, "--if-running", "replace")
-    if runner_killed:
+    if keeper_killed:
         lines = (ys.home / "runs" / run / "journal").read_text().splitlines()
         processes.send(json.loads(lines[1])["runner"], signal.SIGKILL)
     shutil.copytree(ys.home, tmp_path / "copy")

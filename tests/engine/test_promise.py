@@ -25,6 +25,7 @@ TIMINGS = [
 ]
 ZONES = ["UTC", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]
 EVENTS = ["end", "switch", "travel", "retime", "false future", "step back", "crash", "restart", "edit", "add"]
+EVENTS += ["thrown away"]
 
 timings = st.sampled_from(TIMINGS)
 picks = st.integers(0, 3)
@@ -105,6 +106,9 @@ class Promise(RuleBasedStateMachine):
                 self.daemon_passes()
             case "crash":
                 self.world.tick(crash=True)
+            case "thrown away":
+                self.daemon_passes()
+                self.world.ahead(lambda: False)
             case "restart":
                 self.world.restart()
             case "end":

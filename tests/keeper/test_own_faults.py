@@ -34,9 +34,10 @@ def test_a_run_is_held_while_ys_is_being_reinstalled(clocked, installed):
     ys = clocked
     (ys.work / "a.env").write_text("A=1")
     ys.add("job", "--hourly", "30", "--env-file", "a.env", "--pause-after", "1", "--command", "echo $A")
-    ys.add("first", "--daily", "02:00", "--", "true")
+    ys.add("first", "--daily", "02:00", "--command", "echo >> started; sleep 600")
     ys.start()
-    ys.run("first")  # so the launcher has loaded
+    ys("schedule", "run", "first")
+    eventually(lambda: ys.lines("started"))  # so the launcher has loaded, and stays
     away = installed.rename(installed.with_name("~s"))
     ys.advance(1800)
     eventually(lambda: any("No module named" in (entry["reason"] or "") for entry in ys.history("job")))
@@ -58,7 +59,7 @@ def test_a_run_whose_worker_stays_away_is_refused_with_the_cause(ys, installed):
     ("module", "function", "status"),
     [("system/programs.py", "check_folder", "refused"), ("core/result.py", "retry_wait", "interrupted")],
 )
-def test_an_error_in_a_runner_reaches_the_entry_and_the_log(ys, installed, module, function, status):
+def test_an_error_in_a_keeper_reaches_the_entry_and_the_log(ys, installed, module, function, status):
     ys.add("job", "--every", "1h", "--attempts", "2", "--", "false")
     break_function(installed / module, function)
     ys.spawn("schedule", "run", "job").communicate()

@@ -1,4 +1,4 @@
-"""Runs started by hand with no daemon, which use the same runner as any other."""
+"""Runs started by hand with no daemon, which use the same keeper as any other."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def start(quick, count=1):
     return entry["id"]
 
 
-def runner_of(quick, run):
+def keeper_of(quick, run):
     return journal.read(quick.home / "runs" / run)[0]["runner"]
 
 
@@ -194,27 +194,27 @@ def test_the_same_key_gives_the_same_run_paused_or_not(quick):
     assert runs[0] == runs[2] != runs[1] and len(quick.lines("started")) == 2
 
 
-def test_a_run_whose_runner_is_killed_is_going_while_its_processes_live(quick):
+def test_a_run_whose_keeper_is_killed_is_going_while_its_processes_live(quick):
     job(quick, HELD)
     run = start(quick)
-    processes.send(runner_of(quick, run), signal.SIGKILL)
-    eventually(lambda: "runner was killed" in (quick.history("job")[0]["reason"] or ""))
+    processes.send(keeper_of(quick, run), signal.SIGKILL)
+    eventually(lambda: "keeper was killed" in (quick.history("job")[0]["reason"] or ""))
     quick("schedule", "run", "job", code=1)
     (quick.work / "go").touch()
     assert [entry["status"] for entry in quick.settled("job")] == ["interrupted"]
 
 
-def test_cancel_reaches_a_job_whose_runner_is_gone(quick):
+def test_cancel_reaches_a_job_whose_keeper_is_gone(quick):
     job(quick, HELD)
     run = start(quick)
-    processes.send(runner_of(quick, run), signal.SIGKILL)
+    processes.send(keeper_of(quick, run), signal.SIGKILL)
     assert quick.json("run", "cancel", run)["status"] == "cancelled"
     eventually(lambda: not quick.processes())
 
 
-def test_a_runner_that_is_told_to_end_stops_its_job_and_reads_interrupted(quick):
+def test_a_keeper_that_is_told_to_end_stops_its_job_and_reads_interrupted(quick):
     job(quick, HELD)
-    processes.send(runner_of(quick, start(quick)), signal.SIGTERM)
+    processes.send(keeper_of(quick, start(quick)), signal.SIGTERM)
     assert quick.settled("job")[0]["status"] == "interrupted"
     eventually(lambda: not quick.processes())
 

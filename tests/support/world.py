@@ -50,17 +50,21 @@ class Keeper:
     def __init__(self):
         self.env, self.journals, self.started = {}, {}, []
 
-    def send(self, spec):
-        if taken := journal.take(spec["folder"], {}):
-            taken.note({"runner": "1:never", "attempts": 1})
-            self.journals[spec["id"]] = taken
-            self.started.append(SimpleNamespace(id=spec["id"], **spec["entry"]))
+    def send(self, specs):
+        self._batch = specs
 
-    def expect(self, count):
-        """There is nothing to make ready."""
+    def go(self):
+        for spec in self._batch:
+            if taken := journal.take(spec["folder"], {}):
+                taken.note({"runner": "1:never", "attempts": 1})
+                self.journals[spec["id"]] = taken
+                self.started.append(SimpleNamespace(id=spec["id"], **spec["entry"]))
 
-    def revive(self):
-        """Nor anything to start."""
+    def warm_up(self):
+        """There is no process to start."""
+
+    def close(self, patience):
+        """Nor one to end."""
 
 
 class World:
@@ -157,6 +161,11 @@ class World:
             self._scheduler.run(beat=True)
             while self._scheduler.unfinished:
                 self._scheduler.run(beat=True)
+
+    def ahead(self, meanwhile=lambda: True):
+        """Make the next due time's pass early. `meanwhile` says whether all stayed quiet until then."""
+        with time_machine.travel(self._scheduler.wake_at - 0.04, tick=False):
+            self._scheduler.run_ahead(lambda _: meanwhile())
 
     def running(self, name=None):
         return [entry for entry in entries.with_status(self.db, "running") if name in (None, entry.name)]

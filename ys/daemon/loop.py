@@ -69,6 +69,7 @@ log = logging.getLogger("ys")
 
 HEARTBEAT = 5.0
 _RETRY = 1.0
+_CLOCK_STEP = 0.2
 _TROUBLE_NOTIFIED_AFTER, _TROUBLE_FORGOTTEN_AFTER = 10.0, 60.0
 
 
@@ -116,7 +117,8 @@ class Daemon:
             if beat:
                 sd_notify.send("READY=1\nWATCHDOG=1")
                 next_beat = time.monotonic() + (HEARTBEAT if worked else _RETRY)
-            self._timer.arm(self._scheduler.wake_at if worked else None, clock_moved)
+            moments = filter(None, (self._scheduler.ahead_at, self._scheduler.wake_at) if worked else ())
+            self._timer.arm(min(moments, default=None), clock_moved)
             if not worked:
                 next_beat = min(next_beat, time.monotonic() + _RETRY)
             self._wait(0 if worked and self._scheduler.unfinished else next_beat - time.monotonic())
@@ -133,11 +135,21 @@ class Daemon:
         if select.select([self._woken], [], [], max(seconds, 0))[0]:
             os.read(self._woken, 65536)
 
+    def _wait_until(self, moment: float) -> bool:
+        """Wait for a moment, and say whether it came before anything woke the daemon or moved the clock."""
+        while abs(time.time() - time.monotonic() - self._offset) < _CLOCK_STEP:
+            left = moment - time.time()
+            if select.select([self._woken], [], [], min(max(left, 0), _CLOCK_STEP))[0]:
+                break
+            if left <= 0 or (0 <= time.time() - moment < _CLOCK_STEP):
+                return True
+        return False
+
     def _clock_moved(self) -> bool:
         """Say whether sleep or a clock step has moved the wall clock against the monotonic one."""
         offset = time.time() - time.monotonic()
         moved = offset - self._offset
-        if abs(moved) < 0.2:
+        if abs(moved) < _CLOCK_STEP:
             return False
         self._offset = offset
         self._scheduler.clock_moved(backwards=moved < 0)
@@ -162,6 +174,9 @@ class Daemon:
                 self._watch.follow_links()
             self._scheduler.run(beat)
             self._scheduler.deliver()
+            if (ahead_at := self._scheduler.ahead_at) and ahead_at <= time.time():
+                self._scheduler.run_ahead(self._wait_until)
+                self._scheduler.deliver()
         except (sqlite3.Error, OSError, Refused) as error:
             self._trouble(error)
             return False

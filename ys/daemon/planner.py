@@ -41,15 +41,15 @@ class Agenda:
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
-    def count_at(self, moment: float) -> int:
-        """Count the schedules due at the earliest moment. They are all at the top of the heap."""
-        count, places = 0, [0]
+    def soonest(self) -> list[str]:
+        """Return the schedules that are due at the earliest moment. They are all at the top of the heap."""
+        moment, found, places = self.earliest(), set(), [0]
         while places:
             place = places.pop()
             if place < len(self._heap) and self._heap[place][0] == moment:
-                count += 1
+                found.add(self._heap[place][1])
                 places += 2 * place + 1, 2 * place + 2
-        return count
+        return sorted(each for each in found if self._when.get(each) == moment)
 
     def take_due(self, now: float) -> dict[str, float]:
         """Remove and return the schedules whose moment has come."""
@@ -120,11 +120,21 @@ class Planner:
             planned[schedule_id] = self._guarded(ctx, schedule_id)
         return planned
 
+    def plan_ahead(self, ctx: Context, deadline: float) -> dict[str, Planned]:
+        """Plan what will be due at `ctx.now`, until the monotonic `deadline`. The agenda stays as it is."""
+        self._absent = schedule_state.absent(ctx.db)
+        planned: dict[str, Planned] = {}
+        for schedule_id in self.agenda.soonest():
+            if planned and time.monotonic() > deadline:
+                break
+            planned[schedule_id] = self._guarded(ctx, schedule_id)
+        return planned
+
     def committed(self, planned: dict[str, Planned]) -> None:
         """Remember a batch whose transaction has been committed."""
         self._invalid.clear()
         for schedule_id, (wake_at, deferred) in planned.items():
-            del self.pending[schedule_id]
+            self.pending.pop(schedule_id, None)
             self._starting.discard(schedule_id)
             self.agenda.set(schedule_id, wake_at)
             (self.deferred.add if deferred else self.deferred.discard)(schedule_id)

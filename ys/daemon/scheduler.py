@@ -11,20 +11,21 @@ from contextlib import suppress
 
 from ys.core.enums import Status
 from ys.daemon.conditions import Conditions
-from ys.daemon.planner import Planner
+from ys.daemon.planner import Planned, Planner
 from ys.daemon.recovery import recover_runs, sweep
 from ys.daemon.sender import NotificationSender
 from ys.daemon.settings import Settings
 from ys.engine import alerts, work_queue
 from ys.engine.claims import claim_admitted
 from ys.engine.context import Context
-from ys.engine.effects import apply_effects
+from ys.engine.effects import apply_effects, send_starts
 from ys.engine.settle import reconcile
+from ys.keeper.journal import PREPARED
 from ys.keeper.starter import Starter
 from ys.store import entries, schedule_state
 from ys.store.database import Db, open_for_writing, transaction
 from ys.store.home import Home
-from ys.store.retention import empty_trash, prune_rest
+from ys.store.retention import delete_output, empty_trash, prune_rest
 from ys.system.files import stamp
 from ys.text import HOUR
 
@@ -32,7 +33,13 @@ log = logging.getLogger("ys")
 
 _DATABASE_WAIT = 5.0
 _NOTICE = 10
-_MOST_SPARES = 1000
+"""The launcher is started this many seconds before a due time."""
+_LEAD, _LEAD_PER_RUN, _LONGEST_LEAD = 0.05, 0.003, 4.0
+"""How long before a due time its pass is begun."""
+
+
+class _Overtaken(Exception):
+    """Something has happened since a pass was made ahead of its time."""
 
 
 class Scheduler:
@@ -44,7 +51,6 @@ class Scheduler:
         self.sender = NotificationSender(home, wake)
         self._conditions = Conditions(wake)
         self._planner = Planner()
-        self._starter.revive()
         self._db: Db | None = None
         self._db_inode: int | None = None
         self._newest_run: str | None = None
@@ -53,7 +59,7 @@ class Scheduler:
         self._starting = self._look_at_all = self._recover = True
         self.wrote = False
         """Whether the last pass changed the database."""
-        self._pruned_at = self._announced = 0.0
+        self._pruned_at = self._tried_ahead = 0.0
         self._queue_wake: float | None = None
 
     @property
@@ -62,7 +68,17 @@ class Scheduler:
 
     @property
     def wake_at(self) -> float | None:
+        """When something is next due."""
         return min(filter(None, (self._planner.agenda.earliest(), self._queue_wake)), default=None)
+
+    @property
+    def ahead_at(self) -> float | None:
+        """When to call `run_ahead` for the next due time, unless that has been done."""
+        agenda = self._planner.agenda
+        if (moment := agenda.earliest()) in (None, self._tried_ahead) or not moment or self.unfinished:
+            return None
+        soon = moment - time.time() <= _NOTICE
+        return moment - min(_LEAD + _LEAD_PER_RUN * len(agenda.soonest()), _LONGEST_LEAD) if soon else None
 
     def clock_moved(self, backwards: bool) -> None:
         """Take note of sleep or a clock step."""
@@ -88,23 +104,18 @@ class Scheduler:
             claim_admitted(ctx, cleared, refresh=beat)
             if beat:
                 self._check_for_alerts(ctx)
-        if self._recover or ctx.starts:
-            self._newest_run = ctx.starts[-1][0].id if ctx.starts else entries.newest_claimed(db)
+        if self._recover:
+            self._newest_run = entries.newest_claimed(db)
         self.wrote, self._recover = db.total_changes > changes, False
-        self._planner.committed(planned)
         self.sender.recorded(delivered)
         if ctx.launcher_stalled:
             log.warning("the launcher starts no runs, so it is replaced")
-            self._starter.restart()
-        apply_effects(ctx, self._starter)
-        if beat:
-            self._starter.revive()
-        for entry, _ in ctx.starts:
-            log.debug("started %s, run %s", entry.name, entry.id)
+            self._starter.close(patience=0)
+        self._after_commit(ctx, planned)
         self._conditions.probe(ctx, again=beat)
         if not self.unfinished:
             empty_trash(db, self._home)
-            self._announce(ctx)
+            self._tend_launcher(ctx, beat)
         if was_unfinished and not self.unfinished:
             self._wake()
         for name in requests:
@@ -112,19 +123,51 @@ class Scheduler:
                 with suppress(FileNotFoundError):
                     os.unlink(self._home.wake / name)
 
+    def run_ahead(self, wait_until: Callable[[float], bool]) -> None:
+        """Make the next due time's pass before that time, so that only its commit and the starts remain.
+
+        `wait_until` says whether that time came with nothing happening meanwhile. If something did, all is
+        rolled back, and an ordinary pass deals with the time.
+        """
+        moment = self._tried_ahead = self._planner.agenda.earliest() or 0
+        ctx = self._context(self._database(), moment)
+        if self._look_at_all or time.time() >= moment:
+            return
+        try:
+            with transaction(ctx.db):
+                if self.settings.files_changed() or self._was_restored(ctx.db):
+                    raise _Overtaken
+                planned = self._planner.plan_ahead(ctx, time.monotonic() + (moment - time.time()) / 2)
+                claim_admitted(ctx)
+                send_starts(ctx, self._starter)
+                if not wait_until(moment) or self.settings.files_changed():
+                    raise _Overtaken
+        except BaseException as error:
+            self._starter.send([])
+            delete_output(self._home, [entry.id + PREPARED for entry, _ in ctx.starts])
+            if not isinstance(error, _Overtaken):
+                raise
+        else:
+            self._after_commit(ctx, planned, sent=True)
+            self._conditions.probe(ctx, again=False)
+
+    def _after_commit(self, ctx: Context, planned: dict[str, Planned], sent: bool = False) -> None:
+        apply_effects(ctx, self._starter, sent)
+        self._planner.committed(planned)
+        for entry, _ in ctx.starts:
+            self._newest_run = entry.id
+            log.debug("started %s, run %s", entry.name, entry.id)
+
     def deliver(self) -> None:
         """Start sending the messages that are due."""
         self.sender.dispatch(self._database(), self.settings.loaded.config, time.time())
 
-    def _announce(self, ctx: Context) -> None:
-        """Tell the launcher of the runs that are about to come."""
-        agenda = self._planner.agenda
-        moment = agenda.earliest()
-        if moment and moment != self._announced and moment - ctx.now <= _NOTICE:
-            self._announced = moment
-            self._starter.expect(
-                min(agenda.count_at(moment), ctx.config.max_running or _MOST_SPARES, _MOST_SPARES)
-            )
+    def _tend_launcher(self, ctx: Context, beat: bool) -> None:
+        """Keep a launcher only while something is running or soon due."""
+        if (moment := self.wake_at) and moment - ctx.now <= _NOTICE:
+            self._starter.warm_up()
+        elif beat and not entries.any_with_status(ctx.db, Status.RUNNING):
+            self._starter.close(patience=0)
 
     def _database(self) -> Db:
         """Return the open connection, or a new one if its file has been set aside or deleted."""
@@ -136,16 +179,22 @@ class Scheduler:
             self._look_at_all = self._recover = True
         return self._db
 
+    def _context(self, db: Db, now: float) -> Context:
+        settings = self.settings
+        return Context(self._home, db, settings.loaded.config, settings.schedules, settings.zone, now)
+
+    def _was_restored(self, db: Db) -> bool:
+        newest = entries.get(db, self._newest_run) if self._newest_run else None
+        return bool(self._newest_run) and not (newest and newest.status != Status.QUEUED)
+
     def _begin(self, db: Db) -> Context:
         # Inside the transaction: the command line holds one while it replaces schedules.json.
         new_config, changed = self.settings.reload_config(), self.settings.reload_schedules()
         self._changed |= changed or set()
         if new_config:
             self.sender.try_again_soon()
-        settings = self.settings
-        ctx = Context(self._home, db, settings.loaded.config, settings.schedules, settings.zone, time.time())
-        witness = entries.get(db, self._newest_run) if self._newest_run else None
-        if self._recover or (self._newest_run and not (witness and witness.status != Status.QUEUED)):
+        ctx = self._context(db, time.time())
+        if self._recover or self._was_restored(db):
             recover_runs(ctx)  # the database is new, or has been restored in place
             self._look_at_all = self._recover = True
         if self._look_at_all:
@@ -186,15 +235,5 @@ class Scheduler:
         self.sender.wait(3)
         if self._db:
             with transaction(self._db):  # or a message that has just arrived would be sent again
-                settings = self.settings
-                self.sender.record(
-                    Context(
-                        self._home,
-                        self._db,
-                        settings.loaded.config,
-                        settings.schedules,
-                        settings.zone,
-                        time.time(),
-                    )
-                )
+                self.sender.record(self._context(self._db, time.time()))
         self.close_database()

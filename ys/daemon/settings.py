@@ -49,6 +49,11 @@ class Settings:
             log.warning("%s", trouble)
             self._troubles[name] = (trouble, time.monotonic())
 
+    def files_changed(self) -> bool:
+        """Say whether either file differs from what was last read."""
+        files = {"config.toml": self._home.settings, "schedules.json": self._home.schedules}
+        return any(self._stamps.get(name) != stamp(path) for name, path in files.items())
+
     def reload_config(self) -> bool:
         """Read config.toml if it has changed, and say whether it had."""
         if not self._changed("config.toml", stamp(self._home.settings)):

@@ -28,7 +28,7 @@ def claim_admitted(
     `cleared` names the entries whose conditions were just seen to hold. `only` leaves all other entries
     alone. `refresh` brings the reasons of those that must wait up to date.
     """
-    while entries.any_queued(ctx.db) and _round(ctx, cleared, only, refresh):
+    while entries.any_with_status(ctx.db, Status.QUEUED) and _round(ctx, cleared, only, refresh):
         pass
 
 

@@ -12,7 +12,7 @@ from ys.core.enums import Status
 from ys.engine.context import Context
 from ys.engine.inspection import inspect_run, mark_of, withdraw
 from ys.engine.specs import spec_for
-from ys.keeper.attempt import CANCEL
+from ys.keeper import journal
 from ys.keeper.starter import Starter
 from ys.store.home import Home
 from ys.system import processes
@@ -24,10 +24,17 @@ _TAKING_TAKES = 1.0
 _stopping: set[str] = set()
 
 
-def apply_effects(ctx: Context, starter: Starter) -> None:
+def send_starts(ctx: Context, starter: Starter) -> None:
+    """Have keepers get ready for the claimed runs. This starts nothing, so it may come before the commit."""
+    starter.send([spec_for(ctx, entry, job, starter.env) for entry, job in ctx.starts])
+
+
+def apply_effects(ctx: Context, starter: Starter, sent: bool = False) -> None:
     """Start, stop and ping as a transaction has decided. Call it only after the commit."""
-    for entry, job in ctx.starts:
-        starter.send(spec_for(ctx, entry, job, starter.env))
+    if ctx.starts:
+        if not sent:
+            send_starts(ctx, starter)
+        starter.go()
     for entry in ctx.stops:
         stop(ctx.home, entry)
     for url in ctx.failed_pings:
@@ -40,7 +47,8 @@ def stop(home: Home, entry: Entry) -> None:
     while not withdraw(home, entry, Status.CANCELLED, "cancelled"):
         seen = inspect_run(home, entry)
         if seen.runner:
-            processes.send(seen.runner, CANCEL)
+            journal.ask_to_cancel(f"{home.runs}/{entry.id}")
+            processes.send(seen.runner, journal.CANCEL)
         elif seen.orphaned and entry.id not in _stopping:
             _stopping.add(entry.id)
             threading.Thread(target=_stop_orphans, args=(entry, seen.facts.get("process"))).start()

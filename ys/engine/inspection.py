@@ -20,7 +20,7 @@ from ys.text import printable
 
 TAKE_LIMIT = 5.0
 """The seconds that a keeper has to take a claimed run."""
-NOT_TAKEN = "ys could not start a runner for it; see daemon.log"
+NOT_TAKEN = "ys could not start a keeper for it; see daemon.log"
 _USUAL_CODES = {
     Status.TIMED_OUT: ReasonCode.TIMEOUT,
     Status.DENIED: ReasonCode.TOOL_DENIED,
@@ -92,7 +92,7 @@ def inspect_run(home: Home, entry: Entry) -> RunInspection:
             return RunInspection(entry, facts)
         if "runner" in facts and processes.send(facts["runner"], 0):
             return unseen(ReasonCode.OTHER_HOME, "it belongs to the home of which this one is a copy")
-    cause = "its runner was killed" if facts else "its folder was deleted"
+    cause = "its keeper was killed" if facts else "its folder was deleted"
     if processes.family([facts.get("process")], mark_of(entry)):
         entry = entry.becomes(Status.RUNNING, ReasonCode.END_NOT_SEEN, f"{cause}, and its processes go on")
         return RunInspection(entry, facts, orphaned=True)

@@ -1,1 +1,1 @@
-"""The launcher, and the process that each run has to itself. Standard library only."""
+"""The launcher, and the keepers that own runs. Standard library only."""

@@ -2,14 +2,14 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from typing import Any
 
 from ys.core.enums import ReasonCode, State, Status
 from ys.core.result import RunResult, judge_exit
+from ys.keeper.control import Control, readable
 from ys.keeper.journal import Journal
 from ys.keeper.output import Writer
 from ys.keeper.spec import RunSpec, mark_of
@@ -17,66 +17,35 @@ from ys.system import processes
 from ys.system.programs import CannotStart, check_folder, locate
 from ys.text import compact, printable, shorten
 
-CANCEL = signal.SIGUSR1
-_CANCELLED = RunResult(Status.CANCELLED, "cancelled")
-_INTERRUPTED = RunResult(Status.INTERRUPTED, "its runner was told to end, as at shutdown")
-_STOPS: dict[int, RunResult] = {
-    CANCEL: _CANCELLED,
-    signal.SIGTERM: _INTERRUPTED,
-    signal.SIGHUP: _INTERRUPTED,
-    signal.SIGINT: _INTERRUPTED,
-}
-# The daemon's parent may have had these ignored. A job expects the defaults, which exec makes of a handler.
-_RESET = (signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+INTERRUPTED = RunResult(Status.INTERRUPTED, "its keeper was told to end, as at shutdown")
 _LONGEST_PIPE = 1024 * 1024
 
 
-class Signals:
-    """Turns signals into something that `select` can wait for."""
-
-    def __init__(self) -> None:
-        self.stop: RunResult | None = None
-        self.busy = False
-        """Until it has a run, a signal to stop just ends the process."""
-        self.pipe, writer = os.pipe()
-        os.set_blocking(writer, False)
-        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-        for number in (*_STOPS, *_RESET, signal.SIGCHLD):
-            signal.signal(number, self._note)
-        signal.pthread_sigmask(signal.SIG_SETMASK, [])
-
-    def _note(self, number: int, _frame: object) -> None:
-        self.stop = self.stop or _STOPS.get(number)
-        if self.stop and not self.busy:
-            os._exit(0)
-
-    def wait(self, seconds: float | None, others: list[int]) -> list[int]:
-        limit = None if seconds is None else min(max(seconds, 0), 86400)
-        ready: list[int] = select.select([self.pipe, *others], [], [], limit)[0]
-        if self.pipe in ready:
-            os.read(self.pipe, 4096)
-        return ready
-
-    def sleep(self, seconds: float) -> None:
-        """Wait this long, or until there is a reason to stop."""
-        end = time.monotonic() + seconds
-        while not self.stop and (left := end - time.monotonic()) > 0:
-            self.wait(left, [])
+def stop_processes(
+    spec: RunSpec, control: Control, process: str | None, sidecars: list[int], **timing: Any
+) -> None:
+    """Stop all of a run's processes and none of another's. `timing` is as for `processes.stop`."""
+    roots = [process, control.keeper if control.alone else None]
+    processes.stop(roots, mark_of(spec), spare=sidecars, **timing)
 
 
 class Attempt:
-    def __init__(self, spec: RunSpec, number: int, output: Writer, signals: Signals) -> None:
-        self._spec, self._number, self._output, self._signals = spec, number, output, signals
-        self.pid = 0
+    """Runs the job once."""
+
+    def __init__(self, spec: RunSpec, number: int, output: Writer, control: Control) -> None:
+        self._spec, self._number, self._output, self._control = spec, number, output, control
+        self.started = False
+        self.process: str | None = None
+        """The identity of its main process."""
         self.secrets: list[str] = []
         """The values of the --env-file, as the worker read them."""
         self.not_loaded = False
         """Whether the worker ended before it had loaded ys, and so before it could start the job."""
         self._pipes: list[int] = []
         self._greeting: list[int] = []
-        self._status: int | None = None
 
     def run(self, log: Journal, sidecars: list[int]) -> RunResult:
+        """Start the job, keep its output until it ends or must be stopped, and judge its end."""
         spec = self._spec
         if spec["workspace"] and not os.path.isdir(spec["workspace"]):
             gone = f"the workspace '{spec['workspace']}' has been deleted"
@@ -84,28 +53,36 @@ class Attempt:
         if spec["worker"] and not os.path.exists(spec["python"]):
             return self._unloaded(f"{spec['python']} does not exist")
         try:
-            log.note({})  # the folder may have been deleted since the last attempt
             self._start()
         except CannotStart as error:
             return RunResult(Status.REFUSED, str(error))
+        finally:
+            self._control.started.set()
         deadline = time.monotonic() + spec["timeout"] if spec["timeout"] else None
-        process = processes.identity(self.pid)
-        log.note({"attempts": self._number, "process": process, "deadline": deadline, "note": None})
+        self.process = processes.identity(self._child.pid)
+        log.note({"attempts": self._number, "process": self.process, "deadline": deadline, "note": None})
         if self._greeting and not self._await_greeting(deadline):
             with open(self._pipes.pop(), "rb") as pipe:
-                said = pipe.read().decode(errors="replace").strip().rpartition("\n")[2]
-            self._child.wait()
-            return self._unloaded(said or "it ended without a word")
+                complaint = pipe.read().decode(errors="replace").strip().rpartition("\n")[2]
+            while not self._control.exit:
+                self._control.wait(None)
+            return self._unloaded(complaint or "it ended without a word")
         stop = self._watch(deadline)
         if stop:
-            self._stop(process, sidecars)
+            self._stop(sidecars)
         self._drain()
         report = self._report()
         if stop:
             return stop._replace(details=report.details if report else {})
-        result = report or judge_exit(os.waitstatus_to_exitcode(self._status or 0), spec["retry_on"])
+        assert self._control.exit
+        result = report or judge_exit(self._control.exit.returncode, spec["retry_on"])
         # Only a command has an argv. A worker that left no report broke part-way, and is not repeated.
         return result if report or spec["argv"] else result._replace(retry=False)
+
+    def close(self) -> None:
+        """Close what a failed start or an error has left open, as the keeper may live on for other runs."""
+        while self._pipes or self._greeting:
+            os.close((self._pipes or self._greeting).pop())
 
     def _unloaded(self, cause: str) -> RunResult:
         self.not_loaded = True
@@ -122,13 +99,13 @@ class Attempt:
         if spec["worker"]:
             reader, greeting = os.pipe()
             self._greeting, theirs = [reader], [greeting]
-            # The job's variables may not suit this Python, so they travel with the rest of the order.
+            # The job's variables may not suit this Python, so they travel with the rest of its input.
             argv = [spec["python"], "-P", "-X", "utf8", "-m", "ys.worker.main"]
             stdin = json.dumps(spec["worker"] | {"env": env, "greeting": greeting})
             env = {**os.environ, "YS_RUN_ID": spec["id"], **mark}
         program = locate(argv[0], spec["cwd"], env.get("PATH", os.defpath))
         reader, writer = os.pipe()
-        self._pipes = [reader]
+        self._pipes, began = [reader], time.monotonic()
         try:
             with open(self._input(stdin), "rb") as feed:
                 self._child = subprocess.Popen(
@@ -139,6 +116,7 @@ class Attempt:
                     stderr=writer,
                     cwd=spec["cwd"],
                     env=env,
+                    close_fds=bool(theirs),  # all others close on exec
                     pass_fds=theirs,
                     start_new_session=True,
                 )
@@ -148,16 +126,17 @@ class Attempt:
         finally:
             for end in (writer, *theirs):
                 os.close(end)
-        self.pid = self._child.pid
+        self.started, self._child.returncode = True, 0  # the keeper collects it, so Popen must not
+        self._control.children.watch(self._child.pid, self._control, began)
 
     def _await_greeting(self, deadline: float | None) -> bool:
         """Read the line that the worker sends before it starts anything. False if it ends without one."""
         said = b""
-        while not self._signals.stop:
+        while not self._control.stop:
             left = None if deadline is None else deadline - time.monotonic()
             if left is not None and left <= 0:
                 break
-            if self._greeting[0] in self._signals.wait(left, self._greeting):
+            if self._greeting[0] in self._control.wait(left, self._greeting):
                 if not (data := os.read(self._greeting[0], 65536)):
                     break
                 said += data
@@ -165,10 +144,10 @@ class Attempt:
         if said.endswith(b"\n"):
             self.secrets = json.loads(said)
             return True
-        return bool(self._signals.stop or (deadline and time.monotonic() >= deadline))
+        return bool(self._control.stop or (deadline and time.monotonic() >= deadline))
 
     def _input(self, text: str | None) -> int:
-        """A file with no name, so that a job that does not read it blocks nothing."""
+        """Open the job's stdin: a file with no name, so that a job that does not read it blocks nothing."""
         if text is None:
             return os.open(os.devnull, os.O_RDONLY)
         path = f"{self._spec['folder']}/stdin"
@@ -179,39 +158,33 @@ class Attempt:
         return feed
 
     def _watch(self, deadline: float | None) -> RunResult | None:
-        """Until the main process exits, or there is a reason to stop it."""
-        while self._status is None:
-            if self._signals.stop:
-                return self._signals.stop
+        """Wait until the main process exits, or return the reason to stop it."""
+        while not self._control.exit:
+            if self._control.stop:
+                return self._control.stop
             left = None if deadline is None else deadline - time.monotonic()
             if left is not None and left <= 0:
                 return RunResult(Status.TIMED_OUT, f"timed out after {compact(self._spec['timeout'] or 0)}")
             self._pump(left)
-        # At shutdown the job may get its TERM a moment before the runner does.
-        return self._signals.stop if self._status and self._signals.stop is _INTERRUPTED else None
+        # At shutdown the job may get its TERM a moment before the keeper does.
+        return INTERRUPTED if self._control.exit.returncode and self._control.stop is INTERRUPTED else None
 
-    def _stop(self, process: str | None, sidecars: list[int]) -> None:
+    def _stop(self, sidecars: list[int]) -> None:
         kill_at = time.monotonic() + processes.KILL_AFTER
-        # The worker of a test, workflow or agent passes TERM on. Told at once, a step could die first and
-        # be taken for a failure.
-        if not self._spec["argv"] and process and processes.send(process, signal.SIGTERM):
-            while self._status is None and (left := kill_at - time.monotonic()) > 0:
+        # The worker of a test, workflow or agent passes TERM on. Signalled at once, a step could die first
+        # and be taken for a failure.
+        if not self._spec["argv"] and self.process and processes.send(self.process, signal.SIGTERM):
+            while not self._control.exit and (left := kill_at - time.monotonic()) > 0:
                 self._pump(left)
-        roots, mark = [processes.identity(os.getpid()), process], mark_of(self._spec)
-        processes.stop(
-            roots, mark, spare=sidecars, grace=max(kill_at - time.monotonic(), 0), pause=self._pause
-        )
-        self._pump(0)
+        grace = max(kill_at - time.monotonic(), 0)
+        stop_processes(self._spec, self._control, self.process, sidecars, grace=grace, pause=self._pause)
+        if not self._control.exit:
+            self._pump(0.1)  # the keeper is about to collect it
 
     def _pump(self, seconds: float | None) -> None:
-        ready = self._signals.wait(seconds, self._pipes)
+        ready = self._control.wait(seconds, self._pipes)
         if self._pipes and self._pipes[0] in ready:
             self._read()
-        with suppress(ChildProcessError):  # the job's orphans are this process's children too
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if child[0] == self.pid:
-                    self._status = child[1]
-                    self._child.returncode = os.waitstatus_to_exitcode(child[1])
 
     def _pause(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -228,7 +201,7 @@ class Attempt:
     def _drain(self) -> None:
         """Keep what is in the pipe. A background child may go on writing, and must not die of SIGPIPE."""
         left = _LONGEST_PIPE
-        while left > 0 and self._pipes and select.select(self._pipes, [], [], 0)[0]:
+        while left > 0 and self._pipes and readable(self._pipes, 0):
             left -= self._read()
         for pipe in self._pipes:
             try:
@@ -241,10 +214,9 @@ class Attempt:
             except OSError as error:
                 note = f"a child left in the background may die when it next writes: {error.strerror}"
                 self._output.write(f"\n[ys: {note}]\n".encode())
-            os.close(pipe)
 
     def _report(self) -> RunResult | None:
-        """A test, workflow or agent says more of its end than an exit code can."""
+        """Read what the worker says of its end, which is more than an exit code can."""
         if not self._spec["worker"]:
             return None
         path = f"{self._spec['folder']}/report.json"

@@ -1,23 +1,28 @@
-"""A run's folder, and the journal in which its runner writes what happened.
+"""A run's folder, and the journal in which its keeper writes what happened.
 
-- Whoever claims a run first prepares its folder as `runs/ID.new`. A runner starts the job only if it can
+- Whoever claims a run first prepares its folder as `runs/ID.new`. A keeper starts the job only if it can
   rename that to `runs/ID`, which succeeds once. So deleting files can prevent a start, and never repeat one.
-- The journal is locked before that rename, so from then on a free lock means that the runner has gone.
+- The journal is locked before that rename, so from then on a free lock means that the keeper has gone.
+- Its keeper also locks a byte of `owners.lock`, which shows who owns a run whose folder was deleted.
 - The journal is lines of JSON, only ever appended to. Later keys replace earlier ones.
 """
 
 import fcntl
 import json
 import os
+import signal
 import struct
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 Facts = dict[str, Any]
 
 PREPARED = ".new"
+CANCEL = signal.SIGUSR1
+"""Makes a keeper look for those of its runs that are to be cancelled."""
 
 
 def _line(facts: Facts) -> bytes:
@@ -82,11 +87,12 @@ class Journal:
             time.sleep(1)
 
     def close(self) -> None:
+        """Close the journal, which frees its lock."""
         os.close(self._descriptor)
 
 
 def prepare(folder: str, facts: Facts, suffix: str = PREPARED) -> None:
-    """Make the folder that lets one runner take the run. Its first line also reserves room on the disk."""
+    """Make the folder that lets one keeper take the run. Its first line also reserves room on the disk."""
     _make_folder(folder + suffix)
     with open(_open(folder + suffix, os.O_CREAT | os.O_TRUNC), "wb") as journal:
         journal.write(_line(facts))
@@ -114,11 +120,22 @@ def take(folder: str, facts: Facts, suffix: str = PREPARED) -> Journal | None:
     return Journal(folder, descriptor, facts)
 
 
+def ask_to_cancel(folder: str) -> None:
+    """Leave the file that says which of a keeper's runs a cancel is for."""
+    _make_folder(folder)
+    os.close(os.open(f"{folder}/cancel", os.O_WRONLY | os.O_CREAT, 0o600))
+
+
+def is_cancelled(folder: str) -> bool:
+    """Say whether a cancel has been asked for."""
+    return os.path.exists(f"{folder}/cancel")
+
+
 def read(folder: str) -> tuple[Facts, bool] | None:
     """Return the facts so far and whether the journal is locked, or None if there is no journal."""
     try:
         with open(f"{folder}/journal", "rb") as journal:
-            try:  # before reading, or a runner that ends in between would seem to have been killed
+            try:  # before reading, or a keeper that ends in between would seem to have been killed
                 fcntl.flock(journal, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 alive = False
             except BlockingIOError:
@@ -137,10 +154,21 @@ _LINUX = sys.platform == "linux"
 _FLOCK = struct.Struct("hhqqi4x" if _LINUX else "qqihh")
 
 
-def own(path: str, run_id: str) -> None:
-    """Own the run for the life of this process."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    fcntl.lockf(descriptor, fcntl.LOCK_SH, 1, int(run_id, 16))
+_owners: dict[str, int] = {}
+"""This process's descriptor of each owners.lock. Closing any would drop all of its locks there."""
+
+
+@contextmanager
+def owning(path: str, run_id: str) -> Iterator[None]:
+    """Be the run's owner, by locking the byte of the home's owners.lock at the offset that its id spells."""
+    if path not in _owners or not os.fstat(_owners[path]).st_nlink:
+        _owners[path] = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor, offset = _owners[path], int(run_id, 16)
+    fcntl.lockf(descriptor, fcntl.LOCK_SH, 1, offset)
+    try:
+        yield
+    finally:
+        fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, offset)
 
 
 def owner(path: str | os.PathLike[str], run_id: str) -> int | None:

@@ -1,145 +1,154 @@
-"""A small process that starts a runner for each order on its stdin, and ends when that closes.
+"""The launcher: a small process that forks keepers and deals runs out to them, until its stdin closes.
 
-A line is an order in JSON, or the number of runs to expect within seconds. Forking costs far less than
-starting Python, and forking ahead takes even that off the way from a due time to its job. Every module of
-ys that a runner needs is imported by now, so a runner survives an upgrade of the package under it.
+Runs come in batches, as lines: the number of runs, then each one's RunSpec as JSON, then `go`. Nothing starts
+before `go`, so a batch can be sent while its claims are still to be committed. The next number drops a
+batch that had no `go`. All of ys that a keeper needs is imported by now, so keepers survive an upgrade.
 """
 
-import ctypes
 import gc
-import json
 import os
-import select
+import resource
 import signal
 import socket
 import sys
-import time
 import traceback
 
-from ys.keeper.attempt import Signals
-from ys.keeper.run import run
-from ys.system import processes
-from ys.system.programs import locate
+from ys.keeper.control import readable
+from ys.keeper.keeper import DROP, GO, Keeper
 
-_PR_SET_CHILD_SUBREAPER = 36
-_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-_LONGEST_ORDER = 65536
-_SPARES_WAIT = 15.0
-_LULL = 0.05
-"""Forking waits this long after an order, so as not to compete with the start of its job."""
+ALONE_UP_TO = 8
+"""While no more runs than this are open, each gets a keeper to itself."""
+_SHARED = 4
+"""How many keepers share the runs beyond those, unless they are full."""
+_MOST_RUNS = 1000
+_FILES_PER_RUN, _OWN_FILES = 10, 20
+_PATIENCE = 2
 
 
-class Spares:
-    """Runners that wait on one socket, which gives each message to one of them. Linux has such sockets.
+class _Link:
+    """The socket to one keeper, which sends a byte back whenever it is done with a run."""
 
-    An order that is lost with its spare leaves its run prepared, and that is queued again.
-    """
+    def __init__(self, end: socket.socket, room: int) -> None:
+        self.socket, self.room = end, room
+        self.runs, self.in_batch = 0, False
+
+
+class Launcher:
+    """Chooses a keeper for each run."""
 
     def __init__(self) -> None:
-        self.ends: tuple[socket.socket, ...] = ()
-        self._idle = self._to_fork = 0
-        self._fork_at = self._dismiss_at = 0.0
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        files = max(files - _OWN_FILES, _FILES_PER_RUN) if files > 0 else _MOST_RUNS * _FILES_PER_RUN
+        self._most_links, self._shared_room = files, min(files // _FILES_PER_RUN, _MOST_RUNS)
+        self._links: list[_Link] = []
+        self._alone = True
+        self._later: list[bytes] = []
+        """The runs for whose keepers there is no descriptor until earlier ones have been let go."""
 
-    def expect(self, count: int) -> None:
-        if count > self._idle + self._to_fork and sys.platform == "linux":
-            self.dismiss()
-            self.ends = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-            self.ends[0].settimeout(1)
-            self._to_fork = count
-        self._dismiss_at = time.monotonic() + _SPARES_WAIT
+    def obey(self, line: bytes) -> None:
+        """Act on one line of a batch."""
+        if line.isdigit():
+            self._later.clear()
+            self._end_batch(DROP)
+            self._alone = int(line) + sum(link.runs for link in self._links) <= ALONE_UP_TO
+        elif line != GO:
+            self._place(line)
+        else:
+            self._end_batch(GO)
+            while later := self._later:
+                self._later = []
+                for spec in later:
+                    self._place(spec)
+                self._end_batch(GO)
 
-    def patience(self) -> float | None:
-        """How long until there is something to `tend`."""
-        moment = self._fork_at if self._to_fork else self._dismiss_at
-        return max(moment - time.monotonic(), 0) if self.ends else None
-
-    def tend(self) -> None:
-        if not self._to_fork:
-            self.dismiss()
+    def _place(self, spec: bytes) -> None:
+        shared = [] if self._alone else [link for link in self._links if link.room > max(link.runs, 1)]
+        if len(shared) < _SHARED and len(self._links) < self._most_links:
+            shared = [self._fork(1 if self._alone else self._shared_room)]
+        if not shared:
+            self._later.append(spec)
             return
-        fork_runner(self, None)
-        self._idle += 1
-        self._to_fork -= 1
-        if not self._to_fork:
-            self.ends[1].close()  # so that sending fails once no spare is left alive
+        link = min(shared, key=lambda link: link.runs)
+        link.runs, link.in_batch = link.runs + 1, True
+        self._send(link, spec)
 
-    def hand(self, spec: bytes) -> bool:
-        """Say whether a spare has been given the order."""
-        self._fork_at = time.monotonic() + _LULL
-        if not self._idle or len(spec) > _LONGEST_ORDER:
-            return False
+    def _end_batch(self, word: bytes) -> None:
+        for link in [link for link in self._links if link.in_batch]:
+            link.in_batch = False
+            self._send(link, word)
+        crowded = len(self._links) >= self._most_links
+        for link in [link for link in self._links if crowded or not link.runs]:
+            self._let_go(link)
+
+    def _send(self, link: _Link, line: bytes) -> None:
         try:
-            self.ends[0].send(spec)
-        except OSError:
-            self.dismiss()
-            return False
-        self._idle -= 1
-        return True
+            link.socket.sendall(line + b"\n")
+        except OSError as error:  # its runs stay prepared, and are queued again
+            print(f"ys: a keeper does not answer: {error}", file=sys.stderr, flush=True)
+            self._let_go(link)
 
-    def dismiss(self) -> None:
-        for end in self.ends:
-            end.close()
-        self.ends, self._idle, self._to_fork = (), 0, 0
+    def _let_go(self, link: _Link) -> None:
+        """Give a keeper no more runs. It ends with its last one."""
+        self._links.remove(link)
+        link.socket.close()
 
+    def _fork(self, room: int) -> _Link:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            if not os.fork():
+                self._become_keeper(ours, theirs, alone=room == 1)
+        ours.settimeout(_PATIENCE)
+        self._links.append(link := _Link(ours, room))
+        return link
 
-def fork_runner(spares: Spares, spec: bytes | None) -> None:
-    """Without an order, the runner is a spare."""
-    if os.fork():
-        return
-    try:
-        os.setsid()
-        os.close(0)  # or an order for a launcher that has died would seem to have been delivered
-        os.open(os.devnull, os.O_RDONLY)
-        if _prctl:  # orphans of the job stay below the runner, where a cancel finds them
-            _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        signals = Signals()
-        if spec is None:
-            spares.ends[0].close()
-            _warm_up()
-            spec = spares.ends[1].recv(_LONGEST_ORDER)
-        spares.dismiss()
-        if spec:
-            parsed = json.loads(spec)
-            nothing = os.open(os.devnull, os.O_RDWR)
-            for stream in (0, 1, 2):
-                os.dup2(nothing, stream)
-            run(parsed, signals)
-    except Exception:  # until it has a run, its stderr is the daemon's log
-        traceback.print_exc()
-    finally:
-        os._exit(0)
-
-
-def _warm_up() -> None:
-    """Most of a new runner's time goes on page faults, and these calls take many of them in advance."""
-    facts = {
-        "runner": processes.identity(os.getpid()),
-        "at": time.time(),
-        "env": dict(os.environ),
-        "list": [1],
-    }
-    json.loads(json.dumps(facts).encode())
-    locate(sys.executable, "/", "")
-
-
-def main() -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leaves no zombies
-    gc.freeze()  # so that runners go on sharing these pages
-    spares, unread = Spares(), b""
-    while True:
+    def _become_keeper(self, ours: socket.socket, theirs: socket.socket, alone: bool) -> None:
         try:
-            if not select.select([0], [], [], spares.patience())[0]:
-                spares.tend()
-                continue
-            if not (data := os.read(0, 65536)):
-                spares.dismiss()
+            for each in (ours, *(link.socket for link in self._links)):
+                each.close()
+            Keeper(theirs, alone).serve()
+        except Exception:  # until it has started up, its stderr is the daemon's log
+            traceback.print_exc()
+        finally:
+            os._exit(0)
+
+    def await_input(self) -> None:
+        """Wait until stdin can be read, and meanwhile count the runs that end."""
+        while True:
+            links = {link.socket.fileno(): link for link in self._links}
+            ready = readable([0, *links], None)
+            for link in (links[each] for each in ready if each):
+                try:
+                    done = len(link.socket.recv(4096))
+                except OSError:
+                    done = 0
+                link.runs -= done
+                if not (done and link.runs):
+                    self._let_go(link)
+            if 0 in ready:
                 return
-            *lines, unread = (unread + data).split(b"\n")
-            for line in lines:
-                if line.isdigit():
-                    spares.expect(int(line))
-                elif not spares.hand(line):
-                    fork_runner(spares, line)
-        except OSError as error:  # the runs stay prepared, and are queued again
-            spares.dismiss()
-            print(f"ys: cannot start a runner: {error.strerror}", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        """Let every keeper go."""
+        for link in list(self._links):
+            self._let_go(link)
+
+
+def main(one_by_one: bool = False) -> None:
+    """Serve stdin. `one_by_one` is for a daemon of ys 0.1, which sends each run when it is to start."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # leaves no zombies
+    gc.freeze()  # so that keepers go on sharing these pages
+    launcher, unread = Launcher(), b""
+    while True:
+        launcher.await_input()
+        if not (data := os.read(0, 65536)):
+            launcher.close()
+            return
+        *lines, unread = (unread + data).split(b"\n")
+        for line in lines:
+            try:
+                if not (one_by_one and line.isdigit()):  # a notice of runs to come
+                    launcher.obey(line)
+                if one_by_one:
+                    launcher.obey(GO)
+            except OSError as error:  # the run stays prepared, and is queued again
+                print(f"ys: cannot start a keeper: {error.strerror}", file=sys.stderr, flush=True)

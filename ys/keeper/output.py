@@ -17,6 +17,8 @@ _TAIL, _LAST_LINES, _LONGEST_LINE = 65536, 8, 200
 
 
 class Writer:
+    """Stores a run's output in parts, and deletes those in the middle."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._size = 0
@@ -25,6 +27,7 @@ class Writer:
         """Bytes that the disk had no room for."""
 
     def write(self, data: bytes) -> None:
+        """Append output. What a full disk refuses is counted in `lost`."""
         try:
             while data:
                 number, used = divmod(self._size, PART)
@@ -34,10 +37,15 @@ class Writer:
                 self._size += written
                 data = data[written:]
                 if used + written == PART:
-                    os.close(self._file)
-                    self._file = None
+                    self.close()
         except OSError:
             self.lost += len(data)
+
+    def close(self) -> None:
+        """Close the part that is being written."""
+        if self._file is not None:
+            os.close(self._file)
+        self._file = None
 
     def _begin(self, number: int) -> int:
         if number >= 2 * KEPT:
@@ -55,12 +63,14 @@ def _parts(folder: str) -> list[int]:
 
 
 class Reader:
+    """Reads a run's output, also while it grows."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._position = 0
 
     def fresh(self) -> Iterator[bytes]:
-        """What has been written since the last call."""
+        """Yield what has been written since the last call."""
         for number in _parts(self._folder):
             start = number * PART
             if start + PART <= self._position:
@@ -78,6 +88,7 @@ class Reader:
 
 
 def tail(folder: str, size: int) -> bytes:
+    """Return the last `size` bytes of a run's output."""
     data = b""
     for number in _parts(folder)[-2:]:
         with suppress(FileNotFoundError), open(f"{folder}/output.{number}", "rb") as part:

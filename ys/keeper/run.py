@@ -1,20 +1,23 @@
-"""A run from start to end, in a process of its own that outlives the daemon."""
+"""A run from start to end, on a thread of its keeper."""
 
+import json
 import os
 import subprocess
+import sys
 import time
 import traceback
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 
 from ys.core.enums import ReasonCode, Status
 from ys.core.masking import Masker
 from ys.core.result import RunResult, retry_wait
 from ys.keeper import journal
-from ys.keeper.attempt import Attempt, Signals
+from ys.keeper.attempt import Attempt, stop_processes
+from ys.keeper.control import Control
 from ys.keeper.output import Writer, last_lines
-from ys.keeper.spec import RunSpec, mark_of
-from ys.system import processes
+from ys.keeper.spec import RunSpec
 from ys.system.awake import Awake
+from ys.system.programs import check_folder, locate
 from ys.text import compact
 
 _STARTING_TAKES = 5
@@ -23,96 +26,119 @@ _REINSTALL_TAKES, _REINSTALL_POLL = 60, 2
 """How long a run is held while its worker cannot be loaded, and how often that is tried."""
 
 
-def run(spec: RunSpec, signals: Signals) -> None:
-    """Take the run, see it to its end, and record that. An error of ys's own is recorded too."""
-    signals.busy = True  # before the take, as a cancel can come at once
-    try:
-        log = _take(spec)
-    except OSError:  # the run stays prepared, and goes back to the queue
-        log_fault(spec)
-        return
-    if log is None:
-        return
-    runner = _Runner(spec, log, signals)
-    try:
-        end = runner.run()
-    except Exception as error:
-        log_fault(spec)
-        end = runner.abort(error)
-    log.conclude({"end": end._asdict(), "ended_at": time.time()})
+def run(spec: RunSpec, control: Control) -> None:
+    """Take the run at `go`, see it to its end, and record that. An error of ys's own is recorded too."""
+    with journal.owning(spec["owners"], spec["id"]) if "owners" in spec else nullcontext():
+        if control.alone and control.go is None:
+            _warm_up(spec)
+        while control.go is None:
+            control.wait(None)
+        log = _take(spec) if control.go else None
+        if log is None:
+            return
+        with closing(log), closing(Writer(spec["folder"])) as output:
+            log.note({"runner": control.keeper, "started_at": time.time()})
+            attempts = _Attempts(spec, log, output, control)
+            try:
+                end = attempts.run()
+            except Exception as error:
+                log_fault(spec)
+                end = attempts.abort(error)
+            control.started.set()
+            log.conclude({"end": end._asdict(), "ended_at": time.time()})
     with suppress(OSError):  # on a full disk the daemon's heartbeat finds the end
         os.close(os.open(spec["wake"], os.O_WRONLY | os.O_CREAT, 0o600))
 
 
+def _warm_up(spec: RunSpec) -> None:
+    """Go through the motions of a start while waiting for it. A fresh keeper's time goes on page faults."""
+    with suppress(Exception):  # the real start meets any error again, and reports it
+        json.dumps(spec)
+        check_folder(spec["cwd"])
+        locate((spec["argv"] or [spec["python"]])[0], spec["cwd"], spec["env"].get("PATH", ""))
+        with open(os.devnull, "rb") as nothing:
+            # A folder is no program, so this starts nothing.
+            subprocess.Popen(["/"], stdin=nothing, cwd="/", env=spec["env"], start_new_session=True)
+
+
 def _take(spec: RunSpec) -> journal.Journal | None:
     facts, suffix = {"entry": spec["entry"]}, journal.PREPARED
-    if "owners" in spec:
-        journal.own(spec["owners"], spec["id"])
-    else:  # from a daemon of ys 0.1, which prepares no folder
+    if "owners" not in spec:  # from a daemon of ys 0.1, which prepares no folder
         suffix = f".{os.getpid()}"
         journal.prepare(spec["folder"], facts, suffix)
-    log = journal.take(spec["folder"], facts, suffix)
-    if log:
-        log.note({"runner": processes.identity(os.getpid()), "started_at": time.time()})
-    return log
+    return journal.take(spec["folder"], facts, suffix)
 
 
 def log_fault(spec: RunSpec) -> None:
     """Append the exception being handled to daemon.log."""
     path = os.path.join(os.path.dirname(os.path.dirname(spec["folder"])), "daemon.log")
-    text = f"{time.strftime('%Y-%m-%d %H:%M:%S')} the runner of {spec['id']} failed\n{traceback.format_exc()}"
+    text = f"{time.strftime('%Y-%m-%d %H:%M:%S')} the keeper of {spec['id']} failed\n{traceback.format_exc()}"
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
     with suppress(OSError), open(os.open(path, flags, 0o600), "ab") as file:  # the entry has the error too
         file.write(text.encode(errors="replace"))
 
 
-class _Runner:
+class _Attempts:
     """The attempts of one run, with the sleep inhibitor and the ping beside them."""
 
-    def __init__(self, spec: RunSpec, log: journal.Journal, signals: Signals) -> None:
-        self._spec, self._log, self._signals = spec, log, signals
-        self._output = Writer(spec["folder"])
+    def __init__(self, spec: RunSpec, log: journal.Journal, output: Writer, control: Control) -> None:
+        self._spec, self._log, self._output, self._control = spec, log, output, control
+        self._cpu_seconds, self._peak_memory = 0.0, 0
+        self._ping: _Ping | None = None
+        self._awake: Awake | None = None
         self._sidecars: list[int] = []
         self._attempt: Attempt | None = None
         self._started = False
         self._secrets: set[str] = set()
 
     def run(self) -> RunResult:
+        """Make the attempts, and return the run's result."""
         spec = self._spec
         if spec["until"] is not None and time.time() > spec["until"] + _STARTING_TAKES:
             return RunResult(
                 Status.SKIPPED, "its --until time passed before it could start", code=ReasonCode.UNTIL_PASSED
             )
-        env = {name: value for name, value in spec["env"].items() if name != "YS_RUN_ID"}
-        awake = Awake(f"ys is running {spec['name']}", env) if spec["keep_awake"] else None
-        ping = _Ping(spec) if spec["ping"] else None
-        self._sidecars = [sidecar.pid for sidecar in (awake, ping) if sidecar and sidecar.pid]
+        if spec["keep_awake"]:
+            env = {name: value for name, value in spec["env"].items() if name != "YS_RUN_ID"}
+            self._awake = Awake(f"ys is running {spec['name']}", env)
+        self._ping = _Ping(spec) if spec["ping"] else None
+        self._sidecars = [sidecar.pid for sidecar in (self._awake, self._ping) if sidecar and sidecar.pid]
         end = self._attempts()
         self._log.note({})  # finds out whether the folder is still there
-        event = "0" if end.status == Status.SUCCEEDED else str(end.exit_code or "fail")
-        notes = [ping and ping.finish(event), awake and awake.release(), self._lost_output()]
-        if any(notes):
-            notes = [*end.details.get("notes", []), *filter(None, notes)]
-            end = end._replace(details=end.details | {"notes": notes})
+        if notes := [*self._end_sidecars(end), *filter(None, [self._lost_output()])]:
+            end = end._replace(details=end.details | {"notes": [*end.details.get("notes", []), *notes]})
+        if self._started and self._peak_memory:
+            usage = {"cpu_seconds": round(self._cpu_seconds, 3), "peak_memory": self._peak_memory}
+            end = end._replace(details=end.details | usage)
         return self._masked(end) if spec["worker"] and spec["worker"]["job"].get("env_file") else end
 
     def abort(self, error: Exception) -> RunResult:
         """Stop whatever was started, as nothing would hold it to its timeout or hear its output."""
         reason = f"ys met a fault of its own: {error!r}. See daemon.log"
-        if not (self._started or (self._attempt and self._attempt.pid)):
-            return RunResult(Status.REFUSED, reason, code=ReasonCode.INTERNAL_ERROR)
+        started = self._started or (self._attempt and self._attempt.started)
+        end = RunResult(
+            Status.INTERRUPTED if started else Status.REFUSED, reason, code=ReasonCode.INTERNAL_ERROR
+        )
         try:
-            processes.stop([processes.identity(os.getpid())], mark_of(self._spec), spare=self._sidecars)
+            if started and self._attempt:
+                stop_processes(self._spec, self._control, self._attempt.process, self._sidecars)
+            self._end_sidecars(end)
         except Exception:
             log_fault(self._spec)
-        return RunResult(Status.INTERRUPTED, reason, code=ReasonCode.INTERNAL_ERROR)
+        return end
+
+    def _end_sidecars(self, end: RunResult) -> list[str]:
+        """End the ping and the sleep inhibitor, and return what there is to note of them."""
+        ping, awake, self._ping, self._awake = self._ping, self._awake, None, None
+        event = "0" if end.status == Status.SUCCEEDED else str(end.exit_code or "fail")
+        return [note for note in (ping and ping.finish(event), awake and awake.release()) if note]
 
     def _attempts(self) -> RunResult:
-        spec, signals = self._spec, self._signals
+        spec, control = self._spec, self._control
         end = RunResult(Status.INTERRUPTED)
         for number in spec["attempts"]:
-            if signals.stop:
-                return signals.stop._replace(details=end.details)
+            if control.stop:
+                return control.stop._replace(details=end.details)
             previous, end = end, self._once_loaded(number)
             if end.status in (Status.REFUSED, Status.WAITING) and number != spec["attempts"][0]:
                 reason = f"{previous.reason}, and then {end.reason}"
@@ -123,23 +149,34 @@ class _Runner:
             note = f"attempt {number} failed ({end.reason}); the next is in {compact(wait)}"
             self._output.write(f"\n[ys: {note}]\n".encode(errors="replace"))
             self._log.note({"note": note, "note_code": ReasonCode.RETRY_DELAY, "deadline": None})
-            signals.sleep(wait)
+            control.sleep(wait)
         return end
 
     def _once_loaded(self, number: int) -> RunResult:
         """Make an attempt, waiting while its worker cannot be loaded, as when ys is being reinstalled."""
         give_up_at = time.monotonic() + _REINSTALL_TAKES
         while True:
-            self._attempt = attempt = Attempt(self._spec, number, self._output, self._signals)
-            end = attempt.run(self._log, self._sidecars)
+            self._control.exit = None
+            self._log.note({})  # the folder may have been deleted since the last attempt
+            with closing(Attempt(self._spec, number, self._output, self._control)) as attempt:
+                self._attempt = attempt
+                end = attempt.run(self._log, self._sidecars)
+            self._add_usage()
             self._secrets.update(attempt.secrets)
             self._started |= end.status not in (Status.REFUSED, Status.WAITING)
             if not attempt.not_loaded or time.monotonic() >= give_up_at:
                 return end
             self._log.note({"note": f"waits, as {end.reason}", "note_code": end.code, "deadline": None})
-            self._signals.sleep(_REINSTALL_POLL)
-            if self._signals.stop:
-                return self._signals.stop
+            self._control.sleep(_REINSTALL_POLL)
+            if self._control.stop:
+                return self._control.stop
+
+    def _add_usage(self) -> None:
+        """Count what the attempt's main process used, with the children that it waited for."""
+        if ended := self._control.exit:
+            self._cpu_seconds += ended.usage.ru_utime + ended.usage.ru_stime
+            peak = ended.usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            self._peak_memory = max(self._peak_memory, peak)
 
     def _lost_output(self) -> str | None:
         if self._log.was_deleted:
@@ -173,10 +210,10 @@ class _Ping:
         except OSError as error:
             self._trouble = f"its program could not start: {error.strerror}"
             return
-        self.pid = self._program.pid
-        self._say(f"{spec['ping']}\nstart")
+        self.pid, self._program.returncode = self._program.pid, 0  # the keeper collects it
+        self._send(f"{spec['ping']}\nstart")
 
-    def _say(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         if self.pid and self._program.stdin:
             try:
                 self._program.stdin.write(f"{line}\n".encode())
@@ -185,5 +222,7 @@ class _Ping:
 
     def finish(self, event: str) -> str | None:
         """Send the run's end. If that cannot be done, give a note for the run."""
-        self._say(event)
+        self._send(event)
+        if self.pid and self._program.stdin:
+            self._program.stdin.close()
         return self._trouble and f"ping /{event} was not sent: {self._trouble}"

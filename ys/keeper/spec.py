@@ -1,4 +1,4 @@
-"""What a runner is told, as one line of JSON, and what it says of the end."""
+"""What a keeper is given for a run, as one line of JSON."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import Any, NotRequired, TypedDict
 
 
 class RunSpec(TypedDict):
+    """All that a keeper needs to know of a run. A daemon of ys 0.1 writes it too."""
+
     id: str
     name: str
     folder: str

@@ -1,5 +1,8 @@
-"""The launcher, under the name that a daemon of ys 0.1 imports."""
+"""The launcher, as a daemon of ys 0.1 starts it."""
 
-from ys.keeper.launcher import main
+from ys.keeper import launcher
 
-__all__ = ["main"]
+
+def main() -> None:
+    """Give each run on stdin a keeper of its own, at once."""
+    launcher.main(one_by_one=True)

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -25,15 +25,27 @@ def is_damage(error: BaseException) -> bool:
 
 
 @contextmanager
-def transaction(db: Db) -> Iterator[None]:
-    """Hold the write lock, and commit unless an exception is raised."""
-    db.execute("BEGIN IMMEDIATE")
+def transaction(db: Db, on_busy: Callable[[], object] | None = None) -> Iterator[None]:
+    """Hold the write lock, and commit unless an exception is raised. `on_busy` is called before waiting."""
+    if on_busy and not _begin_at_once(db):
+        on_busy()
+    if not (on_busy and db.in_transaction):
+        db.execute("BEGIN IMMEDIATE")
     try:
         yield
         db.execute("COMMIT")
     except BaseException:
         db.rollback()
         raise
+
+
+def _begin_at_once(db: Db) -> bool:
+    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute("PRAGMA busy_timeout = 0")
+    with suppress(sqlite3.OperationalError):  # if it is not the lock, the next try fails too
+        db.execute("BEGIN IMMEDIATE")
+    db.execute(f"PRAGMA busy_timeout = {patience}")
+    return db.in_transaction
 
 
 @contextmanager

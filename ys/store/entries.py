@@ -186,10 +186,10 @@ def delete_unrun(db: Db, schedule_id: str) -> list[str]:
     return deleted
 
 
-def any_queued(db: Db) -> bool:
-    """Say whether any entry is queued."""
-    query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND status = 'queued'"
-    return db.execute(query).fetchone() is not None
+def any_with_status(db: Db, status: Status) -> bool:
+    """Say whether any entry has this open status."""
+    query = "SELECT 1 FROM entries INDEXED BY entries_open WHERE open AND status = ?"
+    return db.execute(query, (status,)).fetchone() is not None
 
 
 def with_status(db: Db, status: str) -> list[Entry]:

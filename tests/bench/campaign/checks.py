@@ -73,7 +73,7 @@ def kept(evidence):
 
 
 def truthful(evidence):
-    """No job whose runner lived has a wrong exit code"""
+    """No job whose keeper lived has a wrong exit code"""
     last = {line.run: line for line in evidence.witness}
     for run, entry in evidence.entries.items():
         status, line = entry["status"], last.get(run)

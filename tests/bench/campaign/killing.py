@@ -13,7 +13,7 @@ from tests.bench.rig import say
 from tests.support.waiting import eventually
 from ys.system import processes
 
-_SHARES = {"daemon": 20, "launcher": 15, "runner": 40, "command": 25}
+_SHARES = {"daemon": 20, "launcher": 15, "keeper": 40, "command": 25}
 
 
 def open_files(pid):
@@ -32,10 +32,10 @@ def _proc(pid, name):
 
 
 def _role(pid):
-    """A runner is a fork of the launcher that has let go of the launcher's pipe."""
+    """A keeper is a fork of the launcher that has let go of the launcher's pipe."""
     if "ys.keeper.launcher" not in _proc(pid, "cmdline"):
         return None
-    return "launcher" if open_files(pid).get(0, "").startswith("pipe:") else "runner"
+    return "launcher" if open_files(pid).get(0, "").startswith("pipe:") else "keeper"
 
 
 class Killer:
@@ -44,7 +44,7 @@ class Killer:
         self.daemon = rig.spawn_daemon()
         self.kills = Counter()
         self.bereaved = set()
-        """The runs whose runner was killed."""
+        """The runs whose keeper was killed."""
         self.deaths = []
         """The exit codes of daemons that ended without being killed."""
         self._owed = threading.Semaphore(0)
@@ -91,8 +91,8 @@ class Killer:
         found = [
             process
             for process in processes.family([], f"TEST_OF={self._rig.folder}")
-            # Until it has started its program, a runner's job looks like the runner.
-            if _role(process.pid) == kind and _role(process.parent) != "runner"
+            # Until it has started its program, a keeper's job looks like the keeper.
+            if _role(process.pid) == kind and _role(process.parent) != "keeper"
         ]
         if not found:
             return False

@@ -43,7 +43,7 @@ def _fired(contender, load):
 
 
 def lateness(peers, quick):
-    load, stored = Load(tuple(range(3 if quick else 9))), 1000 if quick else 10_000
+    load, stored = Load(tuple(range(3 if quick else 21))), 1000 if quick else 10_000
     crowded = f"ys with {stored:,} stored"
     with ExitStack() as stack:
         minutes = Load((0,) if quick else (0, 60))
@@ -58,8 +58,9 @@ def lateness(peers, quick):
     table("One job, from its due time to its first instruction", ("Scheduler", "Late by"), rows)
     limit = limit_from(found.get("cronstable"))
     yield Verdict("One job, late by", "No later than cronstable", median(found["ys"]), limit, "ms")
-    limit = limit_from(found["ys"], 1.5)
-    yield Verdict(f"The same with {stored:,} stored", "1.5 times that", median(found[crowded]), limit, "ms")
+    yield Verdict(
+        f"The same with {stored:,} stored", "No later than cronstable", median(found[crowded]), limit, "ms"
+    )
 
 
 def burst(peers, quick):
@@ -73,7 +74,7 @@ def burst(peers, quick):
         measure, ("Scheduler", "Late by"), [(name, spread(samples, "s")) for name, samples in found.items()]
     )
     yield Verdict(measure, "Before cronstable", ours, limit_from(found.get("cronstable")), "s")
-    yield Verdict(measure, f"3 times {BARE}", ours, limit_from(found[BARE], 3), "s")
+    yield Verdict(measure, f"1.5 times {BARE}", ours, limit_from(found[BARE], 1.5), "s")
 
 
 def idle(peers, quick):
@@ -97,8 +98,9 @@ def idle(peers, quick):
     columns = ("Scheduler", "Resident MB", "Its children's", "Proportional MB, all", "Wake-ups a minute, all")
     rows = [(name, *(spread([figure], "") for figure in figures)) for name, figures in found.items()]
     table(f"{measure}, over {seconds} seconds", columns, rows)
-    yield Verdict(f"{measure}: memory", "50 MB", found["ys"][0], 50, "MB")
-    yield Verdict(f"{measure}: wake-ups", "30 a minute", found["ys"][3], 30, "")
+    limit = 0.85 * sum(found["cronstable"][:2]) if "cronstable" in found else None
+    yield Verdict(f"{measure}: memory", "0.85 times cronstable", sum(found["ys"][:2]), limit, "MB")
+    yield Verdict(f"{measure}: wake-ups", "12 a minute", found["ys"][3], 12, "")
 
 
 def _cost_of_a_job(contender, count):
@@ -107,8 +109,8 @@ def _cost_of_a_job(contender, count):
             gauges.tree(pid), lambda each: each.name() != "sleep" and gauges.proportional(each)
         )
 
-    # ys forks its runners in the ten seconds before a due time, and they must not be in the first weighing.
-    load = Load((12 if contender is ys else 0,) * count, then="; exec sleep 600")
+    # ys starts its launcher in the ten seconds before a due time, and that must not be in the first weighing.
+    load = Load((16 if contender is ys else 0,) * count, then="; exec sleep 600")
     with ready(contender, load) as going:
         before = weight(going.pid)
         _delays(going, load)
@@ -119,10 +121,10 @@ def _cost_of_a_job(contender, count):
 
 
 def memory(peers, quick):
-    count = 10 if quick else 50
+    count = 20 if quick else 200
     found = {"ys": [_cost_of_a_job(ys, count) for _ in range(1 if quick else 3)]}
     found |= {name: [_cost_of_a_job(contender, count)] for name, contender in peers.items()}
     columns = ("Scheduler", "Growth in proportional set size, without the jobs")
     rows = [(name, spread(samples, "MB")) for name, samples in found.items()]
     table(f"Memory for each of {count} running jobs", columns, rows)
-    yield Verdict("Memory for each running job", "3 MB", median(found["ys"]), 3, "MB")
+    yield Verdict("Memory for each running job", "0.2 MB", median(found["ys"]), 0.2, "MB")
