@@ -70,12 +70,12 @@ def test_an_error_in_a_keeper_reaches_the_entry_and_the_log(ys, installed, modul
 
 def test_a_launcher_that_cannot_start_refuses_a_run_by_hand_and_fails_the_doctor(ys, installed):
     ys.add("job", "--every", "1h", "--paused", "--", "true")
-    [finding] = [each for each in ys.json("doctor")["findings"] if each["area"] == "runner"]
+    [finding] = [each for each in ys.json("doctor")["findings"] if each["area"] == "keeper"]
     assert finding["level"] == "ok"
     break_function(installed / "keeper/launcher.py", "main")
     assert ys.run("job", code=1)["status"] == "refused"
     assert "not on this Python" in (ys.home / "daemon.log").read_text()
-    [finding] = [each for each in ys.json("doctor", code=1)["findings"] if each["area"] == "runner"]
+    [finding] = [each for each in ys.json("doctor", code=1)["findings"] if each["area"] == "keeper"]
     assert finding["level"] == "problem" and "not on this Python" in finding["message"]
 
 

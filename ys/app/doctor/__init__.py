@@ -17,7 +17,7 @@ _CHECKS: list[tuple[str, Check]] = [
     ("files", files.check_config),
     ("database", files.check_database),
     ("daemon", surroundings.check_daemon),
-    ("runner", surroundings.check_runner),
+    ("keeper", surroundings.check_keeper),
     ("service", surroundings.check_service),
     ("zone", surroundings.check_zone),
     ("channels", channels.check_channels),

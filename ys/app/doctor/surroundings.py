@@ -56,7 +56,7 @@ def check_daemon(home: Home) -> Iterator[Finding]:
         yield problem(f"The daemon is ys {daemon.version}, and this is {__version__}.", _RESTART)
 
 
-def check_runner(_home: Home) -> Iterator[Finding]:
+def check_keeper(_home: Home) -> Iterator[Finding]:
     """Start a trivial job the way every job starts, in a throwaway home."""
     with TemporaryDirectory(prefix="ys-doctor-") as folder, closing(Session(Home(folder), print)) as session:
         session.zone = ZoneInfo("UTC")  # a bad zone has a finding of its own
