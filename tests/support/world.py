@@ -99,9 +99,10 @@ class World:
             session.zone = self.zone
             yield session
 
-    def add(self, name="job", **flags):
+    def add(self, name="job", enabled=True, **flags):
         with self.session() as session:
-            return add_edit.add(session, {"name": name, "argv": ["/bin/sh"], "cwd": "/", **flags}, "/").view
+            options = {"name": name, "argv": ["/bin/sh"], "cwd": "/", **flags}
+            return add_edit.add(session, options, "/", paused=not enabled).view
 
     def edit(self, name="job", **flags):
         with self.session() as session:
