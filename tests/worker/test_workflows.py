@@ -268,6 +268,8 @@ def test_a_capital_m_is_refused_in_a_new_file_and_stays_minutes_in_an_old_one(ys
     for kind, path in ("workflow", workflow), ("test", test):
         assert "2:10: '1M' is ambiguous" in ys(kind, "validate", path, code=1).stdout
     workflows.store(Home(str(ys.home)), "w", workflow.read_bytes())
+    (ys.home / "workflows" / "w" / "1.yaml").unlink()
+    assert inline("workflow", "add", workflow)["version"] == 1
     shop.approve("t")
     for kind, id in ("workflow", "w"), ("test", "t"):
         assert "timeout: 1m" in ys(kind, "show", id).stdout
@@ -279,3 +281,10 @@ def test_a_worktree_that_cannot_be_examined_is_kept_with_the_cause(ys, shop, inl
     run = ys.json("workflow", "run", "w", "--worktree", "main", "--wait")
     assert os.path.isdir(run["worktree"])
     assert "could not be cleaned up: git status failed" in inline("run", "logs", run["id"])["output"]
+
+
+def test_add_warns_of_a_shell_step_that_works_in_the_background(shop, inline):
+    inline("workflow", "add", shop.workflow("w", "steps: [{id: a, action: shell, line: 'make &'}]"))
+    assert "In its step 'a': An & puts the work in the background" in inline.stderr
+    inline("workflow", "add", shop.workflow("w", "steps: [{id: a, action: shell, line: 'make & wait $!'}]"))
+    assert "background" not in inline.stderr

@@ -1,11 +1,14 @@
 """`client.workflows`: storing, drawing and running workflows."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
+from hashlib import sha256
 from typing import Any, Literal
 
 from ys.app.runs.follow import look_up
 from ys.app.schedules.changes import workflow_reference
+from ys.app.schedules.warnings import background_warning
 from ys.app.session import Session, refuse_agent
 from ys.client.access import Access
 from ys.client.keywords import read_keywords
@@ -23,7 +26,7 @@ from ys.core.enums import Status
 from ys.errors import Conflict, Refused, option_name
 from ys.steps import library
 from ys.steps.display import draw, mermaid
-from ys.steps.format.definition import Definition, Invalid, Problem
+from ys.steps.format.definition import Definition, Invalid, Problem, shell_lines
 from ys.steps.format.document import load
 from ys.steps.format.parse import parse_workflow
 from ys.steps.library import BUILT_IN, Version
@@ -72,10 +75,14 @@ class Workflows:
         with self._access.session() as session:
             refuse_agent()  # a schedule that follows the newest version would run it
             content = read_file(path)
-            id = _parse(session, content, path).id
+            definition = _parse(session, content, path)
+            id = definition.id
             if id in BUILT_IN:
                 raise Conflict(f"{quoted(id)} is a built-in workflow.", "Give yours another id.")
             number, new = workflows.store(session.home, id, content)
+            for step, line in shell_lines(definition).items():
+                if warning := background_warning(["/bin/sh", "-c", line], os.environ.get("PATH", os.defpath)):
+                    session.warn(f"In its step {quoted(step)}: {warning}")
             if (newest := max(workflows.versions(session.home, id))) != number:
                 session.warn(
                     f"{option_name('workflow')} {id} still runs the newest version, {newest}. "
@@ -180,7 +187,10 @@ def _describe(session: Session, id: str, number: int | None = None, **more: Any)
 
 def _parse(session: Session, content: bytes, source: str) -> Definition:
     """Parse a workflow. Raises Invalid, also for a cycle through the stored workflows."""
-    definition = parse_workflow(content, source)
+    home = session.home
+    digests = (each for id in library.ids(home) for each in library.versions(home, id).values())
+    # Adding a version's original file again restores it, whatever rules have come since.
+    definition = parse_workflow(content, source, stored=sha256(content).hexdigest() in digests)
     for chain in library.descendants(session.home, definition):
         if chain[-1] == definition.id:
             message = f"the workflows would run each other in a cycle: {' -> '.join(chain)}."
