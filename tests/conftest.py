@@ -47,7 +47,7 @@ def clocked(ys, wallclock):
 
 
 @pytest.fixture
-def told(ys):
+def notified(ys):
     """The (title, body) of each desktop notification that this test's daemon sends."""
     with desktop() as screen:
         ys.env["DBUS_SESSION_BUS_ADDRESS"] = screen.address

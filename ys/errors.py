@@ -50,3 +50,9 @@ class BadValue(Refused, ValueError):
 
     code = "invalid"
     exit_code = 2
+
+
+class TimedOut(Error):
+    """A wait has reached its timeout. What it waited for is left running."""
+
+    code = "timeout"

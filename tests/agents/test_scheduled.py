@@ -53,7 +53,7 @@ def test_a_prompt_arrives_as_typed_and_the_answer_is_there_to_read(ys, claude):
     assert ANSWER in log and '{"' not in log
 
 
-def test_each_outcome_is_retried_and_notified_as_it_should_be(ys, claude, told):
+def test_each_outcome_is_retried_and_notified_as_it_should_be(ys, claude, notified):
     ys.start()
     cases = {
         "denied": (["denied"], "denied", 1, "denied was denied a tool"),
@@ -67,9 +67,9 @@ def test_each_outcome_is_retried_and_notified_as_it_should_be(ys, claude, told):
         add(ys, name, "--prompt", "Look", "--attempts", 2, "--retry-delay", "1s")
         run = ran(ys, name)
         assert (run["status"], run["attempts"], len(claude.calls())) == (status, attempts, attempts), run
-    eventually(lambda: len(told) == 4)
-    assert [title for title, _ in told] == [case[3] for case in cases.values() if case[3]]
-    assert "--allow-tool" in told[0][1] and "claude auth login" in told[1][1]
+    eventually(lambda: len(notified) == 4)
+    assert [title for title, _ in notified] == [case[3] for case in cases.values() if case[3]]
+    assert "--allow-tool" in notified[0][1] and "claude auth login" in notified[1][1]
 
 
 def test_retry_after_is_honoured_by_a_schedule_and_by_the_queue(ys, claude):

@@ -35,11 +35,11 @@ def is_launcher(identity):
         return "ys.keeper.launcher" in str(psutil.Process(int(identity.partition(":")[0])).cmdline())
 
 
-def titles(told):
-    return [title for title, _ in told]
+def titles(notified):
+    return [title for title, _ in notified]
 
 
-def test_jobs_outlive_a_killed_daemon_with_output_timeout_and_exit_code(clocked, told):
+def test_jobs_outlive_a_killed_daemon_with_output_timeout_and_exit_code(clocked, notified):
     ys = clocked
     ys.add("once", "--in", "1h", "--command", f"echo before; {HELD}; echo after; exit 7")
     ys.add("slow", "--in", "1h", "--timeout", "4s", "--command", "echo >> started; sleep 600")
@@ -54,7 +54,7 @@ def test_jobs_outlive_a_killed_daemon_with_output_timeout_and_exit_code(clocked,
     (ys.work / "go").touch()
     assert [(entry["status"], entry["exit_code"]) for entry in ys.settled("once")] == [("failed", 7)]
     ys.start()
-    eventually(lambda: "once failed" in titles(told))
+    eventually(lambda: "once failed" in titles(notified))
     assert ys("schedule", "logs", "once").stdout == "before\nafter\n" and len(ys.lines("started")) == 2
 
 
@@ -108,7 +108,7 @@ def test_a_claim_lost_with_its_launcher_is_sent_again_unless_it_was_cancelled(cl
     assert ys.lines("started") == [kept]
 
 
-def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
+def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, notified):
     ys.add("job", "--every", "1h", "--command", HELD)
     run = ys.json("schedule", "run", "job")["id"]
     eventually(lambda: ys.lines("started"))
@@ -117,7 +117,7 @@ def test_a_claim_of_an_earlier_boot_is_interrupted_and_never_started(ys, told):
     with closing(sqlite3.connect(ys.home / "state.db")) as db, db:
         db.execute("UPDATE entries SET memo = json_set(memo, '$.boot', 'earlier')")
     ys.start()
-    eventually(lambda: titles(told) == ["job was interrupted"])
+    eventually(lambda: titles(notified) == ["job was interrupted"])
     assert (ys.statuses("job"), ys.lines("started")) == (["interrupted"], [run])
 
 
@@ -161,7 +161,7 @@ def test_a_process_that_reuses_an_id_is_never_signalled(ys):
             bystander.kill()
 
 
-def test_a_damaged_database_is_set_aside_and_a_run_that_is_going_is_not_overlapped(clocked, told):
+def test_a_damaged_database_is_set_aside_and_a_run_that_is_going_is_not_overlapped(clocked, notified):
     ys = clocked
     ys.add("job", "--hourly", "30", "--command", HELD)
     ys("schedule", "run", "job")
@@ -171,7 +171,7 @@ def test_a_damaged_database_is_set_aside_and_a_run_that_is_going_is_not_overlapp
         file.write(b"\xff" * 200_000)
     ys.advance(3 * 3600)
     ys.start()
-    eventually(lambda: titles(told) == ["ys has lost its history"])
+    eventually(lambda: titles(notified) == ["ys has lost its history"])
     assert list(ys.home.glob("state.db.damaged-*"))
     ys.advance(1800)
     (ys.work / "go").touch()
@@ -190,7 +190,7 @@ def small_disk(ys):
     subprocess.run(["umount", "--lazy", ys.home], check=True)
 
 
-def test_a_full_disk_starts_nothing_unrecorded_and_loses_nothing(clocked, small_disk, told):
+def test_a_full_disk_starts_nothing_unrecorded_and_loses_nothing(clocked, small_disk, notified):
     ys = clocked
     ys.add("going", "--daily", "02:00", "--command", f"{HELD}; head -c 100000 /dev/zero; exit 5")
     ys.add("due", "--hourly", "30", "--command", "echo >> fired")
@@ -202,7 +202,7 @@ def test_a_full_disk_starts_nothing_unrecorded_and_loses_nothing(clocked, small_
     (ys.work / "go").touch()
     ys.advance(1800, wake=False)
     assert "Error" in ys("schedule", "pause", "due", code=1).stderr
-    eventually(lambda: "ys cannot start runs" in titles(told), 60)
+    eventually(lambda: "ys cannot start runs" in titles(notified), 60)
     assert not ys.lines("fired")
     small_disk.unlink()
     assert [entry["status"] for entry in ys.settled("due")] == ["succeeded"]
@@ -211,7 +211,7 @@ def test_a_full_disk_starts_nothing_unrecorded_and_loses_nothing(clocked, small_
     assert ys.json("daemon", "status")["pid"] == daemon
 
 
-def test_a_broken_file_and_a_lasting_refusal_are_each_told_once_a_restart_included(clocked, told):
+def test_a_broken_file_and_a_lasting_refusal_are_each_told_once_a_restart_included(clocked, notified):
     ys = clocked
     (ys.work / "gone").mkdir()
     ys.add("refused", "--hourly", "30", "--cwd", "gone", "--", "true")
@@ -221,7 +221,7 @@ def test_a_broken_file_and_a_lasting_refusal_are_each_told_once_a_restart_includ
     ys.start()
     ys.file.write_text("{ oops")
     ys.advance(1800)
-    eventually(lambda: len(told) == 2)
+    eventually(lambda: len(notified) == 2)
     ys.stop(), ys.start()
     ys.advance(3600)
     assert [entry["status"] for entry in ys.settled("refused", 2)] == ["refused", "refused"]
@@ -229,7 +229,7 @@ def test_a_broken_file_and_a_lasting_refusal_are_each_told_once_a_restart_includ
     ys.advance(60)
     assert "2 need attention" in ys("schedule", "list").stderr
     ys.stop()
-    assert sorted(titles(told)) == ["refused cannot run", "schedules.json needs fixing"]
+    assert sorted(titles(notified)) == ["refused cannot run", "schedules.json needs fixing"]
     assert ys.file.read_text() == "{ oops"
 
 

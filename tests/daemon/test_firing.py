@@ -195,3 +195,22 @@ def test_runs_without_a_schedule_are_kept_thirty_days(clocked):
     ys.advance(2 * 86400)
     eventually(lambda: not (ys.home / "runs" / run).exists())
     assert ys.json("run", "list") == []
+
+
+def test_a_change_made_while_a_pass_waits_for_its_time_is_in_force(clocked):
+    ys = clocked
+    job = {"timing": {"hourly": 30}, "target": {"kind": "command", "command": "echo $YS_SCHEDULE >> started"}}
+    # So many are due that their pass is made seconds ahead. All but the first stay queued.
+    schedules = [
+        job | {"name": f"job-{n:04}", "id": f"{n:04}", "lock": "one", "cwd": str(ys.work)}
+        for n in range(1000)
+    ]
+    ys.configure("")
+    ys.file.write_text(json.dumps({"version": 1, "schedules": schedules}))
+    ys.start()
+    ys.set_clock("2027-01-04T12:29:56Z")
+    eventually(lambda: list((ys.home / "runs").glob("*.new")))
+    ys.advance(-60, wake=False)
+    ys("schedule", "pause", "job-0000")
+    ys.set_clock("2027-01-04T12:30Z")
+    assert "job-0000" not in eventually(lambda: ys.lines("started"))

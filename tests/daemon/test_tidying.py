@@ -59,7 +59,7 @@ def test_a_run_whose_folder_is_deleted_can_still_be_cancelled(clocked):
     assert entry["status"] == "cancelled" and "deleted" in entry["notes"][0]
 
 
-def test_a_run_whose_end_is_deleted_unseen_is_interrupted(clocked, told):
+def test_a_run_whose_end_is_deleted_unseen_is_interrupted(clocked, notified):
     ys = clocked
     held_run(ys)
     ys.kill_daemon()
@@ -67,7 +67,7 @@ def test_a_run_whose_end_is_deleted_unseen_is_interrupted(clocked, told):
     eventually(lambda: not ys.processes())
     empty(ys.home / "runs")
     ys.start()
-    eventually(lambda: titles(told) == ["job was interrupted"])
+    eventually(lambda: titles(notified) == ["job was interrupted"])
     assert (ys.statuses("job"), len(ys.lines("started"))) == (["interrupted"], 1)
 
 
@@ -110,7 +110,7 @@ def full_runs(ys):
     subprocess.run(["umount", "--lazy", runs], check=True)
 
 
-def test_a_time_that_cannot_start_says_so_and_goes_to_the_missed_rule(clocked, full_runs, told):
+def test_a_time_that_cannot_start_says_so_and_goes_to_the_missed_rule(clocked, full_runs, notified):
     ys = clocked
     for rule in ("skip", "once", "all"):
         ys.add(rule, "--hourly", "30", "--if-missed", rule, "--command", f"echo $YS_DUE_AT >> {rule}")
@@ -127,7 +127,7 @@ def test_a_time_that_cannot_start_says_so_and_goes_to_the_missed_rule(clocked, f
         ["succeeded", "succeeded"],
     ]
     assert (ys.lines("skip"), ys.lines("once")) == ([], ["2027-01-04T13:30:00+00:00"])
-    assert titles(told).count("ys cannot start runs") == 1
+    assert titles(notified).count("ys cannot start runs") == 1
 
 
 def test_a_claim_left_by_a_dead_daemon_goes_to_the_missed_rule(clocked):
@@ -141,7 +141,7 @@ def test_a_claim_left_by_a_dead_daemon_goes_to_the_missed_rule(clocked):
     assert ([entry["status"] for entry in ys.settled("job")], ys.lines("started")) == (["missed"], [])
 
 
-def test_a_full_disk_is_notified_though_idle_passes_succeed(ys, told):
+def test_a_full_disk_is_notified_though_idle_passes_succeed(ys, notified):
     need("mount", "umount")
     if os.geteuid():
         pytest.skip("needs root")
@@ -155,7 +155,7 @@ def test_a_full_disk_is_notified_though_idle_passes_succeed(ys, told):
         with pytest.raises(OSError):
             (ys.home / "filler").write_bytes(bytes(4_000_000))
         (ys.work / "disk").mkdir()
-        eventually(lambda: "ys cannot start runs" in titles(told), 60)
+        eventually(lambda: "ys cannot start runs" in titles(notified), 60)
     finally:
         ys.close()
         subprocess.run(["umount", "--lazy", ys.home], check=True)
@@ -271,7 +271,7 @@ def test_a_schedule_that_is_absent_for_a_while_loses_nothing(clocked):
         "standing = '[1'",
     ],
 )
-def test_state_that_cannot_be_read_refuses_only_its_own_schedule(clocked, told, change):
+def test_state_that_cannot_be_read_refuses_only_its_own_schedule(clocked, notified, change):
     ys = clocked
     odd = ys.add("odd", "--hourly", "30", "--", "true")["id"]
     ys.add("fine", "--hourly", "30", "--", "true")
@@ -283,7 +283,7 @@ def test_state_that_cannot_be_read_refuses_only_its_own_schedule(clocked, told, 
     assert {each["name"]: each["state"] for each in ys.json("schedule", "list")}["odd"] == "refused"
     assert [each["fix"] for each in ys.json("status", code=1)["attention"]] == ["ys schedule resume odd"]
     assert "state.db" in ys("schedule", "show", "odd").stdout
-    eventually(lambda: titles(told) == ["odd cannot run"])
+    eventually(lambda: titles(notified) == ["odd cannot run"])
     ys("schedule", "resume", "odd")
     ys.advance(3600)
     assert ys.settled("odd")[0]["status"] == "succeeded"

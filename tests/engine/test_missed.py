@@ -81,7 +81,7 @@ def test_more_than_ten_thousand_overdue_times_block_until_resumed(world):
     world.restart()
     world.go(600)
     assert (world.history(), world.view().state.word, world.view().next_at) == ([], "blocked", None)
-    assert [title for title, _ in world.told()] == ["job is blocked"]
+    assert [title for title, _ in world.notified()] == ["job is blocked"]
     world.resume()
     assert sum(entry.count for entry in world.history() if entry.status == "missed") == 10_011
     world.go(60)

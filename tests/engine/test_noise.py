@@ -6,7 +6,7 @@ import pytest
 
 
 def titles(world):
-    return [title for title, _ in world.told()]
+    return [title for title, _ in world.notified()]
 
 
 @pytest.mark.parametrize(("notify", "messages"), [("failure", 1), ("never", 0)])
@@ -14,13 +14,13 @@ def test_a_run_that_makes_three_times_be_skipped_is_told_once(world, notify, mes
     world.add(every="1m", notify=notify)
     for _ in range(3):
         world.go(60)
-    assert not world.told()
+    assert not world.notified()
     for _ in range(4):
         world.go(60)
     assert not world.view().state.attention
     world.go(7200)
     cancel = f"ys run cancel {world.running()[0].id}"
-    assert [cancel in body for _, body in world.told()] == [True] * messages
+    assert [cancel in body for _, body in world.notified()] == [True] * messages
     for _ in range(3):
         world.go(60)
     assert world.view().state.attention
@@ -71,6 +71,6 @@ def test_a_backlog_that_moves_is_no_cause_for_alarm(world):
     for _ in range(12):
         world.go(600)
         world.end()
-    assert not world.told() and not world.view().state.attention
+    assert not world.notified() and not world.view().state.attention
     world.go(3600)
     assert titles(world) == ["job has been waiting for an hour"]

@@ -60,11 +60,11 @@ def test_hung_jobs_that_fill_max_running_are_named_to_the_user_once(world):
     world.go(60)
     world.go(60)
     world.go(3599)
-    assert not world.told() and not world.view("backup").state.attention
+    assert not world.notified() and not world.view("backup").state.attention
     world.go(1)
     world.restart()
     world.go(7200)
-    [(title, body)] = world.told()
+    [(title, body)] = world.notified()
     assert title == "2 runs have been waiting for an hour"
     assert all(word in body for word in ("backup", "mail", "max_running", "hung-1", "hung-2"))
     assert world.view("backup").state.attention
@@ -77,7 +77,7 @@ def test_a_time_held_an_hour_behind_its_own_run_is_told_once(world, rule):
     world.add(hourly="0", if_running=rule)
     for _ in range(5):
         world.go(3600)
-    [(_, body)] = world.told()
+    [(_, body)] = world.notified()
     assert world.running()[0].id in body and world.view().state.attention
 
 
@@ -95,7 +95,7 @@ def test_pause_after_switches_it_off_until_it_is_resumed(world):
         False,
         True,
     )
-    assert world.told()[-1][0] == "job is switched off"
+    assert world.notified()[-1][0] == "job is switched off"
     assert world.home.schedules.read_bytes() == saved
     world.resume()
     world.go(3600)

@@ -79,13 +79,13 @@ def test_a_launcher_that_cannot_start_refuses_a_run_by_hand_and_fails_the_doctor
     assert finding["level"] == "problem" and "not on this Python" in finding["message"]
 
 
-def test_a_daemon_whose_launcher_cannot_start_says_so_and_notifies(clocked, installed, told):
+def test_a_daemon_whose_launcher_cannot_start_says_so_and_notifies(clocked, installed, notified):
     ys = clocked
     ys.add("job", "--hourly", "30", "--", "true")
     break_function(installed / "keeper/launcher.py", "main")
     ys.start()
     ys.advance(1800)
-    eventually(lambda: [title for title, _ in told] == ["ys cannot start runs"], 60)
+    eventually(lambda: [title for title, _ in notified] == ["ys cannot start runs"], 60)
     assert [(each["status"], "daemon.log" in each["reason"]) for each in ys.history("job")] == [
         ("queued", True)
     ]

@@ -129,7 +129,7 @@ def test_the_tools_describe_themselves_and_name_a_bad_argument(ys):
     converse(ys, talk, mode="legacy")
 
 
-def test_a_proposal_is_notified_and_changes_nothing_until_approved(ys, told):
+def test_a_proposal_is_notified_and_changes_nothing_until_approved(ys, notified):
     ys.start()
 
     async def talk(client):
@@ -146,7 +146,7 @@ def test_a_proposal_is_notified_and_changes_nothing_until_approved(ys, told):
         assert ([each["name"] for each in listed["schedules"]], listed["proposals"]) == (["one", "three"], [])
 
     converse(ys, talk)
-    ((title, body),) = eventually(lambda: told)
+    ((title, body),) = eventually(lambda: notified)
     assert title == "An agent proposes to create the schedule one" and "ys approve" in body
 
 

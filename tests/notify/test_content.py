@@ -11,46 +11,46 @@ from tests.support.web import server
 SECRET = "p@ss w0rd/with+signs"
 
 
-def body_of_failure(ys, told, line, *flags):
+def body_of_failure(ys, notified, line, *flags):
     ys.add("job", "--every", "1h", *flags, "--command", f"{line}; exit 1")
     ys.start()
     ys("schedule", "run", "job")
-    return eventually(lambda: told)[0][1].splitlines()
+    return eventually(lambda: notified)[0][1].splitlines()
 
 
-def test_values_of_an_env_file_are_masked_even_if_the_file_has_changed_since(ys, told):
+def test_values_of_an_env_file_are_masked_even_if_the_file_has_changed_since(ys, notified):
     (ys.work / "a.env").write_text(f"PASSWORD='{SECRET}'\nDEBUG=1\n")
     header = base64.b64encode(f"me:{SECRET}".encode()).decode()
     line = (
         f'echo "is $PASSWORD"; echo url {quote(SECRET, safe="")}; echo Basic {header}; echo $DEBUG; : > a.env'
     )
-    lines = body_of_failure(ys, told, line, "--env-file", "a.env")
+    lines = body_of_failure(ys, notified, line, "--env-file", "a.env")
     assert lines[:3] == ["exit code 1", "is ***", "url ***"] and lines[4] == "1"
     assert "***" in lines[3] and header[6:-4] not in lines[3]
     assert SECRET in ys("schedule", "logs", "job").stdout
 
 
-def test_a_secret_looking_variable_is_masked_too(ys, told):
+def test_a_secret_looking_variable_is_masked_too(ys, notified):
     pairs = ["API_TOKEN=abcdef123", "MYSQL_PWD=ghijkl456", "DB=pg://me:mnopqr789@nas/db", "REGION=north-east"]
     lines = body_of_failure(
-        ys, told, "echo $API_TOKEN $MYSQL_PWD $DB $REGION", *(f"--env={each}" for each in pairs)
+        ys, notified, "echo $API_TOKEN $MYSQL_PWD $DB $REGION", *(f"--env={each}" for each in pairs)
     )
     assert lines[1] == "*** *** pg://me:***@nas/db north-east"
 
 
-def test_no_output_is_sent_when_the_runner_that_knew_the_secrets_was_killed(ys, told):
+def test_no_output_is_sent_when_the_runner_that_knew_the_secrets_was_killed(ys, notified):
     (ys.work / "a.env").write_text(f"PASSWORD='{SECRET}'")
     line = 'echo "$PASSWORD"; until grep -q . $YS_HOME/runs/*/output.0; do sleep 0.05; done; kill -9 $PPID'
-    assert SECRET not in "".join(body_of_failure(ys, told, line, "--env-file", "a.env"))
+    assert SECRET not in "".join(body_of_failure(ys, notified, line, "--env-file", "a.env"))
 
 
-def test_only_the_last_state_of_a_progress_meter_counts(ys, told):
+def test_only_the_last_state_of_a_progress_meter_counts(ys, notified):
     line = r"echo copying; for n in $(seq 999); do printf '\r%s done' $n; done; printf '\r\nbroke\r\n'"
-    assert body_of_failure(ys, told, line)[1:-1] == ["copying", "999 done", "broke"]
+    assert body_of_failure(ys, notified, line)[1:-1] == ["copying", "999 done", "broke"]
 
 
 @pytest.mark.parametrize(("notify", "titles"), [("failure", ["job was missed"]), ("never", [])])
-def test_a_one_time_schedule_that_never_ran_is_notified(clocked, told, notify, titles):
+def test_a_one_time_schedule_that_never_ran_is_notified(clocked, notified, notify, titles):
     ys = clocked
     ys.add("job", "--in", "1m", "--grace", "1s", "--if-missed", "skip", "--notify", notify, "--", "true")
     ys.add("hourly", "--hourly", "5", "--grace", "1s", "--if-missed", "skip", "--", "true")
@@ -58,7 +58,7 @@ def test_a_one_time_schedule_that_never_ran_is_notified(clocked, told, notify, t
     ys.advance(600)
     ys.start()
     ys.advance(3000)
-    eventually(lambda: [title for title, _ in told] == [*titles, "last failed"])
+    eventually(lambda: [title for title, _ in notified] == [*titles, "last failed"])
 
 
 def test_a_time_whose_conditions_never_hold_pings_fail(ys):

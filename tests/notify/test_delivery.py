@@ -58,14 +58,14 @@ def assert_no_token(ys):
     assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
 
 
-def test_routes(ys, web, told):
+def test_routes(ys, web, notified):
     configure(ys, ["desktop", "phone"], phone=web.port, team=web.port)
     ys.start()
     ys.add("usual", *FAILS_UNLESS_FIXED)
     run = ys.run("usual", code=1)
     drained(ys)
     body = f"exit code 1\nthe cause\nys run logs {run['id']}"
-    assert (told, got(web)) == ([("usual failed", body)], [("phone", "usual failed", body)])
+    assert (notified, got(web)) == ([("usual failed", body)], [("phone", "usual failed", body)])
     assert records(ys, run) == [("desktop", "sent"), ("phone", "sent")]
 
     ys.add("chosen", "--notify-to", "team", "--notify", "always", "--daily", "03:00", "--", "true")
@@ -74,7 +74,7 @@ def test_routes(ys, web, told):
     ys.run("quiet", code=1)
     drained(ys)
     assert [message[:2] for message in got(web)[1:]] == [("team", "chosen succeeded")]
-    assert len(told) == 1
+    assert len(notified) == 1
 
     # The channel is removed while one message waits for it, and before another is made.
     ys.stop()
@@ -85,12 +85,14 @@ def test_routes(ys, web, told):
     ys.run("chosen")
     drained(ys)
     warning = "The channel 'team' is not in config.toml, so the default route is used."
-    assert [(title, body.split("\n")[0]) for title, body in told[1:]] == [("chosen succeeded", warning)] * 2
+    assert [(title, body.split("\n")[0]) for title, body in notified[1:]] == [
+        ("chosen succeeded", warning)
+    ] * 2
     assert len(web.requests) == 2
     assert_no_token(ys)
 
 
-def test_streaks_recovery_and_flapping(clocked, told):
+def test_streaks_recovery_and_flapping(clocked, notified):
     ys, fixed = clocked, clocked.work / "fixed"
     ys.start()
     ys.add("job", *FAILS_UNLESS_FIXED)
@@ -100,8 +102,8 @@ def test_streaks_recovery_and_flapping(clocked, told):
             fixed.touch() if succeeds else fixed.unlink(missing_ok=True)
             ys.run("job", code=0 if succeeds else 1)
         drained(ys)
-        news = [(title, "".join(re.findall("It .*", body))) for title, body in told]
-        told.clear()
+        news = [(title, "".join(re.findall("It .*", body))) for title, body in notified]
+        notified.clear()
         return news
 
     assert after(False, False) == [("job failed", "")]

@@ -192,5 +192,5 @@ class World:
         due = self.view(name).next_at
         return due and f"{datetime.fromtimestamp(due, self.zone):{form}}"
 
-    def told(self):
+    def notified(self):
         return [(message.title, message.body) for message in outbox.pending(self.db)]

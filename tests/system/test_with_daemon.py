@@ -20,7 +20,7 @@ def waiting(ys, name, reason=""):
     return eventually(probe)
 
 
-def test_a_waiting_run_holds_nothing_up_and_outlasts_sleep_and_restarts(clocked, told):
+def test_a_waiting_run_holds_nothing_up_and_outlasts_sleep_and_restarts(clocked, notified):
     ys = clocked
     ys.configure("max_running = 1")
     disk = ys.work / "disk"
@@ -48,10 +48,10 @@ def test_a_waiting_run_holds_nothing_up_and_outlasts_sleep_and_restarts(clocked,
     disk.mkdir()
     (ended,) = ys.settled("backup")
     assert (ended["id"], ended["status"]) == (run["id"], "succeeded")
-    assert (ys.lines("disk/log"), ys.lines("log"), told) == (["ran"], ["ran"], [])
+    assert (ys.lines("disk/log"), ys.lines("log"), notified) == (["ran"], ["ran"], [])
 
 
-def test_time_asleep_does_not_count_and_the_limit_is_notified_as_a_failure(clocked, told):
+def test_time_asleep_does_not_count_and_the_limit_is_notified_as_a_failure(clocked, notified):
     ys = clocked
     asked = "command:echo >> asked; false"
     ys.add("patient", "--daily", "13:00", "--wait-for", asked, *JOB)
@@ -73,14 +73,14 @@ def test_time_asleep_does_not_count_and_the_limit_is_notified_as_a_failure(clock
     ys.advance(10 * 3600)
     before = len(ys.lines("asked"))
     # A step of the clock brings the next look forward.
-    eventually(lambda: ys.advance(1) or (len(ys.lines("asked")) > before + 2 and told))
+    eventually(lambda: ys.advance(1) or (len(ys.lines("asked")) > before + 2 and notified))
     assert ys.statuses("patient") == ["waiting"]
     (skipped,) = ys.settled("brief")
     assert (skipped["status"], skipped["reason"]) == (
         "skipped",
         f"path:{ys.work}/disk did not hold within 1s",
     )
-    ((title, body),) = told
+    ((title, body),) = notified
     assert title == "brief was skipped" and skipped["reason"] in body
     assert [each["id"] for each in ys.json("status")["failures"]] == [skipped["id"]]
     assert ys.lines("log") == []
@@ -140,7 +140,7 @@ def test_the_job_runs_once_whatever_the_inhibitor_does(ys):
         assert (len(ys.lines("log")), (ys.user / "held").exists()) == (number, False)
 
 
-def test_a_silence_is_notified_once_whatever_the_cause_and_anew_after_a_success(clocked, told):
+def test_a_silence_is_notified_once_whatever_the_cause_and_anew_after_a_success(clocked, notified):
     ys = clocked
     flags = ["--daily", "13:00", "--alert-after", "2d", "--notify", "never"]
     ys.add("failing", *flags, "--command", "test -e fixed")
@@ -156,11 +156,11 @@ def test_a_silence_is_notified_once_whatever_the_cause_and_anew_after_a_success(
             ys.sync()
 
     def silent():
-        return sorted(title.removesuffix(" has not succeeded lately") for title, _ in told)
+        return sorted(title.removesuffix(" has not succeeded lately") for title, _ in notified)
 
     ys.start()
     days_pass(3)
-    eventually(lambda: len(told) == 2)
+    eventually(lambda: len(notified) == 2)
     ys.stop()
     ys.start()
     days_pass(1)
@@ -171,7 +171,7 @@ def test_a_silence_is_notified_once_whatever_the_cause_and_anew_after_a_success(
     days_pass(1)
     (ys.work / "fixed").unlink()
     days_pass(3)
-    eventually(lambda: len(told) >= 3)
+    eventually(lambda: len(notified) >= 3)
     assert silent() == ["failing", "failing", "paused"]
 
 

@@ -24,7 +24,7 @@ teardown:
 """
 
 
-def test_a_changed_test_waits_until_it_is_read(clocked, shop, told):
+def test_a_changed_test_waits_until_it_is_read(clocked, shop, notified):
     need("chromium")
     pytest.importorskip("playwright")
     ys, file = clocked, shop.test("checkout", CHECKOUT)
@@ -40,7 +40,7 @@ def test_a_changed_test_waits_until_it_is_read(clocked, shop, told):
 
     file.write_text(file.read_text().replace("first", "second"))
     ys.set_clock("2027-01-05T07:45:01+00:00")
-    eventually(lambda: told)
+    eventually(lambda: notified)
     ys.set_clock("2027-01-06T07:45:01+00:00")
     assert ys.statuses("checkout") == ["waiting", "skipped"]
     assert ys.show("checkout")["state"] == "needs-approval"
@@ -57,7 +57,7 @@ def test_a_changed_test_waits_until_it_is_read(clocked, shop, told):
     assert ["page", "browser", "succeeded"] in [row[:3] for row in rows]
     [picture] = [Path(row[1]) for row in rows if row[0] == "screenshot"]
     assert picture.read_bytes().startswith(b"\x89PNG") and not (picture.parents[1] / "scratch").exists()
-    assert [title for title, _ in told] == ["checkout needs approval"]
+    assert [title for title, _ in notified] == ["checkout needs approval"]
     eventually(lambda: ys.processes() <= idle)
 
 

@@ -79,7 +79,7 @@ def test_a_refusal_spells_ys_as_it_is_typed(ys, inline):
     assert inline(*add, refused=True).startswith("ys cannot pass --max-cost")
 
 
-def test_inputs_stay_text_and_every_message_is_sent(ys, shop, inline, told):
+def test_inputs_stay_text_and_every_message_is_sent(ys, shop, inline, notified):
     body = """
         inputs: [{id: words}, {id: names, kind: json}]
         steps:
@@ -94,8 +94,8 @@ def test_inputs_stay_text_and_every_message_is_sent(ys, shop, inline, told):
     inline("schedule", "add", "--workflow", "w", *given, *DAILY, "--attempts", "2", "--retry-delay", "1s")
     assert ys.run("w")["attempts"] == 2
     ys.start()
-    eventually(lambda: len(told) == 2)
-    assert sorted(told) == [("a", words), ("b", words)]
+    eventually(lambda: len(notified) == 2)
+    assert sorted(notified) == [("a", words), ("b", words)]
     assert ys.lines("kept") == [words, words] and not (shop.root / "x").exists()
 
 
@@ -227,7 +227,7 @@ def test_a_huge_committed_test_is_refused_by_name(shop, inline):
     assert "odd.yaml" in refusal and "limit of 1 MiB" in refusal
 
 
-def test_values_of_the_env_file_are_masked_in_what_steps_send(ys, shop, inline, told):
+def test_values_of_the_env_file_are_masked_in_what_steps_send(ys, shop, inline, notified):
     body = """
         steps:
           - {id: a, action: shell, line: 'echo "$KEY $SHORT" $(echo "$KEY" | base64)'}
@@ -238,12 +238,12 @@ def test_values_of_the_env_file_are_masked_in_what_steps_send(ys, shop, inline, 
     (file := ys.user / "job.env").write_text("KEY=zq-0123456789-abcdef\nSHORT=on\n")
     run = ys.json("workflow", "run", "w", "--env-file", file, "--wait", code=1)
     ys.start()
-    [(title, message)] = eventually(lambda: list(told))
+    [(title, message)] = eventually(lambda: list(notified))
     assert title == "*** on ***" and "0***0" in message
     assert "zq-" not in message + run["reason"]
 
 
-def test_secrets_in_env_are_masked_before_a_step_shortens_or_sends_them(ys, shop, inline, told):
+def test_secrets_in_env_are_masked_before_a_step_shortens_or_sends_them(ys, shop, inline, notified):
     body = """
         steps:
           - {id: a, action: shell, line: 'echo "$API_TOKEN $COLOUR"'}
@@ -256,7 +256,7 @@ def test_secrets_in_env_are_masked_before_a_step_shortens_or_sends_them(ys, shop
     variables = ("--env", f"API_TOKEN={token}", "--env", "COLOUR=yellow")
     run = ys.json("workflow", "run", "w", *variables, "--wait", code=1)
     ys.start()
-    [(title, message)] = eventually(lambda: list(told))
+    [(title, message)] = eventually(lambda: list(notified))
     assert title == "*** yellow" and '(stderr: "***")' in message and "is not a port" in message
     assert not re.search("z[0-9a-f]{2}", message + run["reason"])
 

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -115,11 +115,15 @@ class Session:
         """Return a context in which nothing is changed."""
         return Context(self.home, self.db, self.config, self.schedules, self.zone, time.time())
 
+    def _transaction(self) -> AbstractContextManager[None]:
+        """Begin to write. A daemon that holds the lock ahead of a due time gives it up when it is woken."""
+        return database.transaction(self._writer, on_busy=lambda: wake_daemon(self.home, 0))
+
     @contextmanager
     def writing(self, wait_for_daemon: bool = True) -> Iterator[Context]:
         """Open a transaction on state.db. After it, start and stop its runs and wake the daemon."""
         config, zone = self.config, self.zone
-        with database.transaction(self._writer):
+        with self._transaction():
             # Read inside the transaction, where no other command can be replacing it.
             ctx = Context(self.home, self._writer, config, load_schedules(self.home), zone, time.time())
             yield ctx
@@ -142,7 +146,7 @@ class Session:
             before = dict(schedules.items)
             saved = False
             try:
-                with database.transaction(self._writer):
+                with self._transaction():
                     yield Context(self.home, self._writer, config, schedules, zone, time.time())
                     if schedules.items != before:
                         save_schedules(self.home, schedules)

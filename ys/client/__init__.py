@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ys.client.access import Access, TimedOut, current_folder
+from ys.client.access import Access, current_folder
 from ys.client.results import (
     Example,
     Imported,
@@ -26,7 +26,7 @@ from ys.client.results import (
     Switched,
 )
 from ys.core.enums import ReasonCode, State, Status, Trigger
-from ys.errors import BadValue, Conflict, Error, NotFound, Refused, option_name
+from ys.errors import BadValue, Conflict, Error, NotFound, Refused, TimedOut, option_name
 from ys.text import HOUR
 
 if TYPE_CHECKING:

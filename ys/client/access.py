@@ -14,12 +14,6 @@ if TYPE_CHECKING:
     from ys.store.home import Home
 
 
-class TimedOut(Error):
-    """A wait has reached its timeout. What it waited for goes on."""
-
-    code = "timeout"
-
-
 class Access:
     """What the parts of a client share: which home, where warnings go, and how options are spelled."""
 

@@ -24,6 +24,7 @@ from ys.engine.specs import base_environment
 from ys.errors import Refused
 from ys.keeper.starter import Starter
 from ys.service import sd_notify
+from ys.service.manager import installed_for
 from ys.store.daemon_lock import DaemonLock
 from ys.store.database import is_damage, replace_if_damaged
 from ys.store.home import Home
@@ -211,10 +212,13 @@ class Daemon:
             )
 
 
-def serve(home: Home) -> None:
-    """Be the home's daemon, in this process."""
+def serve(folder: str | None) -> None:
+    """Be the daemon of the home in `folder`, or of the usual home, in this process."""
     if sys.getfilesystemencoding() != "utf-8":  # conditions must get the bytes that were saved, as jobs do
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    home = Home(folder)
+    if service := installed_for(home.folder):
+        service.protect_log()  # launchd makes a deleted one again, readable by all
     logging.raiseExceptions = False  # the log may be on the full disk
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log.setLevel(

@@ -1,6 +1,5 @@
 """The tools' parameters, as JSON Schema. They are named like the flags, with `_` for `-`."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -69,11 +68,3 @@ def checked(arguments: Mapping[str, Any], parameters: Mapping[str, Schema]) -> d
         else:
             valid[name] = int(value) if isinstance(value, float) and value.is_integer() else value
     return valid
-
-
-def in_own_words(message: str) -> str:
-    """A message about flags, with the parameters' names instead. What it quotes stays as it is."""
-    names = {f"--{name.replace('_', '-')}": name for name in (*SETTINGS, "name", "replace", "example")}
-    names |= {"--input": "inputs", "-- PROGRAM ARGS…": "argv", "-- PROGRAM": "argv"}
-    pattern = r"(?<!\w)'[^']*'|`[^`]*`|\bys [a-z]+ .*|-- PROGRAM(?: ARGS…)?|(?<![\w-])--[a-z-]+"
-    return re.sub(pattern, lambda found: names.get(found[0], found[0]), message)

@@ -9,12 +9,12 @@ from tests.support.web import server
 from ys.app.doctor import surroundings
 
 
-def test_the_daemon(ys, told, write, doctor, monkeypatch):
+def test_the_daemon(ys, notified, write, doctor, monkeypatch):
     write(backup={})
     doctor(code=1).said("problem", "daemon", "nothing fires", "ys daemon start")
     daemon = ys.start()
     assert [each["area"] for each in doctor().findings if each["level"] != "ok"] == ["service"]
-    assert told == []
+    assert notified == []
     code, shown = ys.on_terminal("doctor", env={"NO_COLOR": "1"})
     assert code == 0 and f"ok       daemon     The daemon answers (process {daemon}" in shown
     assert "Fix: ys service install" in shown and shown.endswith("No problems, 1 warning.\n")

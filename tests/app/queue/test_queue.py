@@ -64,7 +64,7 @@ def test_order_survives_a_partial_drain_a_new_item_and_a_killed_daemon(ys):
     assert document(ys, "queue", "list") == []
 
 
-def test_a_failed_item_waits_out_its_delay_and_then_dies(clocked, told):
+def test_a_failed_item_waits_out_its_delay_and_then_dies(clocked, notified):
     ys = clocked
     ys.start()
 
@@ -82,12 +82,12 @@ def test_a_failed_item_waits_out_its_delay_and_then_dies(clocked, told):
         assert (delay("doubling", attempts), delay("fixed", attempts)) == (wait, 120)
         ys.advance(20)
         assert items(ys)["doubling"]["attempts"] == attempts
-        assert not told
+        assert not notified
         ys.advance(wait)
     reaches(ys, "fixed", "completed", 4)
     assert reaches(ys, "doubling", "dead", 4)["reason"] == "exit code 3"
     assert ys.lines("log") == ["1", "2", "3", "4"]
-    assert [title for title, _ in eventually(lambda: told)] == ["doubling failed"]
+    assert [title for title, _ in eventually(lambda: notified)] == ["doubling failed"]
     assert "1 dead item" in call(ys, "queue", "list").stderr
     row = call(ys, "queue", "list", "--all").stdout.splitlines()[0].split("\t")
     assert row[1:4] + row[5:] == ["dead", "doubling: echo $YS_ATTEMPT >>log; exit 3", "4/4", "exit code 3"]

@@ -27,13 +27,8 @@ def group(ctx: click.Context) -> None:
     """
     if ctx.invoked_subcommand is None:
         from ys.daemon.loop import serve
-        from ys.service.manager import installed_for
-        from ys.store.home import Home
 
-        home = Home(os.environ.get("YS_HOME"))
-        if service := installed_for(home.folder):
-            service.protect_log()  # launchd makes a deleted one again, readable by all
-        serve(home)
+        serve(os.environ.get("YS_HOME"))
 
 
 def _report(daemon: DaemonStatus, as_json: bool, text: str) -> None:
