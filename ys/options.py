@@ -74,7 +74,7 @@ class Option(NamedTuple):
         return "" if not self.default else compact(self.default) if self.is_duration else str(self.default)
 
 
-@dataclass_transform(kw_only_default=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class Options:
     """A class whose attributes are options. Type checkers take them for the fields of a subclass."""
 

@@ -33,7 +33,7 @@ def schedule_from(options):
 
 @pytest.mark.parametrize("option", OPTIONS.values(), ids=list(OPTIONS))
 def test_each_option_is_in_the_model_the_flags_the_man_page_and_mcp(option, man_page):
-    stored = {*Schedule.model_fields, *KEYS, *(key for kind in get_args(Target) for key in kind.model_fields)}
+    stored = {*Schedule.fields(), *KEYS, *(key for kind in get_args(Target) for key in kind.fields())}
     assert (option.key in stored) != (option.key in declared(Shorthands))
     assert option.key in [param.name for param in add.params]
     assert ("-- PROGRAM" if option.key == "argv" else f"\\fB--{option.name}") in man_page

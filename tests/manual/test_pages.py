@@ -73,12 +73,11 @@ def test_the_example_crontab_gets_the_names_given():
 
 
 def test_every_key_is_documented():
-    keys = {*Schedule.model_fields, *KEYS, *(key for kind in get_args(Target) for key in kind.model_fields)}
-    for key, field in Config.model_fields.items():
-        if nested := getattr(field.annotation, "model_fields", None):
-            keys |= {f"{key}.{each}" for each in nested}
-        elif field.default == {}:
-            keys |= {f"{key}.NAME.{each}" for each in get_args(field.annotation)[1].model_fields}
+    keys = {*Schedule.fields(), *KEYS, *(key for kind in get_args(Target) for key in kind.fields())}
+    for key, field in Config.fields().items():
+        if field.models:
+            place = f"{key}.NAME" if field.default == {} else key
+            keys |= {f"{place}.{each}" for each in field.models[0].fields()}
         else:
             keys.add(key)
     assert keys - set(re.findall(r"`([\w.]+)`", FILES.replace(".PATH.", ".NAME."))) == set()

@@ -129,7 +129,11 @@ def describe_schedule(session: Session, view: View, count: int = 1) -> Schedule:
         "last": recent[0] if recent else None,
     }
     if schedule:
-        facts |= schedule.model_dump(mode="json", exclude={"id", "name", "revision", "enabled"})
+        facts |= {
+            key: value
+            for key, value in schedule.to_json(defaults=True).items()
+            if key not in ("id", "name", "revision", "enabled")
+        }
         facts["paused_until"] = None if view.enabled else _time(schedule.resumes_at(view.zone), view.zone)
         if isinstance(schedule.target, CommandTarget):
             facts["target"] |= {"command": schedule.target.summary(), "argv": schedule.target.words()}

@@ -14,7 +14,7 @@ from ys.client.describe import describe_run
 from ys.client.keywords import read_keywords
 from ys.client.results import Result, Run
 from ys.core.enums import ReasonCode, Status
-from ys.core.fields import validated
+from ys.core.fields import from_stored
 from ys.core.job import CommandTarget, Job
 from ys.core.schedule import NAME_LIMIT
 from ys.core.times.parse import rfc3339
@@ -203,8 +203,8 @@ def _describe(session: Session, item: queue.QueueItem, daemon_note: str | None, 
     run = current(session.home, stored) if stored else None
     if item.state == "running" and run and not run.is_open:
         item = after_run(item, run, run.ended_at or time.time())
-    job = validated(Job, item.job)
-    settings = job.model_dump(mode="json", exclude={"attempts"})
+    job = from_stored(Job, item.job)
+    settings = {key: value for key, value in job.to_json(defaults=True).items() if key != "attempts"}
     if isinstance(job.target, CommandTarget):
         settings["target"] |= {"command": job.target.summary(), "argv": job.target.words()}
     delayed = item.state == "pending" and item.eligible_at

@@ -2,12 +2,10 @@
 
 import re
 import shlex
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
-
-from ys.core.fields import TEXT_LIMIT, Model, Text
+from ys.core.fields import TEXT_LIMIT, Model, Rule
 from ys.errors import BadValue, option_name
 from ys.options import CommandOptions, JobOptions, PromptOptions, SmokeOptions, WorkflowOptions
 from ys.text import HOUR, did_you_mean, quoted
@@ -56,8 +54,7 @@ class CommandTarget(CommandOptions, Model):
     leading_keys = ("kind", "command", "shell")
     kind: Literal["command"]
 
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def check(self) -> None:
         if bool(self.command) == bool(self.argv):
             raise BadValue("Give either a command line or a program with its arguments.")
         if self.shell and self.argv:
@@ -68,7 +65,6 @@ class CommandTarget(CommandOptions, Model):
             )
         if sum(len(word.encode()) for word in self.argv) > TEXT_LIMIT:
             raise BadValue("The command is longer than the limit of 64 KiB.", "Put it in a script.")
-        return self
 
     def words(self) -> list[str]:
         """Return the program and arguments to execute."""
@@ -85,11 +81,9 @@ class PromptTarget(PromptOptions, Model):
     leading_keys = ("kind",)
     kind: Literal["prompt"]
 
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def check(self) -> None:
         if bool(self.prompt) == bool(self.prompt_file):
             raise BadValue("Give either a prompt or a prompt file.")
-        return self
 
     def summary(self) -> str:
         """Say what it runs, for lists and messages."""
@@ -108,8 +102,8 @@ class WorkflowTarget(WorkflowOptions, Model):
 
     leading_keys = ("kind", "workflow", "version", "pins")
     kind: Literal["workflow"]
-    version: Annotated[int, Field(ge=1)] | None = None
-    pins: dict[str, Pin] = Field(default={})
+    version: Annotated[int | None, Rule(least=1)] = None
+    pins: dict[str, Pin] = {}  # noqa: RUF012
     """With a version: the workflow and its children, by id, as they were when it was pinned."""
 
     def summary(self) -> str:
@@ -150,16 +144,14 @@ class Job(JobOptions, Model):
     leading_keys: ClassVar[tuple[str, ...]] = ("target", "cwd", "workspace", "worktree", "path")
     text_checks: ClassVar = {"env": _variable, "wait_for": parse_condition, "ping": _web_address}
 
-    target: Annotated[Target, Field(discriminator="kind")]
-    path: Text | None = None
+    target: Target
+    path: Annotated[str | None, Rule(may_be_empty=True)] = None
     """The PATH of the shell that saved it."""
 
-    @model_validator(mode="after")
-    def _fits_target(self) -> Self:
+    def check(self) -> None:
         if self.target.kind != "command" and (self.stdin is not None or self.retry_on):
             key = "retry_on" if self.retry_on else "stdin"
             raise BadValue(f"{option_name(key)} goes with a command only.", option=key)
-        return self
 
     @property
     def subject(self) -> str | None:
@@ -182,4 +174,4 @@ class Job(JobOptions, Model):
 
     def snapshot(self) -> dict[str, Any]:
         """Return the job's own settings as JSON, without those of a schedule."""
-        return self.model_dump(mode="json", exclude_defaults=True, include=set(Job.model_fields))
+        return Job(**{key: value for key, value in vars(self).items() if key in Job.fields()}).to_json()

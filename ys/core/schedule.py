@@ -2,12 +2,10 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
-
-from ys.core.fields import Filled
+from ys.core.fields import Rule
 from ys.core.job import Job
 from ys.core.times.parse import instant
 from ys.core.times.timing import Timing
@@ -43,26 +41,24 @@ def _moment(text: str) -> str:
 class Schedule(ScheduleOptions, Job):
     """One entry of schedules.json."""
 
-    leading_keys = (*Job.model_fields, "id", "name", "revision", "enabled", "paused_until", "timing")
+    leading_keys = (*Job.fields(), "id", "name", "revision", "enabled", "paused_until", "timing")
+    text_checks: ClassVar = {**Job.text_checks, "id": _identifier, "name": _name, "paused_until": _moment}
 
-    id: Annotated[str, AfterValidator(_identifier)]
-    name: Annotated[Filled, AfterValidator(_name)]
-    revision: Annotated[int, Field(ge=1, lt=2**53)] = 1
+    id: str
+    name: Annotated[str, Rule()]
+    revision: Annotated[int, Rule(least=1, below=2**53)] = 1
     enabled: bool = True
-    paused_until: Annotated[str, AfterValidator(_moment)] | None = None
-    timing: Annotated[
-        Timing, PlainValidator(Timing.from_json), PlainSerializer(lambda timing: timing.to_json())
-    ]
+    paused_until: str | None = None
+    timing: Timing
 
-    @model_validator(mode="after")
-    def _overlap_fits(self) -> Self:
+    def check(self) -> None:
+        super().check()
         if self.if_running == "allow" and self.work:
             raise BadValue(
                 f"{option_name('if_running')} allow needs {option_name('worktree')}: "
                 f"a workspace has one run of a {self.target.kind} at a time.",
                 option="if_running",
             )
-        return self
 
     def zone(self, local: ZoneInfo) -> ZoneInfo:
         """Return its own zone, or else the computer's, `local`."""
@@ -79,11 +75,11 @@ class Schedule(ScheduleOptions, Job):
         resumes = self.resumes_at(local)
         return resumes is None or now < resumes
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, defaults: bool = False) -> dict[str, Any]:
         """Return the entry in schedules.json, with what a reader looks for at the top."""
-        settings = super().to_json()
+        settings = super().to_json(defaults)
         first = {"id": self.id, "name": self.name, "revision": self.revision, "enabled": self.enabled}
-        return first | {"timing": settings["timing"]} | settings
+        return settings if defaults else first | {"timing": settings["timing"]} | settings
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that make two schedules the same, wherever and whenever they were saved."""

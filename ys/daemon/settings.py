@@ -3,15 +3,20 @@
 import logging
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from ys.core.schedule import Schedule
+from ys.daemon.validator import validate_in_child
 from ys.engine.alerts import notify_once
 from ys.engine.context import Context
 from ys.errors import Refused
 from ys.store import outbox
-from ys.store.config import Config, Loaded, load_config
+from ys.store.cache import ValidatorFailed
+from ys.store.config import DEFAULTS, Loaded, load_config
 from ys.store.home import Home
 from ys.store.outbox import Message
 from ys.store.schedule_file import ScheduleFile, keep_good, load_schedules
@@ -22,6 +27,7 @@ log = logging.getLogger("ys")
 
 _SAVING_TAKES = 1.0
 """How long a file may be missing or half written while an editor saves it."""
+_VALIDATE_AGAIN_AFTER = 1.0
 
 
 class Settings:
@@ -31,8 +37,10 @@ class Settings:
         self._home = home
         self._stamps: dict[str, Stamp] = {}
         self._troubles: dict[str, tuple[str, float]] = {}
+        self._unvalidated: dict[str, tuple[float, ValidatorFailed]] = {}
+        """The files whose validation could not run, each with when and why."""
         self.schedules = ScheduleFile()
-        self.loaded = Loaded(Config())
+        self.loaded = Loaded(DEFAULTS)
         self.zone: ZoneInfo = local_zone()
         self.watched: list[Schedule] = []
         """The schedules that have --alert-after."""
@@ -41,6 +49,23 @@ class Settings:
         changed = name not in self._stamps or self._stamps[name] != now
         self._stamps[name] = now
         return changed
+
+    def _must_read(self, name: str, path: Path) -> bool:
+        """Say whether a file has changed, or its validation is to be tried again now."""
+        if name in self._unvalidated:
+            if time.monotonic() - self._unvalidated[name][0] < _VALIDATE_AGAIN_AFTER:
+                return False
+            del self._unvalidated[name]
+        return self._changed(name, stamp(path))
+
+    def _validate(self, name: str, function: Callable[[str], Any], texts: list[str]) -> list[Any]:
+        """Validate in a child. If that cannot run, the file goes on counting as changed."""
+        if name not in self._unvalidated:
+            try:
+                return validate_in_child(function, texts)
+            except ValidatorFailed as error:
+                self._unvalidated[name], self._stamps[name] = (time.monotonic(), error), ()
+        raise self._unvalidated[name][1]
 
     def _note(self, name: str, trouble: str | None) -> None:
         if not trouble:
@@ -56,9 +81,12 @@ class Settings:
 
     def reload_config(self) -> bool:
         """Read config.toml if it has changed, and say whether it had."""
-        if not self._changed("config.toml", stamp(self._home.settings)):
+        if not self._must_read("config.toml", self._home.settings):
             return False
-        self.loaded = load_config(self._home)
+        loaded = load_config(self._home, partial(self._validate, "config.toml"))
+        if "config.toml" in self._unvalidated and loaded.config is DEFAULTS:
+            loaded = loaded._replace(config=self.loaded.config)
+        self.loaded = loaded
         if not self.loaded.broken and (self.loaded.content or self._home.good_settings.exists()):
             keep_good(self._home.good_settings, self.loaded.content)
         self._note("config.toml", self.loaded.broken or " ".join(self.loaded.warnings))
@@ -66,9 +94,9 @@ class Settings:
 
     def reload_schedules(self) -> set[str] | None:
         """Read schedules.json if it has changed, and then return the ids that differ."""
-        if not self._changed("schedules.json", stamp(self._home.schedules)):
+        if not self._must_read("schedules.json", self._home.schedules):
             return None
-        old, new = self.schedules.items, load_schedules(self._home)
+        old, new = self.schedules.items, load_schedules(self._home, partial(self._validate, "schedules.json"))
         self._note("schedules.json", str(new.broken or ""))
         if new.broken and not new.content:
             new.items = old
@@ -76,8 +104,8 @@ class Settings:
             keep_good(self._home.good_schedules, new.content)
         changed = old.keys() - new.items.keys()
         for item in new.items.values():
-            if item.id in old and (old[item.id].raw, old[item.id].clash) == (item.raw, item.clash):
-                new.items[item.id] = old[item.id]  # already validated
+            if item.id in old and old[item.id].row() == item.row():
+                new.items[item.id] = old[item.id]  # its schedule is already built
             else:
                 changed.add(item.id)
         new.content = b""

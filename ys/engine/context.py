@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from ys.core.cursor import PlanInputs
 from ys.core.entry import Entry
-from ys.core.fields import validated
+from ys.core.fields import from_stored
 from ys.core.job import Job
 from ys.core.schedule import Schedule
 from ys.errors import BadValue
@@ -50,7 +50,7 @@ class Context:
         if not entry.memo.job:
             return self.schedule_of(entry)
         try:
-            return validated(Job, entry.memo.job)
+            return from_stored(Job, entry.memo.job)
         except BadValue:  # stored by a newer ys
             return None
 

@@ -3,7 +3,7 @@
 from ys.core.durations import LONGEST_RETRY_DELAY
 from ys.core.entry import Entry, Memo
 from ys.core.enums import Status, Trigger
-from ys.core.fields import validated
+from ys.core.fields import from_stored
 from ys.core.job import Job
 from ys.core.result import retry_wait
 from ys.engine.alerts import notify
@@ -23,7 +23,7 @@ def feed(ctx: Context) -> float | None:
     if item is None:
         return queue.earliest(ctx.db)
     try:
-        job, attempt = validated(Job, item.job), item.attempts + 1
+        job, attempt = from_stored(Job, item.job), item.attempts + 1
     except BadValue as error:  # stored by a newer ys
         reason = f"its job in state.db cannot be used: {error}"
         queue.update(ctx.db, item._replace(state="dead", reason=reason))
@@ -50,7 +50,7 @@ def after_run(item: QueueItem, entry: Entry, now: float) -> QueueItem:
     """Return a queue item as it stands once its run has ended as `entry`."""
     item = item._replace(reason=entry.reason)
     try:
-        job = validated(Job, item.job)
+        job = from_stored(Job, item.job)
     except BadValue:
         job = None
     if (

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_origin
 
-from pydantic import Field, model_validator
-
-from ys.core.fields import Duration, Filled, Listed, Model, validated
+from ys.core.fields import Model, Rule, from_stored, validated
 from ys.errors import BadValue
+from ys.store import cache
+from ys.store.cache import Validator, ValidatorFailed
 from ys.store.home import Home
 from ys.system.files import MIB, read_bounded
 from ys.text import HOUR, did_you_mean, quoted
@@ -17,26 +18,29 @@ _MOST_WARNINGS = 50
 # tomllib takes time and memory in the square of the number of a dotted key's parts.
 _DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){16}[.=\]]"""
 
-Count = Annotated[int, Field(ge=0, le=10**9)]
-Positive = Annotated[int, Field(ge=1, le=10**9)]
+Count = Annotated[int, Rule(least=0, most=10**9)]
+Positive = Annotated[int, Rule(least=1, most=10**9)]
+OptionalText = Annotated[str | None, Rule()]
 
 
 class Notify(Model):
     """Where notifications go by default, and how often a failing streak is repeated."""
 
-    to: Annotated[tuple[Filled, ...], Listed] = ("desktop",)
-    repeat_after: Duration = HOUR
+    to: Annotated[tuple[str, ...], Rule()] = ("desktop",)
+    repeat_after: Annotated[int, Rule(is_duration=True)] = HOUR
 
 
 class ChannelSettings(Model):
     """A notification channel: its URL, or the variable that holds it."""
 
-    url: str | None = Field(default=None, repr=False)
+    url: str | None = None
     url_env: str | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _one_source(cls, data: Any) -> Any:
+    def __repr__(self) -> str:
+        return f"ChannelSettings(url_env={self.url_env!r})"  # a URL holds a token
+
+    @staticmethod
+    def check_written(data: Any) -> Any:
         values = list(data.values()) if isinstance(data, dict) else []
         if len(values) != 1 or not isinstance(values[0], str) or "://" in data.get("url_env", ""):
             raise BadValue('Write it as { url = "…" } or { url_env = "NAME_OF_A_VARIABLE" }.')
@@ -49,27 +53,27 @@ class History(Model):
     entries: Positive = 1000
     outputs: Positive = 100
     days: Positive = 30
-    missed: Annotated[int, Field(ge=1, le=10_000)] = 500
+    missed: Annotated[int, Rule(least=1, most=10_000)] = 500
 
 
 class Agent(Model):
     """The command line of an agent that the user defines."""
 
-    argv: Annotated[tuple[Filled, ...], Field(min_length=1)]
+    argv: Annotated[tuple[str, ...], Rule(least=1)]
 
 
 class Project(Model):
     """The settings of one repository."""
 
-    env_file: Filled | None = None
+    env_file: OptionalText = None
     ask_every_time: bool = False
 
 
 class HostSettings(Model):
     """How to reach ys on another computer."""
 
-    destination: Filled | None = None
-    ys: Filled = "ys"
+    destination: OptionalText = None
+    ys: Annotated[str, Rule()] = "ys"
 
 
 class Config(Model):
@@ -77,30 +81,27 @@ class Config(Model):
 
     max_running: Count = 64
     max_agents: Count = 2
-    default_cwd: Filled | None = None
-    agent: Filled | None = None
+    default_cwd: OptionalText = None
+    agent: OptionalText = None
     agent_changes: Literal["ask", "allow", "deny"] = "ask"
     desktop: Literal["auto", "plyer"] = "auto"
-    notify: Notify = Field(default_factory=Notify)
-    history: History = Field(default_factory=History)
-    channels: dict[str, ChannelSettings] = Field(default={})
-    agents: dict[str, Agent] = Field(default={})
-    projects: dict[str, Project] = Field(default={})
-    hosts: dict[str, HostSettings] = Field(default={})
+    notify: Notify = Notify()
+    history: History = History()
+    channels: dict[str, ChannelSettings] = {}  # noqa: RUF012
+    agents: dict[str, Agent] = {}  # noqa: RUF012
+    projects: dict[str, Project] = {}  # noqa: RUF012
+    hosts: dict[str, HostSettings] = {}  # noqa: RUF012
 
-    @model_validator(mode="after")
-    def _desktop_is_built_in(self) -> Self:
+    def check(self) -> None:
         if "desktop" in self.channels:
             raise BadValue("channels.desktop: That name is the built-in channel's.", "Choose another.")
-        return self
 
     @property
     def channel_names(self) -> list[str]:
         return ["desktop", *self.channels]
 
 
-# Made without validation, so that a home with no config.toml does not pay for building the validators.
-DEFAULTS = Config.model_construct(notify=Notify.model_construct(), history=History.model_construct())
+DEFAULTS = Config()
 
 
 class Loaded(NamedTuple):
@@ -113,16 +114,16 @@ class Loaded(NamedTuple):
     broken: str | None = None
 
 
-def load_config(home: Home) -> Loaded:
+def load_config(home: Home, validator: Validator | None = None) -> Loaded:
     """Read the settings, or fall back on the last good ones and say why."""
     try:
-        return _read(home.settings)
-    except (OSError, ValueError, RecursionError) as error:
+        return _read(home, home.settings, validator)
+    except (OSError, ValueError, ValidatorFailed) as error:
         cause = f"It cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
         broken = _without_urls(f"{home.settings}: {cause}")
     try:
-        return Loaded(_read(home.good_settings).config, broken=broken)
-    except (OSError, ValueError, RecursionError):
+        return Loaded(_read(home, home.good_settings, validator).config, broken=broken)
+    except (OSError, ValueError, ValidatorFailed):
         return Loaded(DEFAULTS, broken=broken)
 
 
@@ -131,13 +132,36 @@ def _without_urls(text: str) -> str:
     return re.sub(r"://[^\s']*", "://…", text)
 
 
-def _read(path: Path) -> Loaded:
+def _read(home: Home, path: Path, validator: Validator | None) -> Loaded:
     if not path.exists() and not path.is_symlink():
         return Loaded(DEFAULTS)
+    content = read_bounded(path, MIB)
+    key = sha256(content).hexdigest()
+    kept = (cache.read(home, name) for name in ("config", "last-good-config"))
+    result = next((each for each in kept if each and each["file"] == key), None)
+    if not result:
+        text = content.decode("utf-8-sig")
+        result = validator(validate_config, [text])[0] if validator else validate_config(text)
+        cache.write(home, "config" if path == home.settings else "last-good-config", result | {"file": key})
+    if "problem" in result:
+        raise BadValue(result["problem"])
+    list(_drop_unknown(result["settings"], Config, ""))  # after an upgrade, a validator may know more keys
+    warnings = tuple(_without_urls(f"{path}: {warning}") for warning in result["warnings"])
+    return Loaded(from_stored(Config, result["settings"]), content, warnings)
+
+
+def validate_config(text: str) -> dict[str, Any]:
+    """Validate the text of config.toml, and return its `settings` and `warnings`, or else its `problem`."""
+    try:
+        config, warnings = _parse(text)
+    except (ValueError, RecursionError) as error:
+        return {"problem": str(error)}
+    return {"settings": config.to_json(), "warnings": warnings}
+
+
+def _parse(text: str) -> tuple[Config, list[str]]:
     import tomllib
 
-    content = read_bounded(path, MIB)
-    text = content.decode("utf-8-sig")
     if deep := re.search(_DEEP_KEY, text):
         line = text.count("\n", 0, deep.start()) + 1
         raise BadValue(f"The key at line {line} has more than the limit of 16 parts.")
@@ -151,12 +175,12 @@ def _read(path: Path) -> Loaded:
         f"{did_you_mean(name, config.channel_names[:_MOST_WARNINGS])}"
         for name in missing[:_MOST_WARNINGS]
     ]
-    return Loaded(config, content, tuple(_without_urls(f"{path}: {warning}") for warning in warnings))
+    return config, warnings
 
 
 def _unknown_key(prefix: str, key: str, model: type[Model]) -> str:
-    nested = [f"notify.{name}" for name in Notify.model_fields] if model is Config else []
-    hint = did_you_mean(key, [*model.model_fields, *nested]) or did_you_mean(key, Config.model_fields)
+    nested = [f"notify.{name}" for name in Notify.fields()] if model is Config else []
+    hint = did_you_mean(key, [*model.fields(), *nested]) or did_you_mean(key, Config.fields())
     return f"the unknown key {quoted(prefix + key)} is ignored.{hint}"
 
 
@@ -164,15 +188,15 @@ def _drop_unknown(table: object, model: type[Model], prefix: str) -> Iterator[tu
     """Take out the keys that `model` lacks, and yield each with its place. A typo must stop no schedule."""
     if not isinstance(table, dict):
         return
-    fields = model.model_fields
+    fields = model.fields()
     for key, value in list(table.items()):
         if key not in fields:
             del table[key]
             yield prefix, key, model
             continue
-        kind: Any = fields[key].annotation
-        if get_origin(kind) is dict and isinstance(value, dict):
-            for name, item in value.items():
-                yield from _drop_unknown(item, get_args(kind)[1], f"{prefix}{key}.{name[:120]}.")
-        elif isinstance(kind, type) and issubclass(kind, Model):
-            yield from _drop_unknown(value, kind, f"{prefix}{key}.")
+        for nested in fields[key].models:
+            if get_origin(fields[key].type) is not dict:
+                yield from _drop_unknown(value, nested, f"{prefix}{key}.")
+            elif isinstance(value, dict):
+                for name, item in value.items():
+                    yield from _drop_unknown(item, nested, f"{prefix}{key}.{name[:120]}.")

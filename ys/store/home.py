@@ -43,6 +43,7 @@ class Home:
         self.log = self.state / "daemon.log"
         self.daemon_lock = self.state / "daemon.lock"
         self.schedules_lock = self.state / "schedules.lock"
+        self.cache = self.state / "cache"
         self.good_schedules = self.state / "last-good" / "schedules.json"
         self.good_settings = self.state / "last-good" / "config.toml"
 

@@ -7,17 +7,18 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ys.core.fields import validated
+from ys.core.fields import from_stored, validated
 from ys.core.schedule import Schedule
-from ys.errors import BadValue, NotFound, Refused
+from ys.errors import SPELL_AS_FLAGS, BadValue, NotFound, Refused
+from ys.store import cache
+from ys.store.cache import Validator, ValidatorFailed
 from ys.store.home import Home
 from ys.system.files import read_bounded, write_atomically
 from ys.text import did_you_mean, printable, quoted
@@ -28,6 +29,10 @@ SIZE_LIMIT = 64 * 1024 * 1024
 VALUE_LIMIT = 2_500_000
 """Of JSON values in the file. A value of three bytes can take a hundred in memory."""
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+Verdict = str | list[str]
+"""An entry's settings as JSON, empty if just as written; or its problem, worded with keys and with flags."""
 
 
 def folded(name: str) -> str:
@@ -39,35 +44,71 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-@dataclass
 class StoredSchedule:
-    """One entry of the file, valid or not."""
+    """One entry of the file, valid or not. What the cache does not hold is worked out at its first use."""
 
-    raw: Any
-    id: str
-    name: str
-    clash: str | None = None
+    def __init__(self, raw: Any, id: str, name: str, clash: str | None = None) -> None:
+        self.raw, self.id, self.name, self.clash = raw, id, name, clash
 
     @classmethod
     def of(cls, schedule: Schedule) -> "StoredSchedule":
         """Wrap a valid schedule as an entry of the file."""
         return cls(schedule.to_json(), schedule.id, schedule.name)
 
+    @classmethod
+    def from_row(cls, row: list[Any]) -> "StoredSchedule":
+        """Build an entry from what `row` gave."""
+        item = cls.__new__(cls)
+        item.id, item.name, item.clash, item.text, item.digest, item.verdict = row
+        return item
+
+    def row(self) -> list[Any]:
+        """Return the entry as the cache keeps it."""
+        return [self.id, self.name, self.clash, self.text, self.digest, self.verdict]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StoredSchedule) and (
+            (self.id, self.name, self.clash, self.raw) == (other.id, other.name, other.clash, other.raw)
+        )
+
     @cached_property
-    def _parsed(self) -> Schedule | str:
-        try:
-            settings = {"id": self.id} | self.raw if isinstance(self.raw, dict) else self.raw
-            return self.clash or validated(Schedule, settings, spell_key)
-        except BadValue as error:
-            return str(error)
+    def raw(self) -> Any:
+        return json.loads(self.text)
+
+    @cached_property
+    def text(self) -> str:
+        """The entry as JSON, which takes far less memory than `raw`."""
+        return _compact(self.raw)
+
+    @cached_property
+    def digest(self) -> str:
+        return _hash(_canonical(self.raw))
 
     @property
+    def settings(self) -> str:
+        """What is validated: the entry as JSON, with its id if it gives none."""
+        if isinstance(self.raw, dict) and "id" not in self.raw:
+            return _compact({"id": self.id} | self.raw)
+        return self.text
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return [self.clash] * 2 if self.clash else self._shortened(validate_entry(self.settings))
+
+    def _shortened(self, verdict: Verdict) -> Verdict:
+        return "" if verdict == self.text else verdict
+
+    @cached_property
     def schedule(self) -> Schedule | None:
-        return None if isinstance(self._parsed, str) else self._parsed
+        if isinstance(self.verdict, list):
+            return None
+        return Schedule.from_json(json.loads(self.verdict or self.text))
 
     @property
     def problem(self) -> str | None:
-        return f"its entry in schedules.json is invalid: {self._parsed}" if self.schedule is None else None
+        if isinstance(self.verdict, str):
+            return None
+        return f"its entry in schedules.json is invalid: {self.verdict[SPELL_AS_FLAGS.get()]}"
 
     def usable(self) -> Schedule:
         """Return the schedule, or raise Refused if the entry is invalid."""
@@ -77,9 +118,19 @@ class StoredSchedule:
             )
         return self.schedule
 
-    @property
-    def digest(self) -> str:
-        return _hash(_canonical(self.raw))
+
+def validate_entry(settings: str) -> Verdict:
+    """Validate the JSON of one entry."""
+    problems = []
+    for as_flags in (False, True):
+        spelling = SPELL_AS_FLAGS.set(as_flags)
+        try:
+            return _compact(validated(Schedule, json.loads(settings), spell_key).to_json())
+        except (BadValue, RecursionError) as error:
+            problems.append(str(error))
+        finally:
+            SPELL_AS_FLAGS.reset(spelling)
+    return problems
 
 
 def spell_key(path: list[str]) -> str:
@@ -87,17 +138,17 @@ def spell_key(path: list[str]) -> str:
     return ".".join(path[:1] + path[2:] if path[:1] == ["target"] else path)
 
 
-@dataclass
 class ScheduleFile:
     """The content of schedules.json."""
 
-    items: dict[str, StoredSchedule] = field(default_factory=dict)
-    """By id, in the order of the file."""
-    extras: dict[str, Any] = field(default_factory=dict)
-    """Top-level keys that ys does not use."""
-    content: bytes = b""
-    broken: Refused | None = None
-    """Why the file cannot be used. The items are then the last good ones."""
+    def __init__(self, items: dict[str, StoredSchedule] | None = None, content: bytes = b"") -> None:
+        self.items = {} if items is None else items
+        """By id, in the order of the file."""
+        self.content = content
+        self.extras: dict[str, Any] = {}
+        """Top-level keys that ys does not use."""
+        self.broken: Refused | None = None
+        """Why the file cannot be used. The items are then the last good ones."""
 
     def named(self, name: str) -> StoredSchedule | None:
         """Return the entry with this name, in any letter case."""
@@ -204,40 +255,102 @@ def _document(content: bytes, source: str) -> dict[str, Any]:
 LOCK_WAIT = 10
 
 
-def load_schedules(home: Home) -> ScheduleFile:
+def load_schedules(home: Home, validator: Validator | None = None) -> ScheduleFile:
     """Read schedules.json, or its last good copy if it is broken."""
     # In this order, because the first save writes the file and then the copy.
     has_copy = home.good_schedules.exists()
     if not (has_copy or home.schedules.exists() or home.schedules.is_symlink()):
         return ScheduleFile()
     try:
-        return _read(home.schedules)
+        return _read(home, home.schedules, validator)
+    except ValidatorFailed as error:
+        broken = Refused(f"{home.schedules}: {error}")
     except Refused as error:
         restore = ", or put the last good one back: ys doctor --restore" if has_copy else "."
         broken = Refused(str(error), f"Fix it{restore}")
     try:
-        schedules = _read(home.good_schedules)
+        schedules = _read(home, home.good_schedules, validator)
     except Refused:
         schedules = ScheduleFile()
     schedules.broken = broken
     return schedules
 
 
-def _read(path: Path) -> ScheduleFile:
+def _read(home: Home, path: Path, validator: Validator | None) -> ScheduleFile:
     try:
-        return parse_schedules(read_bounded(path, SIZE_LIMIT), str(path))
+        content = read_bounded(path, SIZE_LIMIT)
     except FileNotFoundError:
         gone = f"links to {path.readlink()}, which does not exist" if path.is_symlink() else "has vanished"
         raise Refused(f"{path} {gone}.") from None
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        return _load(home, content, str(path), validator)
+    except RecursionError as error:
+        raise Refused(f"{path} is not valid JSON: {error}.") from None
+
+
+def _load(
+    home: Home, content: bytes, source: str, validator: Validator | None, known: Iterable[StoredSchedule] = ()
+) -> ScheduleFile:
+    """Take a file's entries from the cache, after validating those that neither it nor `known` has."""
+    key, kept = hashlib.sha256(content).hexdigest(), cache.read(home, "schedules")
+    zones = cache.zones_mark() if kept and kept["zones"] else ""
+    if not kept or (kept["file"], kept["zones"]) != (key, zones):
+        schedules = parse_schedules(content, source)
+        items = schedules.items.values()
+        rows = [item.row() for item in known if "verdict" in vars(item) and not _names_zone(item.text)]
+        if kept:
+            rows += (row for row in kept["rows"] if kept["zones"] == zones or not _names_zone(row[3]))
+        zones = cache.zones_mark() if any(_names_zone(item.text) for item in items) else ""
+        if (new := _reuse(items, rows)) and validator:
+            _validate_elsewhere(new, validator)
+        elif not (validator or cache.is_writable(home)):
+            return schedules  # a new entry is validated only if it is used
+        rows = [item.row() for item in items]
+        kept = {"file": key, "zones": zones, "extras": schedules.extras, "rows": rows}
+        if validator or not (zones and cache.zones_changed()):
+            cache.write(home, "schedules", kept)
+    schedules = ScheduleFile({row[0]: StoredSchedule.from_row(row) for row in kept["rows"]}, content)
+    schedules.extras = kept["extras"]
+    return schedules
+
+
+def _names_zone(text: str) -> bool:
+    return '"tz":' in text
+
+
+def _reuse(items: Iterable[StoredSchedule], rows: list[list[Any]]) -> list[StoredSchedule]:
+    """Give each entry the verdict of a row that has the same text, and return those that need one."""
+    found = {(id, text): (digest, verdict) for id, _, clash, text, digest, verdict in rows if not clash}
+    new = []
+    for item in (item for item in items if not item.clash):
+        if (item.id, item.text) in found:
+            item.digest, item.verdict = found[item.id, item.text]
+        else:
+            new.append(item)
+    return new
+
+
+def _validate_elsewhere(items: list[StoredSchedule], validator: Validator) -> None:
+    verdicts = validator(validate_entry, [item.settings for item in items])
+    upgraded = cache.code_changed()
+    for item, verdict in zip(items, verdicts, strict=True):
+        try:
+            if upgraded and isinstance(verdict, str):  # the validator may accept what this process cannot run
+                from_stored(Schedule, json.loads(verdict))
+            item.verdict = item._shortened(verdict)
+        except BadValue as error:
+            item.verdict = [str(error)] * 2
 
 
 def save_schedules(home: Home, schedules: ScheduleFile) -> None:
-    """Replace schedules.json and its last good copy."""
+    """Replace schedules.json, its last good copy and its cache."""
     content = schedules.render()
     write_atomically(home.schedules, content)
     keep_good(home.good_schedules, content)
+    with suppress(Refused, RecursionError):  # the next reader reports it
+        _load(home, content, str(home.schedules), None, schedules.items.values())
 
 
 def put_back(home: Home, content: bytes) -> None:

@@ -20,7 +20,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from ys.core.enums import Status
-from ys.core.fields import validated
+from ys.core.fields import from_stored
 from ys.core.job import CommandTarget, Job, PromptTarget
 from ys.core.masking import SHORTEST_IN_MESSAGES
 from ys.core.result import RunResult, judge_exit
@@ -156,7 +156,7 @@ def main() -> None:
     home = Home(request["home"])
     folder = home.runs / request["id"]
     progress = Progress(folder)
-    job = validated(Job, request["job"])
+    job = from_stored(Job, request["job"])
     _preload(job)
     try:
         signal.signal(signal.SIGTERM, _interrupt)

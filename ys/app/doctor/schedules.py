@@ -99,7 +99,7 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
         found.append(warning(gone, "Name it under [channels] again, or edit the schedule's --notify-to."))
     path = daemon_path if schedule.path is None else schedule.path
     try:
-        checked = check_job(session, schedule.model_copy(update={"notify_to": (), "path": path}))
+        checked = check_job(session, schedule.replace(notify_to=(), path=path))
     except Refused as error:
         return [*found, problem(str(error), _EDIT)]
     except Exception as error:  # one schedule must not hide the others

@@ -69,7 +69,7 @@ def _with_example(session: Session, name: str, changes: Changes) -> dict[str, An
     return {**settings, **changes}
 
 
-_OF_THE_SCHEDULE = TIMING_FLAGS | (Schedule.model_fields.keys() - Job.model_fields.keys())
+_OF_THE_SCHEDULE = TIMING_FLAGS | (Schedule.fields().keys() - Job.fields().keys())
 
 
 class Change(NamedTuple):

@@ -116,7 +116,7 @@ def _switch(
         return item
     health = adopted(ctx, item)[1].health
     problem = (health.problem, health.reason or "") if health.problem else None
-    return put(ctx, schedule.model_copy(update={"enabled": enabled, "paused_until": until}), problem)
+    return put(ctx, schedule.replace(enabled=enabled, paused_until=until), problem)
 
 
 def _restart(ctx: Context, item: StoredSchedule, catch_up: bool) -> bool:

@@ -67,9 +67,7 @@ def put(ctx: Context, schedule: Schedule, problem: tuple[State, str] | None = No
     """Save a schedule under its id. `problem` is the state and reason that need attention from now on."""
     old = ctx.schedules.items.get(schedule.id)
     revision = revision_of(ctx, old) + 1 if old else 1
-    item = ctx.schedules.items[schedule.id] = StoredSchedule.of(
-        schedule.model_copy(update={"revision": revision})
-    )
+    item = ctx.schedules.items[schedule.id] = StoredSchedule.of(schedule.replace(revision=revision))
     recheck = not problem and old and old.schedule and old.schedule.snapshot() != schedule.snapshot()
     state, reason = problem or (None, None)
     sync_state(

@@ -105,7 +105,7 @@ def import_crontab(
         known = _Known(importer.ctx.schedules, drafts)
         for line, draft in drafts.items():
             matched, twin = known.match(draft), known.twin(draft)
-            schedule = matched or draft.model_copy(update={"name": known.free_name(draft.name)})
+            schedule = matched or draft.replace(name=known.free_name(draft.name))
             doubled = bool(twin and twin.enabled and twin.id != schedule.id and not schedule.enabled)
             if twin and (not matched or (enable and doubled)):
                 stays_off = f", so {quoted(schedule.name)} stays off" if enable and doubled else ""
@@ -116,7 +116,7 @@ def import_crontab(
             if enable and not doubled:
                 schedule = switched(schedule, True)
             if if_missed:
-                schedule = schedule.model_copy(update={"if_missed": if_missed})
+                schedule = schedule.replace(if_missed=if_missed)
             importer.save(schedule)
     return importer.imported
 

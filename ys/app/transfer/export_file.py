@@ -42,7 +42,7 @@ def _portable(ctx: Context, item: StoredSchedule) -> Schedule:
         day = datetime.fromtimestamp(cursor.anchor, schedule.zone(ctx.zone)).date()
         timing = replace(schedule.timing, start=datetime.combine(day, time()).isoformat())
         if not timing.until or str(day) < timing.until[:10]:  # an end before the start would be invalid
-            schedule = schedule.model_copy(update={"timing": timing})
+            schedule = schedule.replace(timing=timing)
     return schedule
 
 
@@ -88,10 +88,10 @@ def _wanted(ctx: Context, entry: StoredSchedule, old: StoredSchedule | None) -> 
     schedule = validated(Schedule, settings, spell_key)
     if not old or not old.schedule:
         return schedule
-    schedule = schedule.model_copy(update={"revision": old.schedule.revision})
+    schedule = schedule.replace(revision=old.schedule.revision)
     exported = _portable(ctx, old)
     if schedule == exported:
         return old.schedule
     if schedule.timing == exported.timing:
-        return schedule.model_copy(update={"timing": old.schedule.timing})
+        return schedule.replace(timing=old.schedule.timing)
     return schedule

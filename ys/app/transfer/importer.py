@@ -47,7 +47,7 @@ def read_source(path: str, limit: int) -> tuple[bytes, str]:
 
 def switched(schedule: Schedule, enabled: bool) -> Schedule:
     """Return a copy that is on or off, with no timed pause."""
-    return schedule.model_copy(update={"enabled": enabled, "paused_until": None})
+    return schedule.replace(enabled=enabled, paused_until=None)
 
 
 def refuse_all(source: str, errors: list[str], complete: bool = True) -> None:

@@ -32,7 +32,7 @@ _LONGEST_VALUE = 2000
 
 
 @dataclass(frozen=True)
-class Timing(TimingOptions):  # type: ignore[misc]  # the base is a dataclass only to the type checker
+class Timing(TimingOptions):
     """When a schedule runs.
 
     `at`, `start` and `until` are ISO 8601: a wall time in the schedule's zone if naive, else UTC.
@@ -45,12 +45,15 @@ class Timing(TimingOptions):  # type: ignore[misc]  # the base is a dataclass on
         """Read the stored form, or raise BadValue."""
         if not isinstance(data, dict):
             raise BadValue(f"{quoted(data)} is not a timing.", 'Write it like {"daily": "09:00"}.')
-        written = repr(data)
-        if written not in _READ:
-            if len(_READ) > _REMEMBERED:
-                _READ.clear()
-            _READ[written] = read_timing(data, lambda key: f'"{key}"')
-        return _READ[written]
+        return _READ.get(repr(data)) or _remember(data, read_timing(data, lambda key: f'"{key}"'))
+
+    @classmethod
+    def from_validated(cls, data: Mapping[str, Any]) -> "Timing":
+        """Build one, with no checks, from what `to_json` gave."""
+        if known := _READ.get(repr(data)):
+            return known
+        durations: dict[str, Any] = {key: _read(key, data[key]) for key in data if _OPTIONS[key].is_duration}
+        return _remember(data, cls(**{**data, **durations}))
 
     def to_json(self) -> dict[str, Any]:
         """Return the stored form, which leaves out defaults."""
@@ -104,6 +107,13 @@ class Timing(TimingOptions):  # type: ignore[misc]  # the base is a dataclass on
 # Each timing is read twice, from its schedule and from its cursor, and many schedules share one.
 _READ: dict[str, Timing] = {}
 _REMEMBERED = 20_000
+
+
+def _remember(data: object, timing: Timing) -> Timing:
+    if len(_READ) > _REMEMBERED:
+        _READ.clear()
+    _READ[repr(data)] = timing
+    return timing
 
 
 @lru_cache(maxsize=1024)
