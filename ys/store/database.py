@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ys.errors import Refused
 from ys.store.home import Home
-from ys.store.schema import MIGRATIONS
+from ys.store.schema import INDEXES, MIGRATIONS
 
 Db = sqlite3.Connection
 BUSY_WAIT = 10.0
@@ -153,6 +153,9 @@ def _open(home: Home, wait: float) -> Db:
             _migrate(db, home)
         for setting in _SETTINGS:
             db.execute(f"PRAGMA {setting}")
+        with suppress(sqlite3.OperationalError):  # locked, or a full disk: the next writer tries again
+            for index in INDEXES:
+                db.execute(index)
     except BaseException:
         db.close()
         raise

@@ -93,3 +93,16 @@ MIGRATIONS = [
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID
     """,
 ]
+
+BEGAN = "coalesce(started_at, CASE status WHEN 'missed' THEN due_at END, created_at)"
+"""An entry's place in time: a missed time belongs where it was due, and all else where it happened."""
+ENDED = f"coalesce(ended_at, {BEGAN})"
+
+INDEXES = [
+    f"CREATE INDEX IF NOT EXISTS entries_ended ON entries ({ENDED}) WHERE NOT open",
+    "CREATE INDEX IF NOT EXISTS entries_folded ON entries (seq) WHERE count > 1",
+]
+"""These only make reads quicker, so they are no part of the format, and no query may name one.
+
+SQLite keeps them up to date for any version of ys. A changed index needs a new name.
+"""

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ys.core.enums import FAILURES
 from ys.store.database import Db
+from ys.store.schema import BEGAN, ENDED
 
-# A missed time belongs where it was due, and all else where it happened.
-_BEGAN = "coalesce(started_at, CASE status WHEN 'missed' THEN due_at END, created_at)"
-_OVER_SINCE = f"NOT open AND coalesce(ended_at, {_BEGAN}) >= :since"
+_OVER_SINCE = f"NOT open AND {ENDED} >= :since"
 _GAVE_UP = "status = 'skipped' AND json_extract(details, '$.unmet') NOT NULL"
 _FAILED = f"(status IN {(*map(str, FAILURES), 'refused')} OR {_GAVE_UP})"
 
@@ -17,9 +16,9 @@ def worst_outcomes(
 ) -> Iterator[tuple[str, int, str]]:
     """Yield, for each schedule and each `step` seconds from `since`: its id, the step, the worst status."""
     ranks = " ".join(f"WHEN '{status}' THEN {rank}" for rank, status in enumerate(worst_first))
-    query = (
-        f"SELECT schedule_id, CAST(({_BEGAN} - :since) / :step AS INTEGER), min(CASE status {ranks} END) "
-        f"FROM entries NOT INDEXED WHERE {_OVER_SINCE} AND schedule_id NOT NULL GROUP BY 1, 2"
+    query = (  # a plus sign keeps SQLite from reading the whole history by schedule
+        f"SELECT schedule_id, CAST(({BEGAN} - :since) / :step AS INTEGER), min(CASE status {ranks} END) "
+        f"FROM entries WHERE {_OVER_SINCE} AND +schedule_id NOT NULL GROUP BY +schedule_id, 2"
     )
     for schedule_id, cell, rank in db.execute(query, {"since": since, "step": step}):
         yield schedule_id, cell, worst_first[rank]
@@ -40,7 +39,7 @@ def folded_gaps(db: Db, since: int) -> list[tuple[str, int, int]]:
 def failures(db: Db, since: int) -> list[tuple[str, int]]:
     """Return, for each job that has failed since then: the id of its last failure, and how many it had."""
     query = (
-        f"SELECT id, count(*), max(seq) FROM entries NOT INDEXED WHERE {_FAILED} AND {_OVER_SINCE} "
+        f"SELECT id, count(*), max(seq) FROM entries WHERE {_FAILED} AND {_OVER_SINCE} "
         "GROUP BY coalesce(schedule_id, name)"
     )
     return [(entry_id, count) for entry_id, count, _ in db.execute(query, {"since": since})]
