@@ -15,12 +15,10 @@ from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.routes import channel_named, route, secret_on_file, shown
 from ys.service.definition import Advice
-from ys.store import database, outbox
+from ys.store import database
 from ys.store.config import Config, load_config
 from ys.store.daemon_lock import running_daemon
-from ys.store.database import Db
 from ys.store.home import Home
-from ys.store.outbox import Delivery
 from ys.store.schedule_file import load_schedules
 from ys.text import did_you_mean
 
@@ -122,12 +120,3 @@ def _note_working(home: Home, channel: str) -> None:
     if os.path.exists(home.database):
         with suppress(sqlite3.Error, OSError, Refused), closing(database.open_for_writing(home)) as db:
             database.set_fact(db, f"tested {channel}", str(time.time()))
-
-
-def last_failure(db: Db, channel: str) -> Delivery | None:
-    """Return the channel's last delivery, if it failed and no test has worked since it was given up."""
-    last = outbox.latest(db, channel)
-    if not last or not last.error:
-        return None
-    tested_at = float(database.fact(db, f"tested {channel}") or 0)
-    return None if last.settled_at and last.settled_at < tested_at else last

@@ -1,5 +1,7 @@
 """One request's access to a home: reading it, changing its state, or changing its schedules."""
 
+from __future__ import annotations
+
 import os
 import sqlite3
 import threading
@@ -7,26 +9,21 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from ys.core.enums import Status
-from ys.engine.context import Context
 from ys.errors import Refused
 from ys.store import database
-from ys.store.config import Config, Loaded, load_config
 from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.database import Db
 from ys.store.home import Home
-from ys.store.retention import empty_trash
-from ys.store.schedule_file import (
-    ScheduleFile,
-    keep_good,
-    load_schedules,
-    put_back,
-    save_schedules,
-    schedules_lock,
-)
 from ys.system.zone import local_zone, zone_under
+
+if TYPE_CHECKING:  # the models are imported at their first use, as a listing may do without them
+    from ys.engine.context import Context
+    from ys.store.config import Config, Loaded
+    from ys.store.schedule_file import ScheduleFile
 
 _ENVIRONMENT = threading.Lock()
 """Held to read TZ or pass it on, as `zone_under` changes it for a moment."""
@@ -59,6 +56,8 @@ class Session:
 
     @cached_property
     def settings(self) -> Loaded:
+        from ys.store.config import load_config
+
         return load_config(self.home)
 
     @cached_property
@@ -79,6 +78,8 @@ class Session:
 
     @cached_property
     def _on_disk(self) -> ScheduleFile:
+        from ys.store.schedule_file import load_schedules
+
         return load_schedules(self.home)
 
     @cached_property
@@ -113,6 +114,8 @@ class Session:
 
     def reading(self) -> Context:
         """Return a context in which nothing is changed."""
+        from ys.engine.context import Context
+
         return Context(self.home, self.db, self.config, self.schedules, self.zone, time.time())
 
     def _transaction(self) -> AbstractContextManager[None]:
@@ -122,6 +125,10 @@ class Session:
     @contextmanager
     def writing(self, wait_for_daemon: bool = True) -> Iterator[Context]:
         """Open a transaction on state.db. After it, start and stop its runs and wake the daemon."""
+        from ys.engine.context import Context
+        from ys.store.retention import empty_trash
+        from ys.store.schedule_file import load_schedules
+
         config, zone = self.config, self.zone
         with self._transaction():
             # Read inside the transaction, where no other command can be replacing it.
@@ -138,6 +145,9 @@ class Session:
 
         The daemon looks at the file inside its own transactions, so it never sees one without the other.
         """
+        from ys.engine.context import Context
+        from ys.store.schedule_file import keep_good, load_schedules, put_back, save_schedules, schedules_lock
+
         refuse_agent()
         config, zone = self.config, self.zone
         with schedules_lock(self.home):

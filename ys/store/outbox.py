@@ -124,3 +124,12 @@ def notified(db: Db, kind: str) -> set[str]:
 def forget(db: Db, topic: str, kind: str | None = None) -> None:
     """Note that a problem is over, so that it is notified again if it comes back."""
     db.execute("DELETE FROM told WHERE topic = ? AND kind = coalesce(?, kind)", (topic, kind))
+
+
+def last_failure(db: Db, channel: str) -> Delivery | None:
+    """Return the channel's last delivery, if it failed and no test has worked since it was given up."""
+    last = latest(db, channel)
+    if not last or not last.error:
+        return None
+    tested_at = float(fact(db, f"tested {channel}") or 0)
+    return None if last.settled_at and last.settled_at < tested_at else last

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from ys.app.channels import last_failure, secret_advice, uses_desktop
+from ys.app.channels import secret_advice, uses_desktop
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
 from ys.errors import Refused
@@ -15,6 +15,7 @@ from ys.notify.channel import Undelivered
 from ys.notify.desktop import Desktop
 from ys.notify.remote import Remote
 from ys.notify.routes import UrlNotSet, route, url_of
+from ys.store import outbox
 from ys.store.config import Config, load_config
 from ys.store.database import open_for_reading
 from ys.store.home import Home
@@ -73,7 +74,7 @@ def _remote(name: str, home: Home, config: Config, env: Mapping[str, str]) -> Fi
 def _last_delivery(name: str, home: Home) -> Finding | None:
     # A database that cannot be read has a finding of its own.
     with suppress(sqlite3.Error, OSError, Refused), closing(open_for_reading(home)) as db:
-        if last := last_failure(db, name):
+        if last := outbox.last_failure(db, name):
             fate = "is still being tried" if last.state == "pending" else "was not delivered"
             return problem(
                 f"{name}: the last message, {quoted(last.title)}, {fate}: {last.error}.",

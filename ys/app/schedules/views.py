@@ -19,7 +19,6 @@ from ys.store import entries, schedule_state, timeline
 from ys.store.database import snapshot
 from ys.store.home import Home
 from ys.store.schedule_file import StoredSchedule
-from ys.workspace.checkouts import Blocked
 from ys.workspace.environment import full_path
 
 RECENT = 5
@@ -107,6 +106,7 @@ def _workspace_trouble(path: str) -> StateInfo | None:
 def _pin_trouble(home: Home, target: WorkflowTarget) -> StateInfo | None:
     if target.version:
         from ys.steps.library import pinned
+        from ys.workspace.checkouts import Blocked
 
         try:
             pinned(home, target)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ys import __version__
-from ys.app.channels import last_failure
 from ys.app.schedules.views import View
 from ys.app.status.timeline import Row
 from ys.core.entry import Entry
@@ -15,7 +14,7 @@ from ys.core.enums import State, Status
 from ys.core.health import LONG_DELAY
 from ys.engine.alerts import command
 from ys.engine.context import Context
-from ys.store import approvals, entries, proposals, queue
+from ys.store import approvals, entries, outbox, proposals, queue
 from ys.store.daemon_lock import DaemonInfo
 from ys.text import compact
 from ys.workspace.environment import full_path
@@ -137,6 +136,6 @@ def of_proposals(ctx: Context) -> Iterator[Problem]:
 def of_channels(ctx: Context) -> Iterator[Problem]:
     """Report configured channels that fail. The built-in desktop is left out, as a server has none."""
     for name in ctx.config.channels:
-        if last := last_failure(ctx.db, name):
+        if last := outbox.last_failure(ctx.db, name):
             problem = f"messages cannot be delivered: {last.error}"
             yield Problem("channel", name, problem, (f"ys notify test {shlex.quote(name)}",))

@@ -1,8 +1,6 @@
 """Tables: aligned and fitted to the width on a terminal, tab-separated and whole when piped."""
 
-import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TextIO
@@ -47,6 +45,8 @@ def _is_terminal(stream: TextIO) -> bool:
 
 def terminal_width() -> int:
     """Return the number of columns on the screen."""
+    import shutil
+
     return shutil.get_terminal_size().columns
 
 
@@ -125,6 +125,8 @@ def show_fields(fields: Iterable[tuple[str, Cell | None]]) -> None:
         if width_of(text) <= room or label in _PASTED:
             value = "".join(paint(*part) for part in parts)
         else:
+            import textwrap
+
             lines = textwrap.wrap(text, room, break_long_words=label == "path", break_on_hyphens=False)
             value = ("\n" + " " * indent).join(lines)
         click.echo(paint(label.ljust(indent), "dim") + value)
