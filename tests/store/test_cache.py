@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -196,6 +197,24 @@ print(settings.schedules.find("a").schedule.attempts, settings.loaded.config.max
 print(*{"pydantic", "filelock"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program, home.folder]).split() == [b"2", b"7"]
+
+
+def test_the_daemon_can_do_without_openssl_and_gets_the_same_digests(home):
+    program = """
+import sys
+from ys.daemon.imports import import_without_openssl
+import_without_openssl()
+import ys.daemon.loop
+from ys.store.home import Home
+from ys.store.schedule_file import parse_schedules
+print(parse_schedules(Home(sys.argv[1]).schedules.read_bytes(), "file").find("a").digest)
+print(*{"_hashlib", "_ssl"} & sys.modules.keys())
+import ssl
+"""
+    if not (find_spec("_sha2") or find_spec("_sha256")):
+        pytest.skip("this Python has only OpenSSL's hashes")
+    printed = subprocess.check_output([sys.executable, "-c", program, home.folder], text=True)
+    assert printed.split() == [load_schedules(home).find("a").digest]
 
 
 def test_the_daemon_keeps_the_last_good_files_until_its_child_can_run(home, monkeypatch):

@@ -33,6 +33,8 @@ REQUIRED: Any = object()
 """The default of a field that has none."""
 
 _seconds = lru_cache(maxsize=1024)(parse_duration)
+_shared = lru_cache(maxsize=64)(str)
+"""Gives one string for equal texts. Most schedules have the same PATH and folder."""
 
 
 class Rule(NamedTuple):
@@ -102,7 +104,7 @@ class Model:
         instance, readers = cls.__new__(cls), _readers(cls)
         values = vars(instance)
         for key, value in data.items():
-            read, default = readers[key]
+            key, read, default = readers[key]  # the model's own key, as each parse makes a copy
             if (value := read(value) if read and value is not None else value) != default:
                 values[key] = value
         return instance
@@ -143,14 +145,16 @@ def _fields(model: type[Model]) -> dict[str, Declared]:
 
 
 @per_model
-def _readers(model: type[Model]) -> dict[str, tuple[Callable[[Any], Any] | None, Any]]:
-    return {key: (_reader(field), field.default) for key, field in model.fields().items()}
+def _readers(model: type[Model]) -> dict[str, tuple[str, Callable[[Any], Any] | None, Any]]:
+    return {key: (key, _reader(field), field.default) for key, field in model.fields().items()}
 
 
 def _reader(field: Declared) -> Callable[[Any], Any] | None:
     """Return the function that makes a field's value from its JSON, or None if they are the same."""
     if field.rule and field.rule.is_duration:
         return _seconds
+    if field.type is str or get_origin(field.type) is Literal:
+        return _shared
     if field.models[1:]:
         kinds = _by_kind(field)
         return lambda data: kinds[data["kind"]].from_json(data)

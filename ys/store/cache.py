@@ -4,13 +4,14 @@ A cache file begins with a checksum of its content and of the code that validate
 half written or from other code counts as absent, and writing one needs neither a lock nor a flush.
 """
 
+import io
 import json
 import os
 import sys
 import zoneinfo
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from hashlib import sha256
+from hashlib import blake2b
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ Validator = Callable[[Callable[[str], Any], list[str]], list[Any]]
 """Calls a validating function on each text, somewhere else than in this process."""
 
 _SIZE_LIMIT = 512 * MIB
+_decode = json.JSONDecoder().raw_decode
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = (
     "options.py",
@@ -48,7 +50,7 @@ def _origin(library: str) -> Path:
 
 def _code_mark() -> bytes:
     """Hash the code that validation depends on, as it is on disk now."""
-    mark = sha256(repr([__version__, sys.version, *(stamp(_origin(name)) for name in _LIBRARIES)]).encode())
+    mark = blake2b(repr([__version__, sys.version, *(stamp(_origin(name)) for name in _LIBRARIES)]).encode())
     try:
         for path in (*(_PACKAGE / name for name in _SOURCES), *sorted(_PACKAGE.glob("core/**/*.py"))):
             mark.update(path.read_bytes())
@@ -70,7 +72,7 @@ def zones_mark() -> str:
     """Hash the state of the zone database. A zone that is added, removed or replaced changes its folder."""
     roots = (*zoneinfo.TZPATH, str(_origin("tzdata").with_name("zoneinfo")))
     stamps = [(folder, stamp(Path(folder))) for root in roots for folder in _folders(root)]
-    mark = sha256(repr(stamps).encode()).hexdigest()
+    mark = blake2b(repr(stamps).encode()).hexdigest()
     _ZONES_SEEN.add(mark)
     return mark
 
@@ -88,19 +90,23 @@ def _folders(root: str) -> Iterator[str]:
                 yield from _folders(os.path.join(root, name))
 
 
-def _checksum(body: bytes | memoryview) -> bytes:
-    checksum = sha256(_CODE)
-    checksum.update(body)
-    return checksum.hexdigest().encode()
+def key_of(content: bytes | memoryview) -> str:
+    """Hash some content together with the code that validates."""
+    return blake2b(content, key=_CODE, digest_size=32).hexdigest()
 
 
-def read(home: Home, name: str) -> Any:
-    """Return what this code kept under a name, or None."""
-    with suppress(OSError):
+def read(home: Home, name: str) -> Iterator[Any]:
+    """Yield the values that this code kept under a name, if it did. One at a time takes less memory."""
+    try:
         content = memoryview(read_bounded(home.cache / name, _SIZE_LIMIT))
-        if content[:64] == _checksum(content[64:]):
-            return json.loads(str(content[64:], "ascii"))
-    return None
+    except OSError:
+        return
+    if content[:64] == key_of(content[64:]).encode():
+        text, end = str(content[64:], "ascii"), 0
+        content.release()
+        while end < len(text):
+            value, end = _decode(text, end + 1)
+            yield value
 
 
 def is_writable(home: Home) -> bool:
@@ -111,17 +117,20 @@ def is_writable(home: Home) -> bool:
         return False
 
 
-def write(home: Home, name: str, value: object) -> None:
-    """Keep a value under a name, if that can be done."""
-    if not is_writable(home) or code_changed():
+def write(home: Home, name: str, values: Iterable[object]) -> None:
+    """Keep values under a name, if that can be done."""
+    if not is_writable(home):
         return
-    body, temporary = json.dumps(value).encode(), home.cache / f".{name}.new"
+    body, temporary = io.BytesIO(), home.cache / f".{name}.new"
+    body.writelines(b"\n" + json.dumps(value).encode() for value in values)
+    if code_changed():  # the values may come from a mix of old and new code
+        return
     with suppress(OSError):
         home.cache.mkdir(mode=0o700, exist_ok=True)
         temporary.unlink(missing_ok=True)
         try:
             with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.writelines((_checksum(body), body))
+                file.writelines((key_of(body.getbuffer()).encode(), body.getbuffer()))
             os.replace(temporary, home.cache / name)
         except OSError:
             temporary.unlink()

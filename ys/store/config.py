@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, get_origin
 
@@ -136,13 +135,13 @@ def _read(home: Home, path: Path, validator: Validator | None) -> Loaded:
     if not path.exists() and not path.is_symlink():
         return Loaded(DEFAULTS)
     content = read_bounded(path, MIB)
-    key = sha256(content).hexdigest()
-    kept = (cache.read(home, name) for name in ("config", "last-good-config"))
-    result = next((each for each in kept if each and each["file"] == key), None)
+    key = cache.key_of(content)
+    kept = (each for name in ("config", "last-good-config") for each in cache.read(home, name))
+    result = next((each for each in kept if each["file"] == key), None)
     if not result:
         text = content.decode("utf-8-sig")
         result = validator(validate_config, [text])[0] if validator else validate_config(text)
-        cache.write(home, "config" if path == home.settings else "last-good-config", result | {"file": key})
+        cache.write(home, "config" if path == home.settings else "last-good-config", [result | {"file": key}])
     if "problem" in result:
         raise BadValue(result["problem"])
     list(_drop_unknown(result["settings"], Config, ""))  # after an upgrade, a validator may know more keys

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,10 @@ def _hash(text: str) -> str:
 class StoredSchedule:
     """One entry of the file, valid or not. What the cache does not hold is worked out at its first use."""
 
+    _raw: tuple[Any, ...] = ()
+
     def __init__(self, raw: Any, id: str, name: str, clash: str | None = None) -> None:
-        self.raw, self.id, self.name, self.clash = raw, id, name, clash
+        self._raw, self.id, self.name, self.clash = (raw,), id, name, clash
 
     @classmethod
     def of(cls, schedule: Schedule) -> "StoredSchedule":
@@ -71,14 +73,19 @@ class StoredSchedule:
             (self.id, self.name, self.clash, self.raw) == (other.id, other.name, other.clash, other.raw)
         )
 
-    @cached_property
+    @property
     def raw(self) -> Any:
-        return json.loads(self.text)
+        """The entry as it was written."""
+        return self._raw[0] if self._raw else json.loads(self.text)
 
     @cached_property
     def text(self) -> str:
-        """The entry as JSON, which takes far less memory than `raw`."""
+        """The entry as JSON."""
         return _compact(self.raw)
+
+    def shrink(self) -> None:
+        """Hold the entry only as `text`, which takes a quarter of the memory."""
+        self.text, self._raw = self.text, ()
 
     @cached_property
     def digest(self) -> str:
@@ -87,9 +94,12 @@ class StoredSchedule:
     @property
     def settings(self) -> str:
         """What is validated: the entry as JSON, with its id if it gives none."""
-        if isinstance(self.raw, dict) and "id" not in self.raw:
-            return _compact({"id": self.id} | self.raw)
-        return self.text
+        raw = self.raw
+        return _compact({"id": self.id} | raw) if isinstance(raw, dict) and "id" not in raw else self.text
+
+    @property
+    def has_verdict(self) -> bool:
+        return "verdict" in vars(self)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -294,25 +304,26 @@ def _load(
     home: Home, content: bytes, source: str, validator: Validator | None, known: Iterable[StoredSchedule] = ()
 ) -> ScheduleFile:
     """Take a file's entries from the cache, after validating those that neither it nor `known` has."""
-    key, kept = hashlib.sha256(content).hexdigest(), cache.read(home, "schedules")
-    zones = cache.zones_mark() if kept and kept["zones"] else ""
-    if not kept or (kept["file"], kept["zones"]) != (key, zones):
-        schedules = parse_schedules(content, source)
-        items = schedules.items.values()
-        rows = [item.row() for item in known if "verdict" in vars(item) and not _names_zone(item.text)]
-        if kept:
-            rows += (row for row in kept["rows"] if kept["zones"] == zones or not _names_zone(row[3]))
-        zones = cache.zones_mark() if any(_names_zone(item.text) for item in items) else ""
-        if (new := _reuse(items, rows)) and validator:
-            _validate_elsewhere(new, validator)
-        elif not (validator or cache.is_writable(home)):
-            return schedules  # a new entry is validated only if it is used
-        rows = [item.row() for item in items]
-        kept = {"file": key, "zones": zones, "extras": schedules.extras, "rows": rows}
-        if validator or not (zones and cache.zones_changed()):
-            cache.write(home, "schedules", kept)
-    schedules = ScheduleFile({row[0]: StoredSchedule.from_row(row) for row in kept["rows"]}, content)
-    schedules.extras = kept["extras"]
+    key, rows = cache.key_of(content), cache.read(home, "schedules")
+    head: dict[str, Any] = next(rows, {"file": None, "zones": ""})
+    same_zones = not head["zones"] or head["zones"] == cache.zones_mark()
+    if head["file"] == key and same_zones:
+        schedules = ScheduleFile({row[0]: StoredSchedule.from_row(row) for row in rows}, content)
+        schedules.extras = head["extras"]
+        return schedules
+    schedules = parse_schedules(content, source)
+    items = schedules.items.values()
+    for item in items:
+        item.shrink()
+    zones = cache.zones_mark() if any(_names_zone(item.text) for item in items) else ""
+    _reuse(schedules, (item.row() for item in known if item.has_verdict), same_zones=False)
+    _reuse(schedules, rows, same_zones=head["zones"] == zones)
+    if validator:
+        _validate_elsewhere([item for item in items if not (item.has_verdict or item.clash)], validator)
+    # Without a write, a new entry is validated only if it is used.
+    if validator or not (zones and cache.zones_changed()):
+        head = {"file": key, "zones": zones, "extras": schedules.extras}
+        cache.write(home, "schedules", chain([head], (item.row() for item in items)))
     return schedules
 
 
@@ -320,19 +331,17 @@ def _names_zone(text: str) -> bool:
     return '"tz":' in text
 
 
-def _reuse(items: Iterable[StoredSchedule], rows: list[list[Any]]) -> list[StoredSchedule]:
-    """Give each entry the verdict of a row that has the same text, and return those that need one."""
-    found = {(id, text): (digest, verdict) for id, _, clash, text, digest, verdict in rows if not clash}
-    new = []
-    for item in (item for item in items if not item.clash):
-        if (item.id, item.text) in found:
-            item.digest, item.verdict = found[item.id, item.text]
-        else:
-            new.append(item)
-    return new
+def _reuse(schedules: ScheduleFile, rows: Iterable[list[Any]], same_zones: bool) -> None:
+    """Give each entry the verdict of the row that has its id and text."""
+    for id, _, clash, text, digest, verdict in rows:
+        item = schedules.items.get(id)
+        if item and item.text == text and not (clash or item.clash) and (same_zones or not _names_zone(text)):
+            item.digest, item.verdict = digest, verdict
 
 
 def _validate_elsewhere(items: list[StoredSchedule], validator: Validator) -> None:
+    if not items:
+        return
     verdicts = validator(validate_entry, [item.settings for item in items])
     upgraded = cache.code_changed()
     for item, verdict in zip(items, verdicts, strict=True):
