@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import sys
 
@@ -277,3 +278,19 @@ def test_a_restored_workspace_ends_its_refusal_also_after_an_edit(quick):
     assert quick.show("job")["state"] == "refused"
     quick("workspace", "restore", ".")
     assert quick.show("job")["state"] == "on"
+
+
+def test_a_cancel_between_attempts_ends_what_the_last_one_left(quick):
+    job(quick, "sleep 600 & echo $! >> started; false", "--attempts", "2", "--retry-delay", "5m")
+    run = start(quick)
+    eventually(lambda: "next is in" in (quick.history("job")[0]["reason"] or ""))
+    quick("run", "cancel", run)
+    assert not processes.identity(int(quick.lines("started")[0]))
+
+
+def test_a_cancel_spares_a_run_that_the_job_started(ys):
+    ys.add("inner", "--daily", "02:00", "--command", HELD)
+    job(ys, f"{shlex.join(ys.program)} schedule run inner; {HELD}")
+    ys("run", "cancel", start(ys, 2))
+    (ys.work / "go").touch()
+    assert ys.settled("inner")[0]["status"] == "succeeded"

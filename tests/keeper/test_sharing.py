@@ -119,3 +119,12 @@ def test_a_run_records_its_cpu_time_and_peak_memory(ys):
     ys.add("job", "--every", "1h", "--", sys.executable, "-c", program)
     entry = ys.run("job")
     assert 0.45 < entry["cpu_seconds"] < 5 and 200e6 < entry["peak_memory"] < 260e6
+
+
+def test_a_cancel_reaches_what_an_earlier_attempt_left_in_its_session(clocked):
+    ys = clocked
+    line = f"[ $YS_ATTEMPT = 2 ] || {{ env -i sleep 600 & echo $! >> pids; exit 1; }}; {HELD}"
+    add_many(ys, retried={"line": line, "attempts": 2, "retry_delay": "1s"})
+    fire(ys, MANY + 1)
+    ys("run", "cancel", ys.history("retried")[0]["id"])
+    assert not processes.identity(int(ys.lines("pids")[0]))

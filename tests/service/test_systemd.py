@@ -34,7 +34,7 @@ def manage(user, call, env=None):
     """What a call on the user's manager gives, or the words of its refusal."""
     code = f"""
 import json, os
-from ys.core.errors import Refused
+from ys.errors import Refused
 from ys.service.manager import find_manager
 try:
     print(json.dumps(find_manager(os.environ).{call}))

@@ -142,8 +142,8 @@ class Daemon:
             left = moment - time.time()
             if select.select([self._woken], [], [], min(max(left, 0), _CLOCK_STEP))[0]:
                 break
-            if left <= 0 or (0 <= time.time() - moment < _CLOCK_STEP):
-                return True
+            if (late := time.time() - moment) >= 0:
+                return late < 1  # any later, and the missed rule may have something to say
         return False
 
     def _clock_moved(self) -> bool:

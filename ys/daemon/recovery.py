@@ -8,7 +8,7 @@ from ys.core.cursor import PlannedEntry, abandon
 from ys.core.entry import Entry
 from ys.core.enums import TIMED, ReasonCode, Status
 from ys.engine import work_queue
-from ys.engine.advance import write
+from ys.engine.advance import apply_move
 from ys.engine.alerts import notify
 from ys.engine.context import Context
 from ys.engine.inspection import current
@@ -99,7 +99,7 @@ def _move_past(ctx: Context, schedule_id: str, ran: set[int]) -> None:
         cursor, records = abandon(cursor, replace(ctx.at, now=max(ran)), ReasonCode.RESTORED, reason)
         cursor = cursor.past(max(ran), cursor.timetable(ctx.zone))
     if item:
-        write(ctx, item, before, before._replace(cursor=cursor), records)
+        apply_move(ctx, item, before, before._replace(cursor=cursor), records)
     else:
         schedule_state.save(ctx.db, schedule_id, before._replace(cursor=cursor))
 

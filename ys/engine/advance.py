@@ -22,7 +22,7 @@ from ys.store.schedule_state import ScheduleState
 from ys.text import DAY
 
 
-def adopted(
+def state_with_edits(
     ctx: Context, item: StoredSchedule
 ) -> tuple[ScheduleState | None, ScheduleState, list[PlannedEntry]]:
     """Return a schedule's stored state, its state with its edits taken in, and the entries for that step."""
@@ -69,7 +69,7 @@ def advance(ctx: Context, item: StoredSchedule, boot: str | None = None) -> Plan
     result = plan(schedule, cursor, open_entries, ctx.at, boot)
     replace_runs(ctx, (entry for entry in open_entries if entry.id in result.cancel))
     saved = ScheduleState(result.cursor, health_of(item, before, ctx.now))
-    lost = write(ctx, item, before, saved, result.records)
+    lost = apply_move(ctx, item, before, saved, result.records)
     if lost and schedule.timing.once and result.cursor.last_wall and not result.cursor.paused:
         notify_if_never_ran(ctx, lost[-1])
     if result.cursor.blocked:
@@ -96,14 +96,14 @@ def _supersede_stalled(
     return [entry for entry in open_entries if entry not in stalled]
 
 
-def write(
+def apply_move(
     ctx: Context,
     item: StoredSchedule,
     before: ScheduleState | None,
     saved: ScheduleState,
     records: Sequence[PlannedEntry],
 ) -> list[Entry]:
-    """Store a schedule's state with the entries for its move, and return the missed and skipped ones."""
+    """Store a cursor's move with its entries, skips and pruning. Returns the missed and skipped ones."""
     written = []
     if saved != before:
         schedule_state.save(ctx.db, item.id, saved)

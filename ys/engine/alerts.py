@@ -1,4 +1,7 @@
-"""Deciding what the user is notified of, wording it, and putting it in the outbox."""
+"""Wording messages and putting them in the outbox, and noticing delays and silence.
+
+Which failures of a streak are notified is decided in `ys.core.health`.
+"""
 
 import shlex
 from collections.abc import Iterable, Sequence

@@ -12,7 +12,7 @@ from ys.core.result import RunResult, judge_exit
 from ys.keeper.control import Control, readable
 from ys.keeper.journal import Journal
 from ys.keeper.output import Writer
-from ys.keeper.spec import RunSpec, mark_of
+from ys.keeper.spec import KEEPER_VARIABLE, RunSpec, mark_of
 from ys.system import processes
 from ys.system.programs import CannotStart, check_folder, locate
 from ys.text import compact, printable, shorten
@@ -21,12 +21,19 @@ INTERRUPTED = RunResult(Status.INTERRUPTED, "its keeper was told to end, as at s
 _LONGEST_PIPE = 1024 * 1024
 
 
-def stop_processes(
-    spec: RunSpec, control: Control, process: str | None, sidecars: list[int], **timing: Any
-) -> None:
-    """Stop all of a run's processes and none of another's. `timing` is as for `processes.stop`."""
-    roots = [process, control.keeper if control.alone else None]
-    processes.stop(roots, mark_of(spec), spare=sidecars, **timing)
+class Processes:
+    """A run's processes: those of all its attempts, but not its sidecars or the runs that its job began."""
+
+    def __init__(self, spec: RunSpec, control: Control) -> None:
+        self._mark = mark_of(spec)
+        self.roots = [control.keeper if control.alone else None]
+        self.sidecars: list[int] = []
+
+    def stop(self, **timing: Any) -> None:
+        """Stop them all. `timing` is as for `processes.stop`."""
+        below = {process.pid for process in processes.family(self.roots, self._mark)}
+        other_keepers = below & processes.TABLE.marked(f"{KEEPER_VARIABLE}=1")
+        processes.stop(self.roots, self._mark, spare=[*self.sidecars, *other_keepers], **timing)
 
 
 class Attempt:
@@ -44,7 +51,7 @@ class Attempt:
         self._pipes: list[int] = []
         self._greeting: list[int] = []
 
-    def run(self, log: Journal, sidecars: list[int]) -> RunResult:
+    def run(self, log: Journal, family: Processes) -> RunResult:
         """Start the job, keep its output until it ends or must be stopped, and judge its end."""
         spec = self._spec
         if spec["workspace"] and not os.path.isdir(spec["workspace"]):
@@ -60,6 +67,7 @@ class Attempt:
             self._control.started.set()
         deadline = time.monotonic() + spec["timeout"] if spec["timeout"] else None
         self.process = processes.identity(self._child.pid)
+        family.roots.append(self.process)
         log.note({"attempts": self._number, "process": self.process, "deadline": deadline, "note": None})
         if self._greeting and not self._await_greeting(deadline):
             with open(self._pipes.pop(), "rb") as pipe:
@@ -69,7 +77,7 @@ class Attempt:
             return self._unloaded(complaint or "it ended without a word")
         stop = self._watch(deadline)
         if stop:
-            self._stop(sidecars)
+            self._stop(family)
         self._drain()
         report = self._report()
         if stop:
@@ -102,7 +110,7 @@ class Attempt:
             # The job's variables may not suit this Python, so they travel with the rest of its input.
             argv = [spec["python"], "-P", "-X", "utf8", "-m", "ys.worker.main"]
             stdin = json.dumps(spec["worker"] | {"env": env, "greeting": greeting})
-            env = {**os.environ, "YS_RUN_ID": spec["id"], **mark}
+            env = {**os.environ, "YS_RUN_ID": spec["id"], **mark, KEEPER_VARIABLE: ""}
         program = locate(argv[0], spec["cwd"], env.get("PATH", os.defpath))
         reader, writer = os.pipe()
         self._pipes, began = [reader], time.monotonic()
@@ -169,7 +177,7 @@ class Attempt:
         # At shutdown the job may get its TERM a moment before the keeper does.
         return INTERRUPTED if self._control.exit.returncode and self._control.stop is INTERRUPTED else None
 
-    def _stop(self, sidecars: list[int]) -> None:
+    def _stop(self, family: Processes) -> None:
         kill_at = time.monotonic() + processes.KILL_AFTER
         # The worker of a test, workflow or agent passes TERM on. Signalled at once, a step could die first
         # and be taken for a failure.
@@ -177,7 +185,7 @@ class Attempt:
             while not self._control.exit and (left := kill_at - time.monotonic()) > 0:
                 self._pump(left)
         grace = max(kill_at - time.monotonic(), 0)
-        stop_processes(self._spec, self._control, self.process, sidecars, grace=grace, pause=self._pause)
+        family.stop(grace=grace, pause=self._pause)
         if not self._control.exit:
             self._pump(0.1)  # the keeper is about to collect it
 
@@ -208,7 +216,7 @@ class Attempt:
                 os.posix_spawn(
                     "/bin/sh",
                     ["sh", "-c", "exec cat"],
-                    os.environ,
+                    {**os.environ, KEEPER_VARIABLE: ""},
                     file_actions=[(os.POSIX_SPAWN_DUP2, pipe, 0)],
                 )
             except OSError as error:

@@ -12,7 +12,7 @@ from ys.core.enums import ReasonCode, Status
 from ys.core.masking import Masker
 from ys.core.result import RunResult, retry_wait
 from ys.keeper import journal
-from ys.keeper.attempt import Attempt, stop_processes
+from ys.keeper.attempt import Attempt, Processes
 from ys.keeper.control import Control
 from ys.keeper.output import Writer, last_lines
 from ys.keeper.spec import RunSpec
@@ -86,7 +86,7 @@ class _Attempts:
         self._cpu_seconds, self._peak_memory = 0.0, 0
         self._ping: _Ping | None = None
         self._awake: Awake | None = None
-        self._sidecars: list[int] = []
+        self._family = Processes(spec, control)
         self._attempt: Attempt | None = None
         self._started = False
         self._secrets: set[str] = set()
@@ -102,7 +102,9 @@ class _Attempts:
             env = {name: value for name, value in spec["env"].items() if name != "YS_RUN_ID"}
             self._awake = Awake(f"ys is running {spec['name']}", env)
         self._ping = _Ping(spec) if spec["ping"] else None
-        self._sidecars = [sidecar.pid for sidecar in (self._awake, self._ping) if sidecar and sidecar.pid]
+        self._family.sidecars = [
+            sidecar.pid for sidecar in (self._awake, self._ping) if sidecar and sidecar.pid
+        ]
         end = self._attempts()
         self._log.note({})  # finds out whether the folder is still there
         if notes := [*self._end_sidecars(end), *filter(None, [self._lost_output()])]:
@@ -120,8 +122,8 @@ class _Attempts:
             Status.INTERRUPTED if started else Status.REFUSED, reason, code=ReasonCode.INTERNAL_ERROR
         )
         try:
-            if started and self._attempt:
-                stop_processes(self._spec, self._control, self._attempt.process, self._sidecars)
+            if started:
+                self._family.stop()
             self._end_sidecars(end)
         except Exception:
             log_fault(self._spec)
@@ -138,6 +140,8 @@ class _Attempts:
         end = RunResult(Status.INTERRUPTED)
         for number in spec["attempts"]:
             if control.stop:
+                if self._started:
+                    self._family.stop()  # what the last attempt left in the background
                 return control.stop._replace(details=end.details)
             previous, end = end, self._once_loaded(number)
             if end.status in (Status.REFUSED, Status.WAITING) and number != spec["attempts"][0]:
@@ -160,7 +164,7 @@ class _Attempts:
             self._log.note({})  # the folder may have been deleted since the last attempt
             with closing(Attempt(self._spec, number, self._output, self._control)) as attempt:
                 self._attempt = attempt
-                end = attempt.run(self._log, self._sidecars)
+                end = attempt.run(self._log, self._family)
             self._add_usage()
             self._secrets.update(attempt.secrets)
             self._started |= end.status not in (Status.REFUSED, Status.WAITING)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NotRequired, TypedDict
 
+KEEPER_VARIABLE = "YS_RUN_KEEPER"
+"""Is 1 in a launcher and its keepers, which a cancel of the job that started them must spare."""
+
 
 class RunSpec(TypedDict):
     """All that a keeper needs to know of a run. A daemon of ys 0.1 writes it too."""

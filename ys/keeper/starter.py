@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ys.keeper.spec import RunSpec
+from ys.keeper.spec import KEEPER_VARIABLE, RunSpec
 
 log = logging.getLogger("ys")
 
@@ -55,7 +55,7 @@ class Starter:
             stdout=subprocess.DEVNULL,
             stderr=self._stderr,
             cwd="/",
-            env=self.env,
+            env={**self.env, KEEPER_VARIABLE: "1"},
             start_new_session=True,
         )
 

@@ -1,7 +1,7 @@
 """Finding and stopping a job's processes.
 
 A process is known by its identity, `PID:START`, because an id alone may have passed to another process.
-The runner imports this module, so it uses the standard library only.
+The keeper imports this module, so it uses the standard library only.
 """
 
 import os

@@ -10,7 +10,7 @@ from ys.core.cursor import PlannedEntry, abandon, resumed
 from ys.core.enums import ReasonCode
 from ys.core.schedule import Schedule
 from ys.core.times.parse import instant, parse_moment
-from ys.engine.advance import adopted, drop, write
+from ys.engine.advance import apply_move, drop, state_with_edits
 from ys.engine.context import Context
 from ys.errors import BadValue, option_name
 from ys.store import entries
@@ -114,7 +114,7 @@ def _switch(
     schedule = item.usable()
     if (schedule.enabled, schedule.paused_until) == (enabled, until) and not force:
         return item
-    health = adopted(ctx, item)[1].health
+    health = state_with_edits(ctx, item)[1].health
     problem = (health.problem, health.reason or "") if health.problem else None
     return put(ctx, schedule.replace(enabled=enabled, paused_until=until), problem)
 
@@ -133,5 +133,5 @@ def _restart(ctx: Context, item: StoredSchedule, catch_up: bool) -> bool:
     if before.cursor.blocked or not catch_up:
         cursor = resumed(cursor, ctx.now, ctx.zone)
     health = replace(before.health, failures=0)
-    write(ctx, item, before, ScheduleState(replace(cursor, paused=False, halted=False), health), records)
+    apply_move(ctx, item, before, ScheduleState(replace(cursor, paused=False, halted=False), health), records)
     return True

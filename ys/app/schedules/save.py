@@ -7,7 +7,7 @@ from typing import Literal
 
 from ys.core.enums import State
 from ys.core.schedule import Schedule
-from ys.engine.advance import adopted, write
+from ys.engine.advance import apply_move, state_with_edits
 from ys.engine.claims import release
 from ys.engine.context import Context
 from ys.errors import Conflict
@@ -39,16 +39,16 @@ def sync_state(
     ctx: Context, item: StoredSchedule, adjust: Callable[[ScheduleState], ScheduleState] = lambda saved: saved
 ) -> ScheduleState:
     """Store a schedule's state for its entry as now written, which no daemon may have seen yet."""
-    before, saved, records = adopted(ctx, item)
+    before, saved, records = state_with_edits(ctx, item)
     saved = adjust(saved)
-    write(ctx, item, before, saved, records)
+    apply_move(ctx, item, before, saved, records)
     return saved
 
 
 def revision_of(ctx: Context, item: StoredSchedule) -> int:
     """Return a schedule's revision, counting an edit by hand."""
     if item.schedule:
-        return adopted(ctx, item)[1].health.revision
+        return state_with_edits(ctx, item)[1].health.revision
     written = item.raw.get("revision") if isinstance(item.raw, dict) else None
     return written if isinstance(written, int) else 1
 

@@ -12,7 +12,7 @@ from ys.core.enums import State
 from ys.core.health import Health, StateInfo, state_of
 from ys.core.job import WorkflowTarget
 from ys.core.plan import delayed
-from ys.engine.advance import adopted
+from ys.engine.advance import state_with_edits
 from ys.engine.context import Context
 from ys.engine.inspection import current
 from ys.store import entries, schedule_state, timeline
@@ -82,7 +82,7 @@ def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
     schedule = item.schedule
     if schedule is None:
         return View(item, StateInfo(State.REFUSED, item.problem, True), ctx.zone, recent, outcomes)
-    before, (cursor, health), _ = adopted(ctx, item)
+    before, (cursor, health), _ = state_with_edits(ctx, item)
     if not before and (problem := schedule_state.problem(ctx.db, item.id)):
         return View(item, StateInfo(State.REFUSED, problem, True), ctx.zone, recent, outcomes)
     stored = [] if idle else entries.open_entries(ctx.db, item.id)

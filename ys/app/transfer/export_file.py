@@ -8,7 +8,7 @@ from ys.app.session import Session
 from ys.app.transfer.importer import ImportedSchedule, importing, read_source, refuse_all, switched
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
-from ys.engine.advance import adopted
+from ys.engine.advance import state_with_edits
 from ys.engine.context import Context
 from ys.errors import BadValue, Refused, option_name
 from ys.store.schedule_file import (
@@ -35,7 +35,7 @@ def export(session: Session) -> bytes:
 
 
 def _portable(ctx: Context, item: StoredSchedule) -> Schedule:
-    schedule, cursor = item.usable(), adopted(ctx, item)[1].cursor
+    schedule, cursor = item.usable(), state_with_edits(ctx, item)[1].cursor
     if cursor.halted:
         schedule = switched(schedule, False)
     if schedule.timing.rrule and not schedule.timing.start:
