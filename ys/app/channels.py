@@ -6,7 +6,6 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from typing import NamedTuple
 
 from ys.app.daemon_control import daemon_environment, reachable_service, service_of
 from ys.app.session import Session
@@ -23,18 +22,11 @@ from ys.store.schedule_file import load_schedules
 from ys.text import did_you_mean
 
 
-class Trial(NamedTuple):
-    """The outcome of sending a test message."""
-
-    channel: str
-    error: str | None
-    caveat: str | None = None
-    """Why it may not have been shown, though it was sent."""
-
-
-def send_test(session: Session, name: str | None) -> list[Trial]:
-    """Send to one channel, or to each on the default route, and wait for the outcomes."""
-    home, config = session.home, _valid_config(session)
+def send_test(session: Session, name: str | None) -> dict[str, str | None]:
+    """Send to one channel, or to each on the default route, and return the error of each, if it had one."""
+    if session.settings.broken:  # a test of the last good config would pass for a test of this one
+        raise Refused(f"{session.settings.broken}", "\nFix that first. Nothing was sent.")
+    home, config = session.home, session.config
     known = config.channel_names
     if name is not None and name not in known:
         hint = did_you_mean(name, known) or f" Name it under [channels] in {home.settings}."
@@ -48,31 +40,22 @@ def send_test(session: Session, name: str | None) -> list[Trial]:
         )
     env = {**(daemon_environment(home) or {}), **os.environ}
 
-    def send(channel: str) -> Trial:
+    def send(channel: str) -> str | None:
         body = f"This is a test of the channel '{channel}', from {socket.gethostname()}."
         try:
             channel_named(channel, config, home, env).send("ys can reach you", body, False)
         except Undelivered as failure:
-            return Trial(channel, failure.reason)
-        return Trial(channel, None, Desktop(config.desktop).caveat() if channel == "desktop" else None)
+            return failure.reason
+        return None
 
     with ThreadPoolExecutor(len(names)) as pool:
-        trials = list(pool.map(send, names))
-    for trial in trials:
-        if trial.error:
-            continue
-        if advice := secret_advice(trial.channel, config, home):
+        errors = dict(zip(names, pool.map(send, names), strict=True))
+    for channel in (each for each in names if not errors[each]):
+        if advice := secret_advice(channel, config, home):
             session.warn(f"{advice.message} {advice.fix}")
         else:
-            _note_working(home, trial.channel)
-    return trials
-
-
-def _valid_config(session: Session) -> Config:
-    """Return the config unless it is broken: a test of the last good one would pass for a test of it."""
-    if session.settings.broken:
-        raise Refused(f"{session.settings.broken}", "\nFix that first. Nothing was sent.")
-    return session.config
+            _note_working(home, channel)
+    return errors
 
 
 def uses_desktop(home: Home, config: Config) -> bool:

@@ -34,9 +34,10 @@ if TYPE_CHECKING:
 
     from ys.client.agent import AgentChanges
     from ys.client.approvals import Approvals
-    from ys.client.machine import Channels, Daemon, Doctor, Service
+    from ys.client.machine import Channels, Daemon, Doctor
     from ys.client.queue import Queue
     from ys.client.remote import Remote
+    from ys.client.service import Service
     from ys.client.tests import Tests
     from ys.client.workflows import Workflows
     from ys.client.workspaces import Workspaces
@@ -432,7 +433,7 @@ class Client:
     @property
     def service(self) -> Service:
         """The user service that keeps the daemon running."""
-        from ys.client.machine import Service
+        from ys.client.service import Service
 
         return Service(self._access)
 

@@ -1,15 +1,14 @@
-"""`client.daemon`, `.service`, `.channels` and `.doctor`: ys on this machine.
+"""`client.daemon`, `.channels` and `.doctor`. The last two import their work only when they are called."""
 
-Each call imports what it needs, so that asking after the daemon does not load the doctor's checks.
-"""
+from typing import Literal
 
-import os
-from collections.abc import Sequence
-from typing import Any, Literal
-
+from ys.app import daemon_control
 from ys.client.access import Access
 from ys.client.results import Result
+from ys.service.manager import installed_for
+from ys.store.daemon_lock import running_daemon
 from ys.store.home import Home
+from ys.store.schedule_file import load_schedules
 
 
 class DaemonStatus(Result, not_in_json=("changed", "outside_service")):
@@ -34,9 +33,6 @@ class Daemon:
 
     def start(self) -> DaemonStatus:
         """Start it unless it is running, and return once it answers."""
-        from ys.app import daemon_control
-        from ys.store.schedule_file import load_schedules
-
         with self._access.home() as home:
             started = daemon_control.start(home)
             if broken := load_schedules(home).broken:
@@ -45,8 +41,6 @@ class Daemon:
 
     def stop(self) -> DaemonStatus:
         """Stop it. Running jobs continue."""
-        from ys.app import daemon_control
-
         with self._access.home() as home:
             return _daemon_status(home, daemon_control.stop(home))
 
@@ -57,12 +51,8 @@ class Daemon:
 
 
 def _daemon_status(home: Home, changed: bool) -> DaemonStatus:
-    from ys.app.daemon_control import service_of
-    from ys.service.manager import installed_for
-    from ys.store.daemon_lock import running_daemon
-
     daemon = running_daemon(home)
-    service = service_of(home, daemon)
+    service = daemon_control.service_of(home, daemon)
     return DaemonStatus(
         running=bool(daemon),
         pid=daemon.pid if daemon else None,
@@ -70,96 +60,6 @@ def _daemon_status(home: Home, changed: bool) -> DaemonStatus:
         service=service.name if service else None,
         changed=changed,
         outside_service=bool(daemon and not service and installed_for(home.folder)),
-    )
-
-
-class ServiceStatus(Result, not_in_json=("daemon_running", "removed", "caveat")):
-    """Whether the user service is installed for the home, and runs its daemon."""
-
-    manager: str
-    path: str
-    installed: bool
-    running: bool
-    pid: int | None
-    other_home: str | None
-    """The home that the service serves instead, in words."""
-    advice: list[str]
-    daemon_running: bool
-    """Whether the home has a daemon, whoever started it."""
-    removed: bool = False
-    """After `uninstall`, whether there was a service to remove."""
-    caveat: str | None = None
-    """After `install`, what the user must do to see desktop notifications."""
-
-
-class ServiceFile(Result):
-    """The unit or plist that `install` would write."""
-
-    manager: str
-    path: str
-    content: str
-
-
-class Service:
-    """The systemd or launchd user service that keeps the daemon running."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
-
-    def status(self) -> ServiceStatus:
-        """Say whether it is installed and running."""
-        with self._access.home() as home:
-            return _service_status(home)
-
-    def file(self) -> ServiceFile:
-        """Return its unit or plist, and install nothing."""
-        from ys.service.definition import stable_launcher
-        from ys.service.manager import platform_manager
-
-        with self._access.home() as home:
-            manager = platform_manager(os.environ)
-            content = manager.render(stable_launcher(), home.folder)
-        return ServiceFile(manager=manager.name, path=str(manager.path), content=content)
-
-    def install(self) -> ServiceStatus:
-        """Install and start it, and return once its daemon answers."""
-        from ys.app import service
-        from ys.app.channels import desktop_caveat
-        from ys.app.doctor.surroundings import shell_advice
-
-        with self._access.home() as home:
-            service.install(home)
-            return _service_status(home, shell_advice(home), caveat=desktop_caveat(home))
-
-    def uninstall(self) -> ServiceStatus:
-        """Stop it and remove it. Another home's service is left alone."""
-        from ys.app import service
-
-        with self._access.home() as home:
-            return _service_status(home, removed=service.uninstall(home))
-
-    def stop_runs(self) -> list[str]:
-        """Interrupt every running job, wait for them to end, and return the runs' ids."""
-        from ys.app import daemon_control
-
-        with self._access.home() as home:
-            return daemon_control.stop_runs(home)
-
-
-def _service_status(home: Home, more_advice: Sequence[Any] = (), **more: Any) -> ServiceStatus:
-    from ys.app import service
-
-    found = service.status(home)
-    return ServiceStatus(
-        manager=found.manager.name,
-        path=str(found.manager.path),
-        installed=found.installed,
-        running=found.running,
-        pid=found.daemon.pid if found.daemon and found.running else None,
-        other_home=found.other_home,
-        advice=[f"{each.message} {each.fix}" for each in (*found.advice, *more_advice)],
-        daemon_running=bool(found.daemon),
-        **more,
     )
 
 
@@ -183,12 +83,15 @@ class Channels:
     def test(self, channel: str | None = None) -> list[ChannelTest]:
         """Send a message to one channel, or to each on the default route, and wait for the outcomes."""
         from ys.app.channels import send_test
+        from ys.notify.desktop import Desktop
 
+        tests = []
         with self._access.session() as session:
-            return [
-                ChannelTest(channel=name, delivered=None if caveat else not error, error=error, caveat=caveat)
-                for name, error, caveat in send_test(session, channel)
-            ]
+            for name, error in send_test(session, channel).items():
+                caveat = Desktop(session.config.desktop).caveat() if name == "desktop" and not error else None
+                delivered = None if caveat else not error
+                tests.append(ChannelTest(channel=name, delivered=delivered, error=error, caveat=caveat))
+        return tests
 
 
 class Finding(Result):

@@ -43,7 +43,6 @@ def _schema(option: Option) -> Schema:
 
 # An agent passes inputs as an object, so it needs no file of them.
 SETTINGS = {key: _schema(option) for key, option in OPTIONS.items() if key != "inputs_file"}
-TARGETS = {key: SETTINGS[key] for key in TARGET_KINDS}
 TIMING = {key: schema for key, schema in SETTINGS.items() if OPTIONS[key].group in (WHEN, ALSO_WHEN)}
 
 

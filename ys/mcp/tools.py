@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 from ys.client import Client, Schedule
 from ys.client.agent import AgentOutcome
 from ys.errors import BadValue
-from ys.mcp.parameters import SETTINGS, TARGETS, TIMING, Schema, clearable, text, typed
+from ys.mcp.parameters import SETTINGS, TIMING, Schema, clearable, text, typed
+from ys.options import TARGET_KINDS
 from ys.text import shorten
 
 Json = dict[str, Any]
@@ -32,7 +33,7 @@ def _create(client: Client, **options: Any) -> Json:
 def _update(client: Client, schedule: str, if_revision: int | None = None, **options: Any) -> Json:
     if not options:
         raise BadValue("Say what to change: give at least one setting beside schedule.")
-    targets = [name for name in TARGETS if name in options]
+    targets = [name for name in TARGET_KINDS if name in options]
     if targets and all(options[name] is None for name in targets):
         cause = f"{targets[0]}: a schedule must run something."
         raise BadValue(cause, "Give another value instead of null.", option=targets[0])

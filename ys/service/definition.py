@@ -16,7 +16,7 @@ _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_STATE_HOME": ".local/state"}
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
-class Definition(NamedTuple):
+class ServiceSpec(NamedTuple):
     """The command and the variables of a service."""
 
     argv: list[str]
@@ -44,7 +44,7 @@ def home_variables(home: str | None, env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in _XDG_DEFAULTS if os.path.isabs(env.get(name, ""))}
 
 
-def define(launcher: list[str], home: str | None, env: Mapping[str, str]) -> Definition:
+def define(launcher: list[str], home: str | None, env: Mapping[str, str]) -> ServiceSpec:
     """Build the definition of a service for this home, refusing paths that its file cannot hold."""
     variables = home_variables(home, env)
     for text in (*launcher, *variables.values()):
@@ -54,7 +54,7 @@ def define(launcher: list[str], home: str | None, env: Mapping[str, str]) -> Def
                 "or is not UTF-8.",
                 "Rename the folder.",
             )
-    return Definition([*launcher, "daemon"], variables)
+    return ServiceSpec([*launcher, "daemon"], variables)
 
 
 def same_home(one: Mapping[str, str], other: Mapping[str, str], env: Mapping[str, str]) -> bool:
@@ -69,7 +69,7 @@ def same_home(one: Mapping[str, str], other: Mapping[str, str], env: Mapping[str
     return bool(one.get("YS_HOME")) == bool(other.get("YS_HOME")) and folders(one) == folders(other)
 
 
-def refuse_another_home(installed: Definition | None, home: str | None, env: Mapping[str, str]) -> None:
+def refuse_another_home(installed: ServiceSpec | None, home: str | None, env: Mapping[str, str]) -> None:
     """Raise Conflict if the service serves another home, whose schedules would silently stop."""
     if installed is None or same_home(installed.variables, home_variables(home, env), env):
         return

@@ -12,7 +12,7 @@ from ys.errors import Refused
 from ys.service.control import QUERY_TIMEOUT, check_command, run_command
 from ys.service.definition import (
     Advice,
-    Definition,
+    ServiceSpec,
     define,
     launcher_advice,
     refuse_another_home,
@@ -55,10 +55,10 @@ class Launchd:
         }
         return plistlib.dumps(agent, sort_keys=False).decode()
 
-    def definition(self) -> Definition | None:
+    def definition(self) -> ServiceSpec | None:
         match self._installed():
             case {"ProgramArguments": [str(), *_] as argv} as agent:
-                return Definition(list(argv), agent.get("EnvironmentVariables", {}))
+                return ServiceSpec(list(argv), agent.get("EnvironmentVariables", {}))
         return None
 
     def _installed(self) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ys.errors import Refused
-from ys.service.definition import Advice, Definition, home_variables, same_home
+from ys.service.definition import Advice, ServiceSpec, home_variables, same_home
 
 
 class Manager(Protocol):
@@ -25,7 +25,7 @@ class Manager(Protocol):
     def render(self, launcher: list[str], home: str | None) -> str:
         """Return the text of the unit or plist."""
 
-    def definition(self) -> Definition | None:
+    def definition(self) -> ServiceSpec | None:
         """Read the installed file, whichever home it serves."""
 
     def check_running(self) -> None:
@@ -95,3 +95,9 @@ def installed_for(home: str | None, env: Mapping[str, str] = os.environ) -> Mana
         return None
     installed = manager.definition()
     return manager if installed and same_home(installed.variables, home_variables(home, env), env) else None
+
+
+def served_home(manager: Manager) -> str | None:
+    """Name the home that the service is installed for, in words, or return None if there is no service."""
+    installed = manager.definition()
+    return installed.variables.get("YS_HOME", "your usual home") if installed else None

@@ -11,7 +11,7 @@ from ys.errors import Refused
 from ys.service.control import QUERY_TIMEOUT, check_command, run_command
 from ys.service.definition import (
     Advice,
-    Definition,
+    ServiceSpec,
     define,
     launcher_advice,
     refuse_another_home,
@@ -106,7 +106,7 @@ class Systemd:
         command = " ".join(_quote(word.replace("$", "$$")) for word in argv)
         return template.format(command=command, environment="\n".join(lines))
 
-    def definition(self) -> Definition | None:
+    def definition(self) -> ServiceSpec | None:
         # A packager's unit lies elsewhere, and shows here only as the link that enables it.
         for path in (self.path, self.path.parent / "default.target.wants" / UNIT):
             try:
@@ -115,7 +115,7 @@ class Systemd:
                 continue
         return None
 
-    def _parse(self, text: str) -> Definition:
+    def _parse(self, text: str) -> ServiceSpec:
         specifiers = {"%": "%", "h": str(user_home(self._env))}
         argv: list[str] = []
         variables: dict[str, str] = {}
@@ -131,7 +131,7 @@ class Systemd:
             del argv[: len(_THROUGH_SHELL)]
         if not argv:
             raise ValueError("no ExecStart")
-        return Definition(argv, variables)
+        return ServiceSpec(argv, variables)
 
     def check_running(self) -> None:
         try:

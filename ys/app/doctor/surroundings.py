@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from ys import __version__
-from ys.app import service
 from ys.app.channels import secret_advice
 from ys.app.daemon_control import daemon_environment
 from ys.app.doctor.finding import Finding, from_advice, ok, problem, warning
@@ -20,7 +19,7 @@ from ys.app.session import Session
 from ys.core.enums import Status
 from ys.errors import Refused
 from ys.service.definition import Advice
-from ys.service.manager import installed_for
+from ys.service.manager import find_manager, installed_for, served_home
 from ys.store.config import load_config
 from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.home import Home
@@ -77,7 +76,7 @@ def check_keeper(_home: Home) -> Iterator[Finding]:
 def check_service(home: Home) -> Iterator[Finding]:
     """Check that the service is installed and runs the daemon."""
     try:
-        status = service.status(home)
+        yield from _service_findings(home)
     except Refused as error:
         if installed_for(home.folder):
             yield warning(
@@ -85,20 +84,26 @@ def check_service(home: Home) -> Iterator[Finding]:
             )
         else:
             yield ok(str(error))
+
+
+def _service_findings(home: Home) -> Iterator[Finding]:
+    manager, daemon = find_manager(os.environ), running_daemon(home)
+    if not installed_for(home.folder):
+        if other := served_home(manager):
+            yield ok(f"The service serves {other}, and this home ignores it.")
+        else:
+            yield warning(
+                "No service is installed, so nothing starts the daemon after a reboot.", "ys service install"
+            )
         return
-    if status.other_home:
-        yield ok(f"The service serves {status.other_home}, and this home ignores it.")
-    elif not status.installed:
-        yield warning(
-            "No service is installed, so nothing starts the daemon after a reboot.", "ys service install"
-        )
-    elif status.running:
-        yield ok(f"The {status.manager.name} service runs the daemon.")
-    elif status.daemon:
-        yield warning("The daemon runs outside the service, so nothing restarts it.", "ys service install")
-    else:
+    advice = manager.advice()
+    if not daemon:
         yield warning("The service is installed, but not running.", "ys daemon start")
-    yield from map(from_advice, status.advice)
+    elif manager.runs(daemon.pid):
+        yield ok(f"The {manager.name} service runs the daemon.")
+    else:
+        yield warning("The daemon runs outside the service, so nothing restarts it.", "ys service install")
+    yield from map(from_advice, advice)
 
 
 def check_zone(home: Home) -> Iterator[Finding]:

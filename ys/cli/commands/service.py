@@ -12,7 +12,7 @@ from ys.cli.render.output import say, show, show_json, warn
 from ys.text import plural
 
 if TYPE_CHECKING:
-    from ys.client.machine import ServiceStatus
+    from ys.client.service import ServiceStatus
 
 
 @click.group("service")
