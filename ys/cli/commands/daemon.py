@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from ys import __version__
+from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import show, show_json, warn
+from ys.cli.render.output import warn
 
 if TYPE_CHECKING:
     from ys.client.machine import DaemonStatus
@@ -32,11 +33,8 @@ def group(ctx: click.Context) -> None:
 
 
 def _report(daemon: DaemonStatus, as_json: bool, text: str) -> None:
-    if as_json:
-        show_json(daemon)
-    else:
-        under = f", under {daemon.service}" if daemon.service else ""
-        show(f"{text} (process {daemon.pid}{under})" if daemon.running else text)
+    under = f", under {daemon.service}" if daemon.service else ""
+    report(daemon, as_json, f"{text} (process {daemon.pid}{under})" if daemon.running else text)
     if daemon.outside_service:
         warn("It runs outside the service, so nothing restarts it. To hand it over: ys service install")
     if daemon.version not in (None, __version__):

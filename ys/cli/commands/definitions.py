@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import F, json_option, key_option, wait_option
 from ys.cli.options import flag_options
-from ys.cli.render.output import show, show_json
 
 if TYPE_CHECKING:
     from ys.client.tests import Validation
@@ -27,8 +27,9 @@ def run_options(command: F) -> F:
 
 def report_validations(results: list[Validation], as_json: bool) -> None:
     """Print each file's problems, and exit 1 if there are any."""
-    if as_json:
-        show_json(results if results[1:] else results[0])
-    else:
-        show("\n".join("\n".join(each.problems) or f"{each.file}: {each.id} is valid" for each in results))
+    report(
+        results if results[1:] else results[0],
+        as_json,
+        "\n".join("\n".join(each.problems) or f"{each.file}: {each.id} is valid" for each in results),
+    )
     sys.exit(not all(each.valid for each in results))

@@ -12,21 +12,11 @@ from ys.cli.render.output import show
 from ys.errors import Refused
 
 _TOUR = [
-    ["daemon", "start"],
-    ["schedule", "add", "--name", "backup", "--daily", "02:00", "--", "tar", "czf", "notes.tgz", "notes"],
-    [
-        "schedule",
-        "add",
-        "--name",
-        "hello",
-        "--in",
-        "2s",
-        "--wait",
-        "--command",
-        'echo "Hello, due $YS_DUE_AT"',
-    ],
-    ["schedule", "list"],
-    ["schedule", "logs", "hello"],
+    "daemon start",
+    "schedule add --name backup --daily 02:00 -- tar czf notes.tgz notes",
+    """schedule add --name hello --in 2s --wait --command 'echo "Hello, due $YS_DUE_AT"'""",
+    "schedule list",
+    "schedule logs hello",
 ]
 
 
@@ -36,15 +26,15 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="ys-demo-") as folder:
         env = {name: value for name, value in os.environ.items() if name != "YS_HOST"} | {"YS_HOME": folder}
 
-        def ys(*arguments: str) -> int:
-            show(f"\n$ ys {shlex.join(arguments)}", "bold")
-            return subprocess.run(
-                [sys.executable, "-P", "-m", "ys", *arguments], env=env, cwd=folder
-            ).returncode
+        def ys(line: str) -> int:
+            show(f"\n$ ys {line}", "bold")
+            return subprocess.call(
+                [sys.executable, "-P", "-m", "ys", *shlex.split(line)], env=env, cwd=folder
+            )
 
         show(f"This uses {folder} as its home, and leaves yours alone.", "dim")
         try:
-            if any(ys(*arguments) for arguments in _TOUR):
+            if any(map(ys, _TOUR)):
                 raise Refused("The demo stopped at the command above.")
         finally:
-            ys("daemon", "stop")
+            ys("daemon stop")

@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
 from ys.cli.options import GROUPS, JobCommand, changes_from, flag_options
-from ys.cli.render.output import confirm, say, show, show_json, warn
+from ys.cli.render.output import confirm, say, show_json, warn
 from ys.cli.render.table import Cell, Column, Part, show_table
 from ys.errors import BadValue
+from ys.options import TARGET_KINDS, WHAT, WHERE, WITH
 from ys.text import plural, quoted
 
 if TYPE_CHECKING:
     from ys.client.queue import QueueItem
 
 _FLAGS = [
-    *(flag.name for title in ("What to run (one)", "Where", "With") for flag in GROUPS[title]),
+    *(flag.name for title in (WHAT, WHERE, WITH) for flag in GROUPS[title]),
     *("timeout", "attempts", "retry-delay", "retry-on", "lock", "keep-awake", "notify", "notify-to"),
 ]
-_TARGETS = {"argv", "command", "prompt", "prompt_file", "workflow", "test"}
 _COLOURS = {"running": "cyan", "completed": "green", "dead": "red"}
 _items_argument = click.argument("references", metavar="ID...", nargs=-1, required=True)
 
@@ -69,17 +70,14 @@ def add(name: str | None, backoff: str, as_json: bool, **values: Any) -> None:
       ys queue add -- rsync -a photos/ nas:photos/
     """
     changes = changes_from(values)
-    if not changes.keys() & _TARGETS:
+    if not changes.keys() & TARGET_KINDS.keys():
         raise BadValue(
             "Say what to run: a prompt in quotes, -- PROGRAM ARGS…, --command, --workflow or --test."
         )
     item = open_client().queue.add(name=name, backoff=backoff, **changes)
-    if as_json:
-        show_json(item)
-    else:
-        show(item.id)
-        if item.last_run and item.last_run.started_at:
-            say(f"It has started. To follow it: ys run logs --follow {item.run}", "dim")
+    report(item, as_json, item.id)
+    if item.last_run and item.last_run.started_at and not as_json:
+        say(f"It has started. To follow it: ys run logs --follow {item.run}", "dim")
     warn(item.daemon_note)
 
 
@@ -108,10 +106,7 @@ def list_(everything: bool, as_json: bool) -> None:
 def remove(references: tuple[str, ...], as_json: bool) -> None:
     """Take items off the queue. A run that has started goes on."""
     items = open_client().queue.remove(*references)
-    if as_json:
-        show_json(items)
-    else:
-        show("\n".join(f"Removed {item.name} ({item.id})" for item in items))
+    report(items, as_json, "\n".join(f"Removed {item.name} ({item.id})" for item in items))
     _mention_running(items)
 
 
@@ -121,10 +116,7 @@ def remove(references: tuple[str, ...], as_json: bool) -> None:
 def retry(references: tuple[str, ...], as_json: bool) -> None:
     """Give a dead item its attempts again, or end a pending one's delay."""
     items = open_client().queue.retry(*references)
-    if as_json:
-        show_json(items)
-    else:
-        show("\n".join(f"{item.name} ({item.id}): {item.state}" for item in items))
+    report(items, as_json, "\n".join(f"{item.name} ({item.id}): {item.state}" for item in items))
     warn(items[0].daemon_note)
 
 
@@ -140,10 +132,7 @@ def clear(yes: bool, as_json: bool) -> None:
 
     queue = open_client().queue
     removed = queue.clear() if yes else queue.clear(ask)
-    if as_json:
-        show_json(removed)
-    else:
-        show(f"Removed {plural(len(removed), 'item')}")
+    report(removed, as_json, f"Removed {plural(len(removed), 'item')}")
     _mention_running(queue.items())
 
 

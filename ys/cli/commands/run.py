@@ -2,8 +2,9 @@
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import complete_schedule, follow_option, json_option, limit_option, open_client
-from ys.cli.render.output import say, show, show_json
+from ys.cli.render.output import say, show_json
 from ys.client import Status
 
 _run_argument = click.argument("reference", metavar="RUN")
@@ -92,7 +93,4 @@ def cancel(reference: str, as_json: bool) -> None:
     from ys.cli.render.runs import ending
 
     run = open_client().cancel(reference)
-    if as_json:
-        show_json(run)
-    else:
-        show(ending(run))
+    report(run, as_json, ending(run))

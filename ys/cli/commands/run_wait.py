@@ -4,6 +4,7 @@ import sys
 from functools import cache, partial
 from typing import NoReturn
 
+from ys.cli.commands import report
 from ys.cli.render.output import say, show, show_json, write_bytes
 from ys.cli.render.runs import ending, show_result
 from ys.cli.render.words import MARKS
@@ -26,10 +27,7 @@ def report_started(client: Client, run_id: str, wait: bool, as_json: bool) -> No
     if wait:
         wait_and_exit(client, run_id, as_json)
     run = client.get_run(run_id)
-    if as_json:
-        show_json(run)
-    else:
-        show(run.id)
+    report(run, as_json, run.id)
     if run.status == Status.REFUSED:
         raise Refused(f"Run {run.id} was refused: {run.reason}")
     if run.status in (Status.QUEUED, Status.WAITING) and run.reason:

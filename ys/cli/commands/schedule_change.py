@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import (
     json_option,
     key_option,
@@ -15,7 +16,7 @@ from ys.cli.common import (
     schedules_argument,
     wait_option,
 )
-from ys.cli.render.output import confirm, show, show_json, warn
+from ys.cli.render.output import confirm, warn
 
 if TYPE_CHECKING:
     from ys.client import Switched
@@ -26,14 +27,12 @@ _all_option = click.option("--all", "everything", is_flag=True, help="Every sche
 def _report(schedules: list[Switched], as_json: bool) -> None:
     from ys.cli.render.words import with_distance
 
-    if as_json:
-        show_json(schedules)
-    elif not schedules:
-        show("There are no schedules.")
-    for schedule in [] if as_json else schedules:
+    lines = []
+    for schedule in schedules:
         following = f"; next {with_distance(schedule.next_at)}" if schedule.next_at else ""
         reason = f" ({schedule.reason})" if schedule.reason else ""
-        show(f"{schedule.name}: {schedule.state}{reason}{following}")
+        lines.append(f"{schedule.name}: {schedule.state}{reason}{following}")
+    report(schedules, as_json, "\n".join(lines) or "There are no schedules.")
     warn(schedules[0].daemon_note if schedules else open_client().daemon_note())
 
 
@@ -95,8 +94,5 @@ def remove(references: tuple[str, ...], yes: bool, if_revision: int | None, as_j
     if not yes:
         confirm(f"Remove {', '.join(each.name for each in found)}?")
     removed = client.remove(*(each.id for each in found), if_revision=if_revision)
-    if as_json:
-        show_json(removed)
-    else:
-        show("\n".join(f"Removed {each.name} ({each.id})" for each in removed))
+    report(removed, as_json, "\n".join(f"Removed {each.name} ({each.id})" for each in removed))
     warn(removed[0].daemon_note)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import say, show, show_json, warn
+from ys.cli.render.output import say, show_json, warn
 from ys.text import plural
 
 if TYPE_CHECKING:
@@ -25,10 +26,7 @@ def group() -> None:
 
 
 def _report(status: ServiceStatus, as_json: bool, text: str) -> None:
-    if as_json:
-        show_json(status)
-    else:
-        show(text)
+    report(status, as_json, text)
     for line in status.advice:
         warn(line)
 
@@ -85,10 +83,7 @@ def stop_runs(as_json: bool) -> None:
     systemd calls this at logout and shutdown. The runs are recorded as interrupted.
     """
     stopped = open_client().service.stop_runs()
-    if as_json:
-        show_json({"stopped": stopped})
-    else:
-        show(f"Stopped {plural(len(stopped), 'run')}")
+    report({"stopped": stopped}, as_json, f"Stopped {plural(len(stopped), 'run')}")
 
 
 @group.command()

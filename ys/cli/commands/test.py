@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.commands.definitions import files_argument, report_validations, run_options
 from ys.cli.common import json_option, open_client
 from ys.cli.options import changes_from, flag_options
-from ys.cli.render.output import say, show, show_json
+from ys.cli.render.output import say, show_json
 
 _STYLES = {
     "approved": "green",
@@ -63,10 +64,7 @@ def list_(workspace: str | None, as_json: bool) -> None:
 def show_(id: str, workspace: str | None, as_json: bool) -> None:
     """Show all that a test does."""
     test = open_client().tests.get(id, workspace)
-    if as_json:
-        show_json(test)
-    else:
-        show(f"{test.listing}\n\nfile: {test.file}\nstate: {test.state}")
+    report(test, as_json, f"{test.listing}\n\nfile: {test.file}\nstate: {test.state}")
 
 
 @group.command()

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.commands.definitions import files_argument, report_validations, run_options
 from ys.cli.common import json_option, open_client
 from ys.cli.options import changes_from
-from ys.cli.render.output import say, show, show_json
+from ys.cli.render.output import say, show_json
 
 _workflow_argument = click.argument("workflow", metavar="ID[@N]")
 
@@ -26,11 +27,8 @@ def group() -> None:
 def add(path: str, as_json: bool) -> None:
     """Validate a file and store it as its workflow's next version. Nothing runs."""
     stored = open_client().workflows.add(path)
-    if as_json:
-        show_json(stored)
-    else:
-        verb = "Added" if stored.new else "Already stored as"
-        show(f"{verb} {stored.id}@{stored.version} (SHA-256 {stored.sha256})")
+    verb = "Added" if stored.new else "Already stored as"
+    report(stored, as_json, f"{verb} {stored.id}@{stored.version} (SHA-256 {stored.sha256})")
 
 
 @group.command("list")
@@ -62,12 +60,12 @@ def list_(as_json: bool) -> None:
 def show_(workflow: str, as_json: bool) -> None:
     """Show all that a workflow does, and its versions."""
     found = open_client().workflows.get(workflow)
-    if as_json:
-        show_json(found)
-        return
-    show(f"{found.listing}\n\nversions:")
+    lines = [f"{found.listing}\n\nversions:"]
     for each in found.versions:
-        show(f"{'*' if each['version'] == found.version else ' '} {each['version']}  {each['sha256']}")
+        lines.append(
+            f"{'*' if each['version'] == found.version else ' '} {each['version']}  {each['sha256']}"
+        )
+    report(found, as_json, "\n".join(lines))
 
 
 @group.command()
@@ -93,10 +91,7 @@ def graph(workflow: str, reference: str | None, as_mermaid: bool, as_json: bool)
         style=None if as_json else "mermaid" if as_mermaid else "text",
         width=terminal_width() if on_terminal() else None,
     )
-    if as_json:
-        show_json(drawn)
-    else:
-        show(drawn.drawing)
+    report(drawn, as_json, drawn.drawing)
     if drawn.not_started:
         say(f"Run {drawn.run} has started no step: it is {drawn.not_started}.")
 

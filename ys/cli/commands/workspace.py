@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import show, show_json, warn
+from ys.cli.render.output import show_json, warn
 
 if TYPE_CHECKING:
     from ys.client.workspaces import Workspace
@@ -63,9 +64,10 @@ def restore(workspace: str | None, as_json: bool) -> None:
 
 
 def _report(workspace: Workspace, as_json: bool) -> None:
-    if as_json:
-        show_json(workspace)
-    else:
-        show(f"{'Archived' if workspace.archived else 'Restored'} {workspace.name} ({workspace.path})")
+    report(
+        workspace,
+        as_json,
+        f"{'Archived' if workspace.archived else 'Restored'} {workspace.name} ({workspace.path})",
+    )
     if workspace.archived and (names := ", ".join(workspace.schedules)):
         warn(f"Until it is restored, these schedules are refused at each time: {names}")
