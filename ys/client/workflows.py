@@ -131,13 +131,10 @@ class Workflows:
         if entry and ran not in (None, version.number):
             raise Refused(f"Run {entry.id} is of {version.id}@{ran}.", f"Leave out the @{version.number}.")
         definition, outcomes = version.definition, {step["id"]: step for step in steps or []}
-        drawing = (
-            mermaid(definition, steps)
-            if style == "mermaid"
-            else draw(definition, steps, width)
-            if style
-            else ""
-        )
+        if style == "mermaid":
+            drawing = mermaid(definition, steps)
+        else:
+            drawing = draw(definition, steps, width) if style else ""
         return Graph(
             id=version.id,
             version=version.number,

@@ -7,12 +7,14 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from ys.core.job import Job
 from ys.errors import NotFound, Refused, option_name
 from ys.steps.format.definition import MAX_BYTES, Definition, Invalid, Problem
 from ys.steps.format.parse import parse_test
+from ys.store.config import Config
 from ys.system.files import read_bounded
 from ys.text import did_you_mean, quoted
-from ys.workspace.checkouts import Workspace
+from ys.workspace.checkouts import Workspace, of_job
 from ys.workspace.git import git, read_at, size_at
 
 FOLDER = ".yardsort/tests"
@@ -118,3 +120,10 @@ def find_test(id: str, workspace: Workspace, commit: str | None = None) -> Smoke
         where += " as committed"
         hint = hint or f"With {option_name('worktree')}, a test must be committed."
     raise NotFound(f"There is no test {quoted(id)} in {where}.", hint or "See: ys test list")
+
+
+def find_job_test(job: Job, config: Config) -> tuple[Workspace, SmokeFile]:
+    """Find a job's workspace, and its test as a run would read it now."""
+    workspace = of_job(job, config)
+    commit = workspace.commit_of(job.worktree) if job.worktree else None
+    return workspace, find_test(job.subject or "", workspace, commit)

@@ -14,11 +14,10 @@ from ys.engine.claims import release
 from ys.engine.inspection import current
 from ys.engine.settle import reconcile
 from ys.errors import Refused
-from ys.steps.smoke_tests import SmokeFile, find_test
+from ys.steps.smoke_tests import SmokeFile, find_job_test
 from ys.store import approvals, entries, schedule_state
 from ys.store.daemon_lock import running_daemon
 from ys.text import quoted
-from ys.workspace import checkouts
 from ys.workspace.checkouts import Workspace
 
 
@@ -63,12 +62,6 @@ def _request(session: Session, workspace: Workspace, file: SmokeFile) -> Request
     return Request(workspace, file, approved, approvals.last_approved(session.db, workspace.project, id))
 
 
-def _of_job(session: Session, job: Job) -> Request:
-    workspace = checkouts.of_job(job, session.config)
-    commit = workspace.commit_of(job.worktree) if job.worktree else None
-    return _request(session, workspace, find_test(job.subject or "", workspace, commit))
-
-
 def waiting(session: Session, reference: str | None = None, quiet: bool = False) -> list[Request]:
     """List the tests that wait, as they are now, all or by a test's id, a schedule's name or a run's id."""
     ctx = session.reading()
@@ -77,7 +70,7 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
 
     def of(job: Job) -> Request:
         if (place := (job.workspace, job.cwd, job.worktree, job.subject)) not in read:
-            read[place] = _of_job(session, job)
+            read[place] = _request(session, *find_job_test(job, session.config))
         return found.setdefault(read[place].key, read[place])
 
     def matches(job: Job, name: str, id: str) -> bool:
@@ -86,10 +79,7 @@ def waiting(session: Session, reference: str | None = None, quiet: bool = False)
         )
         return named and isinstance(job.target, SmokeTarget)
 
-    for stored in (
-        *entries.with_status(ctx.db, Status.WAITING),
-        *entries.with_status(ctx.db, Status.RUNNING),
-    ):
+    for stored in entries.with_status(ctx.db, Status.WAITING) + entries.with_status(ctx.db, Status.RUNNING):
         entry = current(session.home, stored)  # with no daemon, nobody has recorded that it waits
         # Once released, it follows its schedule as that is by then.
         jobs = (ctx.schedule_of(entry), ctx.job_of(entry)) if entry.awaits_approval else ()

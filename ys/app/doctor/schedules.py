@@ -107,15 +107,12 @@ def _check(session: Session, schedule: Schedule, daemon_path: str | None) -> lis
             *found,
             problem(f"Its checks broke: {error!r}", "Correct any other finding, and run this again."),
         ]
-    state, reason = checked.problem or ("", "")
-    if state:
-        found.append(
-            problem(f"It cannot run: {reason}", "ys approve" if state == State.NEEDS_APPROVAL else _EDIT)
-        )
-    return found + [
-        warning(text, "If that matters, change it with `ys schedule edit`.")
-        for text in checked.warnings[1 if state else 0 :]  # the first restates the problem
-    ]
+    if checked.problem:
+        state, reason = checked.problem
+        fix = "ys approve" if state == State.NEEDS_APPROVAL else _EDIT
+        found.append(problem(f"It cannot run: {reason}", fix))
+    texts = checked.concerns if checked.problem else checked.warnings
+    return found + [warning(text, "If that matters, change it with `ys schedule edit`.") for text in texts]
 
 
 def _check_all(home: Home, schedules: list[Schedule], daemon_path: str | None) -> dict[str, list[Finding]]:

@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from ys import agents
@@ -146,13 +145,8 @@ def _permit(session: Session, dry_run: bool) -> None:
     session.require_valid_schedules()
 
 
-@contextmanager
-def _context(session: Session, dry_run: bool) -> Iterator[Context]:
-    if dry_run:
-        yield session.reading()
-    else:
-        with session.editing() as ctx:
-            yield ctx
+def _context(session: Session, dry_run: bool) -> AbstractContextManager[Context]:
+    return nullcontext(session.reading()) if dry_run else session.editing()
 
 
 def _save(ctx: Context, schedule: Schedule, findings: Findings, dry_run: bool) -> View:

@@ -41,10 +41,15 @@ class Unread(NamedTuple):
 class Findings(NamedTuple):
     """What the checks found that does not stop a job from being saved."""
 
-    warnings: list[str]
+    concerns: list[str]
+    """What may go wrong, other than a wait for approval."""
     problem: tuple[State, str] | None = None
     """The state and reason that its schedule starts with, if that needs attention."""
     unread: Unread | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"A run will wait: {self.unread.reason}.", *self.concerns] if self.unread else self.concerns
 
 
 def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> dict[str, Any]:
@@ -98,7 +103,7 @@ def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
         findings = Findings(
             [f"{_sentence(error)} Runs wait for their conditions first, so this may be fixed by then."]
         )
-    findings.warnings.extend(job_warnings(job, folder) + env_file_warnings(job.env_file))
+    findings.concerns.extend(job_warnings(job, folder) + env_file_warnings(job.env_file))
     return findings
 
 
@@ -137,12 +142,9 @@ def _check_runnable(session: Session, job: Job, folder: str, attended: bool) -> 
     try:
         file = locate(program, folder, env["PATH"])
     except CannotStart as error:
-        line = " " in program and not target.shell
-        fix = (
-            f"For a shell line, use {option_name('command')}"
-            if line
-            else "Check the name, or give its full path"
-        )
+        fix = "Check the name, or give its full path"
+        if " " in program and not target.shell:
+            fix = f"For a shell line, use {option_name('command')}"
         raise Refused(f"{error}.", fix, option="shell" if target.command else "argv") from None
     check_script(os.path.normpath(file), folder, env["PATH"])
     warnings = [unknown_first_word(target, folder, env), *script_warnings(target, folder, env["PATH"])]
@@ -178,7 +180,7 @@ def _check_steps(
     if not (reason := site.why_it_waits(file)):
         return Findings(warnings)
     problem = (State.NEEDS_APPROVAL, reason) if site.unapproved(file) else None
-    return Findings([f"A run will wait: {reason}.", *warnings], problem, Unread(workspace, file, reason))
+    return Findings(warnings, problem, Unread(workspace, file, reason))
 
 
 def _check_channels(session: Session, job: Job) -> None:

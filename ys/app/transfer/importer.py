@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from ys.errors import BadValue, Refused
 from ys.store.schedule_file import ScheduleFile, StoredSchedule
 from ys.system.files import read_bounded
 from ys.text import printable, quoted
-from ys.workspace import checkouts
 from ys.workspace.environment import environment, folder_of, full_path, read_env_file
 
 _ERRORS_SHOWN, _NAMES_SHOWN = 20, 10
@@ -130,17 +129,18 @@ class Importer:
             return self._missing(schedule)
         place = (schedule.cwd, schedule.path, schedule.env.get("PATH"), schedule.env_file)
         needs = (target.words()[0], place, schedule.notify_to, schedule.wait_for)
-        if needs not in self._checked:
-            self._checked[needs] = self._refusal(schedule)
-        return self._checked[needs]
+        # Its warnings are left out: they are about one line, and this check serves many.
+        return self._refusal(needs, lambda: check_job(self.session, schedule))
 
-    def _refusal(self, schedule: Schedule) -> str | None:
-        """Check a command in full, less the warnings: they are about one line, and this serves many."""
-        try:
-            check_job(self.session, schedule)
-        except Refused as error:
-            return str(error)
-        return None
+    def _refusal(self, needs: object, check: Callable[[], object]) -> str | None:
+        """Say why a check is refused. It is made once for all the schedules with the same `needs`."""
+        if needs not in self._checked:
+            try:
+                check()
+                self._checked[needs] = None
+            except Refused as error:
+                self._checked[needs] = str(error)
+        return self._checked[needs]
 
     def _missing(self, schedule: Schedule) -> str | None:
         for channel in schedule.notify_to:
@@ -160,7 +160,10 @@ class Importer:
 
                 library.load(self.ctx.home, target.workflow, target.version)
             elif target.kind == "test":
-                return self._missing_test(schedule, target.test)
+                from ys.steps.smoke_tests import find_job_test
+
+                needs = (target.test, schedule.workspace, schedule.cwd, schedule.worktree)
+                return self._refusal(needs, lambda: find_job_test(schedule, self.ctx.config)[1].definition)
             elif target.kind == "prompt":
                 from ys.agents.prompts import check_prompt
 
@@ -168,20 +171,6 @@ class Importer:
         except Refused as error:
             return str(error)
         return None
-
-    def _missing_test(self, schedule: Schedule, test: str) -> str | None:
-        from ys.steps.smoke_tests import find_test
-
-        needs = (test, schedule.workspace, schedule.cwd, schedule.worktree)
-        if needs not in self._checked:
-            try:
-                workspace = checkouts.of_job(schedule, self.ctx.config)
-                commit = workspace.commit_of(schedule.worktree) if schedule.worktree else None
-                _ = find_test(test, workspace, commit).definition
-                self._checked[needs] = None
-            except Refused as error:
-                self._checked[needs] = str(error)
-        return self._checked[needs]
 
 
 @contextmanager
