@@ -47,12 +47,6 @@ def review_test(client: Client, test: TestApproval) -> bool:
     return True
 
 
-def offer_approval(client: Client, test_id: str, schedule_name: str) -> bool:
-    """Review the test that a schedule waits for, if a person is here, and say whether it was approved."""
-    waiting = [] if client.approvals.why_cannot_approve() else client.approvals.tests(test_id, quiet=True)
-    return any(review_test(client, test) for test in waiting if schedule_name in test.schedules)
-
-
 def review_proposals(client: Client, reference: str | None) -> int:
     """Ask about each proposal, and count them. Raises Refused, after the last, if one was not applied."""
     found = client.approvals.proposals(reference)

@@ -1,8 +1,9 @@
-"""What a unit and a plist share: the command that starts ys, and the variables that choose its home."""
+"""What systemd and launchd share: the command and variables of a service, its file, and calling them."""
 
 import os
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from ys.errors import Conflict, Refused
 from ys.store import mac_folders
-from ys.text import quoted
+from ys.text import printable, quoted, shorten
 
 _XDG_DEFAULTS = {"XDG_CONFIG_HOME": ".config", "XDG_STATE_HOME": ".local/state"}
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
@@ -155,3 +156,30 @@ def _outside_cellar(path: str) -> str:
     """Replace Homebrew's Cellar/NAME/VERSION with opt/NAME, which always leads to the current version."""
     unversioned = _CELLAR.sub(r"/opt/\1/", path)
     return unversioned if _runnable(unversioned) else path
+
+
+TIMEOUT = 120
+"""Longer than systemd waits for a service to start or stop."""
+QUERY_TIMEOUT = 15
+
+
+def run_command(
+    argv: list[str], env: Mapping[str, str], timeout: int = TIMEOUT
+) -> subprocess.CompletedProcess[str]:
+    """Run a command and return its result. Raises Refused only if it cannot start or does not end."""
+    try:
+        return subprocess.run(
+            argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        raise Refused(f"`{shlex.join(argv)}` did not end within {timeout}s.") from None
+    except OSError as error:
+        raise Refused(f"Cannot run {argv[0]}: {error.strerror}.") from None
+
+
+def check_command(argv: list[str], env: Mapping[str, str], fix: str = "", timeout: int = TIMEOUT) -> None:
+    """Run a command, and raise Refused with `fix` if it fails."""
+    done = run_command(argv, env, timeout)
+    if done.returncode:
+        cause = printable(done.stderr.strip().partition("\n")[0]) or f"exit code {done.returncode}"
+        raise Refused(f"`{shlex.join(argv)}` failed: {shorten(cause, 300).rstrip('.')}.", fix or None)

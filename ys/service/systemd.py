@@ -8,14 +8,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ys.errors import Refused
-from ys.service.control import QUERY_TIMEOUT, check_command, run_command
 from ys.service.definition import (
+    QUERY_TIMEOUT,
     Advice,
     ServiceSpec,
+    check_command,
     define,
     launcher_advice,
     refuse_another_home,
     remove,
+    run_command,
     user_home,
     write,
 )

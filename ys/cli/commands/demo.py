@@ -28,9 +28,8 @@ def demo() -> None:
 
         def ys(line: str) -> int:
             show(f"\n$ ys {line}", "bold")
-            return subprocess.call(
-                [sys.executable, "-P", "-m", "ys", *shlex.split(line)], env=env, cwd=folder
-            )
+            argv = [sys.executable, "-P", "-m", "ys", *shlex.split(line)]
+            return subprocess.call(argv, env=env, cwd=folder)
 
         show(f"This uses {folder} as its home, and leaves yours alone.", "dim")
         try:

@@ -89,11 +89,13 @@ def edit(
 
 def _offer_approval(client: Client, saved: Saved) -> bool:
     """Ask for approval of a schedule's test, and return whether it was given. The schedule stays saved."""
-    if not (test := (saved.target or {}).get("test")):
+    test_id = (saved.target or {}).get("test")
+    if not test_id or client.approvals.why_cannot_approve():
         return False
-    from ys.cli.prompts import offer_approval
+    from ys.cli.prompts import review_test
 
-    return offer_approval(client, test, saved.name)
+    waiting = client.approvals.tests(test_id, quiet=True)
+    return any(review_test(client, test) for test in waiting if saved.name in test.schedules)
 
 
 def _report(client: Client, saved: Saved, dry_run: bool, as_json: bool) -> None:

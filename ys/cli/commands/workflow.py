@@ -62,9 +62,8 @@ def show_(workflow: str, as_json: bool) -> None:
     found = open_client().workflows.get(workflow)
     lines = [f"{found.listing}\n\nversions:"]
     for each in found.versions:
-        lines.append(
-            f"{'*' if each['version'] == found.version else ' '} {each['version']}  {each['sha256']}"
-        )
+        mark = "*" if each["version"] == found.version else " "
+        lines.append(f"{mark} {each['version']}  {each['sha256']}")
     report(found, as_json, "\n".join(lines))
 
 

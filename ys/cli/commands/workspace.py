@@ -64,10 +64,7 @@ def restore(workspace: str | None, as_json: bool) -> None:
 
 
 def _report(workspace: Workspace, as_json: bool) -> None:
-    report(
-        workspace,
-        as_json,
-        f"{'Archived' if workspace.archived else 'Restored'} {workspace.name} ({workspace.path})",
-    )
+    verb = "Archived" if workspace.archived else "Restored"
+    report(workspace, as_json, f"{verb} {workspace.name} ({workspace.path})")
     if workspace.archived and (names := ", ".join(workspace.schedules)):
         warn(f"Until it is restored, these schedules are refused at each time: {names}")
