@@ -1,4 +1,7 @@
-"""`client.daemon`, `.channels` and `.doctor`. The last two import their work only when they are called."""
+"""`client.daemon`, `.channels` and `.doctor`.
+
+What only one call needs is imported there, so that asking after the daemon stays quick.
+"""
 
 from typing import Literal
 
@@ -8,7 +11,6 @@ from ys.client.results import Result
 from ys.service.manager import installed_for
 from ys.store.daemon_lock import running_daemon
 from ys.store.home import Home
-from ys.store.schedule_file import load_schedules
 
 
 class DaemonStatus(Result, not_in_json=("changed", "outside_service")):
@@ -33,6 +35,8 @@ class Daemon:
 
     def start(self) -> DaemonStatus:
         """Start it unless it is running, and return once it answers."""
+        from ys.store.schedule_file import load_schedules
+
         with self._access.home() as home:
             started = daemon_control.start(home)
             if broken := load_schedules(home).broken:
