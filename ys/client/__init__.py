@@ -23,6 +23,7 @@ from ys.client.results import (
     RunReport,
     Saved,
     Schedule,
+    ScheduleRow,
     Switched,
 )
 from ys.core.enums import ReasonCode, State, Status, Trigger
@@ -45,8 +46,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadValue", "Client", "Conflict", "Error", "Example", "Imported", "NotFound", "Overview", "Preview",
-    "ReasonCode", "Refused", "Removed", "Result", "Run", "RunReport", "Saved", "Schedule", "State", "Status",
-    "Switched", "TimedOut", "Trigger",
+    "ReasonCode", "Refused", "Removed", "Result", "Run", "RunReport", "Saved", "Schedule", "ScheduleRow",
+    "State", "Status", "Switched", "TimedOut", "Trigger",
 ]  # fmt: skip
 
 PREVIEW_LIMIT = 10_000
@@ -178,6 +179,30 @@ class Client:
 
         with self._access.session() as session:
             return [describe_schedule(session, view) for view in all_views(session.reading())]
+
+    def schedule_rows(self) -> list[ScheduleRow]:
+        """List the schedules in brief, soonest first. This is much quicker than `schedules`."""
+        from ys.app.schedules.briefs import listing
+
+        statuses = {status.value: status for status in Status}
+        with self._access.session() as session:
+            return [
+                ScheduleRow(
+                    id=brief.id,
+                    name=brief.name,
+                    enabled=brief.enabled,
+                    state=brief.state,
+                    reason=brief.reason,
+                    attention=brief.attention,
+                    when=brief.when,
+                    tz=brief.own_zone,
+                    local_next_at=brief.next_in_local_zone,
+                    summary=brief.summary,
+                    folder=brief.folder,
+                    outcomes=[statuses[outcome] for outcome in outcomes],
+                )
+                for brief, outcomes in listing(session)
+            ]
 
     def schedule(self, schedule: str, /, *, count: int = 5) -> Schedule:
         """Return one schedule, with its next `count` times."""

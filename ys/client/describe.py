@@ -184,17 +184,17 @@ def describe_status(survey: Survey, program: str) -> Overview:
         timeline={"from": rfc3339(now - DAY, zone), "to": rfc3339(now + DAY, zone), "step": survey.step},
         schedules=[
             TimelineRow(
-                id=view.item.id,
-                name=view.item.name,
-                state=view.state.word,
-                attention=view.state.attention,
-                when=view.when,
-                next_at=_time(view.next_at, view.zone),
-                past=past,
-                ahead=ahead,
-                on_start=bool(view.cursor and view.cursor.timing.on_start),
+                id=row.brief.id,
+                name=row.brief.name,
+                state=row.brief.state,
+                attention=row.brief.attention,
+                when=row.brief.when,
+                next_at=row.brief.next_in_own_zone,
+                past=row.past,
+                ahead=row.ahead,
+                on_start=row.brief.on_start,
             )
-            for view, past, ahead in survey.rows
+            for row in survey.rows
         ],
         zone=zone,
         warnings=survey.warnings,

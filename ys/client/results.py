@@ -160,6 +160,26 @@ class Schedule(Result, not_in_json=("summary", "folder", "local_next_at", "outco
         return command(verb, self.name)
 
 
+class ScheduleRow(Result):
+    """A schedule as `ys schedule list` shows it."""
+
+    id: str
+    name: str
+    enabled: bool
+    state: State
+    reason: str | None
+    attention: bool
+    when: str | None
+    tz: str | None
+    """Its own zone, or None if it follows the computer."""
+    local_next_at: str | None
+    """Its next time, in the computer's zone."""
+    summary: str | None
+    folder: str | None
+    outcomes: list[Status]
+    """Of its last few entries, newest first."""
+
+
 Outcome = Literal["added", "changed", "unchanged"]
 
 

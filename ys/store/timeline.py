@@ -49,3 +49,24 @@ def open_counts(db: Db) -> dict[str, int]:
     """Count the open entries of each schedule."""
     query = "SELECT schedule_id, count(*) FROM entries INDEXED BY entries_open WHERE open GROUP BY 1"
     return dict(db.execute(query).fetchall())
+
+
+_NEWEST_FIRST = "FROM entries WHERE schedule_id = schedules.id ORDER BY seq DESC"
+
+
+def idle_states(db: Db) -> list[tuple[str, bytes]]:
+    """Return, for each schedule with no open entry: its id, and its state and last outcome as bytes."""
+    last = f"SELECT status || quote(reason) {_NEWEST_FIRST} LIMIT 1"
+    busy = "SELECT schedule_id FROM entries INDEXED BY entries_open WHERE open AND schedule_id NOT NULL"
+    query = (
+        f"SELECT id, CAST(cursor || standing || coalesce(({last}), '') AS BLOB) FROM schedules "
+        f"WHERE id NOT IN ({busy})"
+    )
+    return db.execute(query).fetchall()
+
+
+def last_outcomes(db: Db, count: int) -> dict[str, list[str]]:
+    """Return the statuses of the newest `count` entries of each schedule that has a stored state."""
+    statuses = f"SELECT group_concat(status, ' ') FROM (SELECT status {_NEWEST_FIRST} LIMIT ?)"
+    rows = db.execute(f"SELECT id, ({statuses}) FROM schedules", (count,))
+    return {schedule_id: joined.split() if joined else [] for schedule_id, joined in rows}

@@ -18,10 +18,14 @@ from ys.text import DAY, quoted
 _POSIX_RULE = r"(?:[A-Za-z]{3,}|<[A-Za-z0-9+-]+>)[+-]?[0-9][!-~]*"
 _UNREADABLE = (LookupError, ValueError, OSError, EOFError, struct.error)
 _MARKED_WEEKS = range(1_577_836_800, 2_524_608_000, 7 * DAY)  # 2020 to 2050
+_RARE_SETTINGS = ("/system/bin/getprop", "/var/db/zoneinfo", "/etc/sysconfig/clock", "/etc/conf.d/clock")
+"""Where else tzlocal looks for the zone's name."""
 
 
 def local_zone() -> ZoneInfo:
     """Return the computer's zone. It is read at each call, as a laptop's changes under a running daemon."""
+    if plain := _plainly_named_zone():
+        return plain
     import logging
 
     import tzlocal
@@ -45,6 +49,21 @@ def local_zone() -> ZoneInfo:
         f"TZ={quoted(setting)} is not a time zone" if setting else "The computer's time zone cannot be read"
     )
     raise Refused(f"{cause}.", f"Set TZ to a name like Europe/Paris{', or unset it' if setting else ''}.")
+
+
+def _plainly_named_zone() -> ZoneInfo | None:
+    """Return the zone that tzlocal would, if only one name is given. Asking it takes a tenth of a command."""
+    with suppress(*_UNREADABLE):
+        if setting := os.environ.get("TZ"):
+            return ZoneInfo(setting) if setting[0].isupper() else None
+        _, linked, name = os.path.realpath("/etc/localtime").rpartition("/zoneinfo/")
+        if not linked or any(map(os.path.exists, _RARE_SETTINGS)):
+            return None
+        with suppress(FileNotFoundError), open("/etc/timezone", encoding="ascii") as file:
+            if file.read().strip() != name:
+                return None
+        return ZoneInfo(name)
+    return None
 
 
 def zone_under(setting: str | None) -> ZoneInfo:

@@ -28,6 +28,7 @@ MEASURES = {
     "memory": daemons.memory,
     "help": commands.help_text,
     "list": commands.listing,
+    "history": commands.long_history,
     "growth": commands.growth,
 }
 _BY_PATH = ("cron", "cronstable", "pueue")
@@ -39,7 +40,7 @@ def _options():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--without", action="append", default=[], choices=(*_BY_PATH, "systemd"))
     parser.add_argument("--quick", action="store_true", help="a tenth of the sizes, and fewer samples")
-    parser.add_argument("--entries", type=int, help="of each history in growth: 1000, or 50 with --no-peers")
+    parser.add_argument("--entries", type=int, help="in history and growth: 1000, or 50 with --no-peers")
     for name in _BY_PATH:
         parser.add_argument(f"--{name}", metavar="PROGRAM", help="if it is not on PATH")
     return parser.parse_args()
@@ -64,7 +65,7 @@ def main():
     peers = {name: contender for name, contender in peers.items() if name not in options.without}
     _describe(peers, absent)
     entries = options.entries or (50 if options.no_peers else 1000)
-    measures = MEASURES | {"growth": partial(commands.growth, entries=entries)}
+    measures = MEASURES | {name: partial(MEASURES[name], entries=entries) for name in ("history", "growth")}
     verdicts, failed = [], []
     for name in options.only or measures:
         began = time.monotonic()

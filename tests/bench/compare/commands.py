@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 
 YS = str(Path(sys.executable).with_name("ys"))
 _CLICK = "import click"
-_LIBRARIES = "import click, sqlite3, pydantic\nclass Model(pydantic.BaseModel):\n    name: str"
+_FLOOR = "import click, sqlite3, json, zoneinfo"
 # A child's peak memory starts from its parent's, so the parent must be a small one.
 _STOPWATCH = """
 import os, sys, time
@@ -78,25 +78,47 @@ def _stopwatch(action):
     return (time.perf_counter() - began) * 1000
 
 
+def _uncached(rig, *words):
+    """A read that finds no brief in the cache, as the first after an edit does."""
+    (rig.home / "cache" / "briefs").unlink(missing_ok=True)
+    return _timed(rig, YS, *words)[0]
+
+
 def listing(peers, quick):
-    many, floor = 100 if quick else 1000, "importing click and sqlite3 and defining a pydantic model"
+    many, floor = 100 if quick else 1000, f'`python -c "{_FLOOR}"`'
     factors, probes = {}, {}
     with ExitStack() as stack:
-        for count, factor in ((10, 1.5), (many, 2.5)):
+        for count, for_list, for_status in ((10, 2, 3), (many, 3, 4)):
             rig, _ = stack.enter_context(_served(count, 20))
-            factors[name := f"`ys schedule list` with {count:,}"] = factor
-            probes[name] = lambda rig=rig: _timed(rig, YS, "schedule", "list")[0]
-        probes[floor] = lambda: _timed(rig, sys.executable, "-c", _LIBRARIES)[0]
+            for words, factor in ((("schedule", "list"), for_list), (("status",), for_status)):
+                factors[name := f"`ys {' '.join(words)}` with {count:,}"] = factor
+                probes[name] = lambda rig=rig, words=words: _timed(rig, YS, *words)[0]
+                probes[f"{name}, first after an edit"] = lambda rig=rig, words=words: _uncached(rig, *words)
+        probes[floor] = lambda: _timed(rig, sys.executable, "-c", _FLOOR)[0]
         for name, command in (("systemd", "systemctl list-timers"), ("pueue", "pueue status")):
             if name in peers:
                 going = stack.enter_context(ready(peers[name], Load(stored=many)))
                 probes[f"`{command}` with {many:,}"] = lambda going=going: _stopwatch(going.listing)
-        found = _in_turns(3 if quick else 11, probes)
-    _times_table("Listing, not to a terminal, with 20 entries of history each", found)
+        found = _in_turns(3 if quick else 21, probes)
+    _times_table("Reading, not to a terminal, with 20 entries of history each and the daemon running", found)
     for name, factor in factors.items():
         yield Verdict(
             name, f"{factor} times {floor}", median(found[name]), limit_from(found[floor], factor), "ms"
         )
+    ours, theirs = f"`ys schedule list` with {many:,}", f"`systemctl list-timers` with {many:,}"
+    yield Verdict(ours, theirs, median(found[ours]), limit_from(found.get(theirs)), "ms")
+
+
+def long_history(_peers, quick, entries=1000):
+    count, probes = 1000 if quick else 10_000, {}
+    bare, long = (f"`ys status` with {count:,} and {each:,} entries each" for each in (0, entries))
+    with ExitStack() as stack:
+        for name, each in ((bare, 0), (long, entries)):
+            rig, _ = stack.enter_context(_served(count, each))
+            probes[name] = lambda rig=rig: _timed(rig, YS, "status")[0]
+        found = _in_turns(3 if quick else 11, probes)
+    _times_table("Status with a long history, and the daemon running", found)
+    yield Verdict(long, "1.5 times that with none", median(found[long]), limit_from(found[bare], 1.5), "ms")
 
 
 def _costs(count, entries, rounds):

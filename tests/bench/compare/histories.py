@@ -8,17 +8,21 @@ from ys.store.database import open_for_writing
 from ys.store.home import Home
 
 _FILL = """
-WITH RECURSIVE days (day) AS (SELECT 0 UNION ALL SELECT day + 1 FROM days WHERE day + 1 < :entries)
+WITH RECURSIVE days (day) AS
+    (SELECT 0 WHERE :entries UNION ALL SELECT day + 1 FROM days WHERE day + 1 < :entries)
 INSERT INTO entries (id, schedule_id, name, trigger, status, created_at, due_at, count, started_at, ended_at,
                      exit_code, attempts, kind, serial, open, claimed, output)
 SELECT printf('%06x%06x', day, names.rowid), name, name, 'schedule', 'succeeded', due, due, 1, due + 0.01,
        due + 1.5, 0, 1, 'command', 1, 0, 1, day >= :entries - 100
-FROM (SELECT day, :now - (:entries - day) * 86400 AS due FROM days) CROSS JOIN names
+FROM (SELECT day, :now - (:entries - day) * 86400 + 43200 AS due FROM days) CROSS JOIN names
 """
 
 
 def furnish(rig, count, entries):
-    """Daily schedules, hours away. Their entries are interleaved as use leaves them, with no output."""
+    """Daily schedules, hours away. Their entries are interleaved as use leaves them, with no output.
+
+    The newest is twelve hours old, so `ys status` has one to show for each schedule.
+    """
     names, hour = [f"job-{number}" for number in range(count)], time.gmtime().tm_hour
     timings = [
         {"cron": f"{number % 60} {(hour + 6 + number // 60 % 12) % 24} * * *"} for number in range(count)

@@ -1,17 +1,20 @@
 """Schedules as they stand now: their state, next times and last entries."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
+from ys.app.schedules.briefs import RECENT, Brief, Validity
 from ys.core.cursor import Cursor, resumed_at
 from ys.core.entry import Entry
 from ys.core.enums import State
 from ys.core.health import Health, StateInfo, state_of
 from ys.core.job import WorkflowTarget
 from ys.core.plan import delayed
+from ys.core.times.parse import rfc3339
+from ys.core.times.timetable import Timetable
 from ys.engine.advance import state_with_edits
 from ys.engine.context import Context
 from ys.engine.inspection import current
@@ -19,9 +22,11 @@ from ys.store import entries, schedule_state, timeline
 from ys.store.database import snapshot
 from ys.store.home import Home
 from ys.store.schedule_file import StoredSchedule
-from ys.workspace.environment import full_path
+from ys.system.zone import zone_name
+from ys.text import DAY
+from ys.workspace.environment import folder_of, full_path
 
-RECENT = 5
+_DUE_TIMES_KEPT = 50
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class View:
     health: Health | None = None
     """Both are None for an entry that is invalid, or whose state cannot be read."""
     now: float = 0
+    as_stored: bool = False
+    """Whether the cursor and the time of the last success are those in state.db, and not in the future."""
 
     @property
     def when(self) -> str | None:
@@ -71,6 +78,13 @@ class View:
     def next_at(self) -> int | None:
         return next(iter(self.upcoming(1)), None)
 
+    def timetable_through(self, due: int) -> Timetable | None:
+        """Return the timetable on which a due time lies. A pause or a late start moves an interval's grid."""
+        cursor = self.cursor
+        if cursor and cursor.timing.every:
+            cursor = replace(cursor, anchor=due - cursor.timing.every)
+        return cursor.timetable(self.zone) if cursor else None
+
 
 def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
     """Work out how a schedule stands. `idle` says that it is known to have no open entry."""
@@ -92,7 +106,8 @@ def view_of(ctx: Context, item: StoredSchedule, idle: bool = False) -> View:
         state = _workspace_trouble(full_path(schedule.workspace)) or state
     if state.word in (State.ON, State.REFUSED) and isinstance(schedule.target, WorkflowTarget):
         state = _pin_trouble(ctx.home, schedule.target) or state
-    return View(item, state, schedule.zone(ctx.zone), recent, outcomes, cursor, health, ctx.now)
+    as_stored = bool(before and before.cursor == cursor and max(cursor.seen, before.health.since) <= ctx.now)
+    return View(item, state, schedule.zone(ctx.zone), recent, outcomes, cursor, health, ctx.now, as_stored)
 
 
 def _workspace_trouble(path: str) -> StateInfo | None:
@@ -124,3 +139,64 @@ def all_views(ctx: Context) -> list[View]:
         views = (view_of(ctx, item, idle=item.id not in busy) for item in ctx.schedules.items.values())
         pairs = [(view.next_at or float("inf"), view) for view in views]
     return [view for _, view in sorted(pairs, key=lambda pair: pair[0])]
+
+
+def brief_of(ctx: Context, view: View, with_due_times: bool = False) -> Brief:
+    """Sum a view up."""
+    schedule, due = view.item.schedule, view.next_at
+    in_own_zone = None if due is None else rfc3339(due, view.zone)
+    return Brief(
+        id=view.item.id,
+        name=view.item.name,
+        state=view.state.word,
+        reason=view.state.reason,
+        attention=view.state.attention,
+        enabled=view.enabled,
+        when=view.when,
+        own_zone=zone_name(view.zone) if schedule and schedule.timing.tz else None,
+        summary=schedule.target.summary() if schedule else None,
+        folder=folder_of(schedule, ctx.config) if schedule else None,
+        on_start=bool(view.cursor and view.cursor.timing.on_start),
+        healthy_since=view.health.since if view.health else None,
+        next_at=due,
+        next_in_own_zone=in_own_zone,
+        next_in_local_zone=in_own_zone if due is None or view.zone is ctx.zone else rfc3339(due, ctx.zone),
+        due_times=_due_times(view) if with_due_times else None,
+    )
+
+
+def _due_times(view: View) -> list[int] | None:
+    """List the due times of the 24 hours from the next one, or return None if there are many."""
+    if not (first := view.next_at) or not (table := view.timetable_through(first)):
+        return []
+    later = list(islice(takewhile(lambda due: due < first + DAY, table.after(first)), _DUE_TIMES_KEPT))
+    return [first, *later] if len(later) < _DUE_TIMES_KEPT else None
+
+
+def validity_of(view: View) -> Validity | None:
+    """Say how long an idle schedule's brief holds, or return None if it must be worked out each time.
+
+    Every moment at which `view_of` can come to another result by the clock alone must be listed here.
+    """
+    schedule, cursor, health, now = view.item.schedule, view.cursor, view.health, view.now
+    if not (schedule and cursor and health and view.as_stored) or view.state.attention:
+        return None
+    written = schedule.cwd or schedule.workspace or ""
+    if isinstance(schedule.target, WorkflowTarget) and schedule.target.version:  # its files may be altered
+        return None
+    if written.startswith("~") and not f"{written}/".startswith("~/"):  # another user's folder may move
+        return None
+    table = cursor.timetable(view.zone)
+    due = cursor.first_due(table, now) if view.enabled and not cursor.expired else None
+    if any(moment is not None and moment <= now for moment in (due, view.next_at)):
+        return None
+    moments = [
+        due,
+        view.next_at,
+        schedule.resumes_at(view.zone),
+        cursor.high_water,
+        None if table.until is None else table.until + 1,
+        health.since + schedule.alert_after if schedule.alert_after else None,
+    ]
+    end = min((moment for moment in moments if moment and moment > now), default=float("inf"))
+    return Validity(now, end, full_path(schedule.workspace) if schedule.workspace else None)

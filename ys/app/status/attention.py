@@ -52,9 +52,8 @@ def of_daemon(
 
 
 def _will_fire(row: Row) -> bool:
-    cursor = row.view.cursor
-    at_start = cursor and cursor.timing.on_start and row.view.enabled and row.view.state.word != State.EXPIRED
-    return bool(row.view.next_at or at_start)
+    brief = row.brief
+    return bool(brief.next_at or (brief.on_start and brief.enabled and brief.state != State.EXPIRED))
 
 
 def of_files(ctx: Context, broken_config: str | None, damaged: bool) -> Iterator[Problem]:
@@ -77,7 +76,7 @@ def _edit(path: Path) -> str:
 def of_schedules(ctx: Context, rows: Sequence[Row]) -> Iterator[Problem]:
     """Report each schedule whose state needs attention."""
     archived = approvals.archived(ctx.db)
-    for view in (row.view for row in rows if row.view.state.attention):
+    for view in (row.view for row in rows if row.brief.attention):
         workspace = view.item.schedule and view.item.schedule.workspace
         fix: tuple[str, ...] = (_fix(ctx, view),)
         if view.state.word == State.REFUSED and workspace and full_path(workspace) in archived:

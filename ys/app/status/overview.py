@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from ys.app.schedules.views import View, view_of
+from ys.app.schedules.briefs import Brief, all_briefs
 from ys.app.session import computer_zone
 from ys.app.status import attention
 from ys.app.status.attention import Problem
@@ -88,16 +88,16 @@ def _gather(home: Home, db: database.Db, answers: bool | None, step: int, damage
     settings, daemon = load_config(home), running_daemon(home)
     db.execute("BEGIN")  # one snapshot, or a run that ends meanwhile could show twice or not at all
     ctx = Context(home, db, settings.config, load_schedules(home), computer_zone(), time.time())
-    views = {item.id: view_of(ctx, item) for item in ctx.schedules.items.values()}
+    briefs, views = all_briefs(ctx, settings)
     live = [current(home, entry) for entry in entries.foremost(db)]
     still_open = [entry for entry in live if entry.is_open]
-    failures = _failures(ctx, views, live)
+    failures = _failures(ctx, briefs, live)
     failing = {failure.entry.schedule_id for failure in failures if not failure.recovered}
 
     def order(row: Row) -> tuple[bool, bool, float]:
-        return not row.view.state.attention, row.view.item.id not in failing, row.view.next_at or float("inf")
+        return not row.brief.attention, row.brief.id not in failing, row.brief.next_at or float("inf")
 
-    rows = sorted(rows_of(ctx, list(views.values()), live, step), key=order)
+    rows = sorted(rows_of(ctx, briefs, views, live, step), key=order)
     problems = [
         *attention.of_daemon(ctx, daemon, answers, rows, still_open),
         *attention.of_files(ctx, settings.broken, damaged),
@@ -127,7 +127,7 @@ def _open_entries(ctx: Context, live: Sequence[Entry]) -> list[OpenEntry]:
     return sorted(still_open, key=lambda each: each.entry.status != Status.RUNNING)
 
 
-def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> list[LastFailure]:
+def _failures(ctx: Context, briefs: Sequence[Brief], live: Sequence[Entry]) -> list[LastFailure]:
     """List one failure for each job: those still failing first, and then the newest."""
     since = int(ctx.now) - DAY
     found = [(entries.find(ctx.db, run_id), times) for run_id, times in timeline.failures(ctx.db, since)]
@@ -137,9 +137,10 @@ def _failures(ctx: Context, views: dict[str, View], live: Sequence[Entry]) -> li
         if entry.status in (*FAILURES, Status.REFUSED) and (entry.ended_at or ctx.now) >= since
     ]
     failures: dict[str, LastFailure] = {}
+    healthy_since = {brief.id: brief.healthy_since for brief in briefs}
     for entry, times in found:
-        job, view = entry.schedule_id or entry.name, views.get(entry.schedule_id or "")
-        recovered = bool(view and view.health and view.health.since > _failed_at(entry))
+        job = entry.schedule_id or entry.name
+        recovered = (healthy_since.get(entry.schedule_id or "") or 0) > _failed_at(entry)
         failures[job] = LastFailure(entry, times + (failures[job].times if job in failures else 0), recovered)
     return sorted(failures.values(), key=lambda failure: (failure.recovered, -_failed_at(failure.entry)))
 

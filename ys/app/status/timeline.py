@@ -1,10 +1,9 @@
 """Each schedule's last and next 24 hours, as cells of equal length that meet at now."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
-from ys.app.schedules.views import View
+from ys.app.schedules.briefs import Brief
+from ys.app.schedules.views import View, view_of
 from ys.core.entry import Entry
 from ys.core.enums import FAILURES, Status
 from ys.core.plan import delayed
@@ -21,26 +20,36 @@ WORST_FIRST = (
 )
 
 
-class Row(NamedTuple):
+class Row:
     """One schedule's line of the timeline."""
 
-    view: View
-    past: list[str | None]
-    """The worst outcome in each cell, oldest first."""
-    ahead: list[bool]
-    """Whether a time is due in each cell."""
+    def __init__(self, ctx: Context, brief: Brief, view: View | None, cells: int) -> None:
+        """There is no `view` for a brief from the cache, whose schedule is idle and has nothing overdue."""
+        self._ctx, self.brief, self._view = ctx, brief, view
+        self.past: list[str | None] = [None] * cells
+        """The worst outcome in each cell, oldest first."""
+        self.ahead = [False] * cells
+        """Whether a time is due in each cell."""
+
+    @property
+    def view(self) -> View:
+        self._view = self._view or view_of(self._ctx, self._ctx.schedules.items[self.brief.id], idle=True)
+        return self._view
 
     def mark(self, cell: int, outcome: str) -> None:
         """Put an outcome in a past cell, unless a worse one is there."""
         cell = min(max(cell, 0), len(self.past) - 1)
-        self.past[cell] = min(outcome, self.past[cell] or outcome, key=WORST_FIRST.index)
+        other = self.past[cell]
+        self.past[cell] = min(outcome, other, key=WORST_FIRST.index) if other else outcome
 
 
-def rows_of(ctx: Context, views: Sequence[View], live: Sequence[Entry], step: int) -> list[Row]:
+def rows_of(
+    ctx: Context, briefs: Sequence[Brief], views: Mapping[str, View], live: Sequence[Entry], step: int
+) -> list[Row]:
     """Build each schedule's row. `live` holds the entries stored as open, as they really stand."""
     cells, now = DAY // step, int(ctx.now)
     since = now - DAY
-    rows = {view.item.id: Row(view, [None] * cells, [False] * cells) for view in views}
+    rows = {brief.id: Row(ctx, brief, views.get(brief.id), cells) for brief in briefs}
     for schedule_id, cell, outcome in timeline.worst_outcomes(ctx.db, since, step, WORST_FIRST):
         if row := rows.get(schedule_id):
             row.mark(cell, outcome)
@@ -54,10 +63,14 @@ def rows_of(ctx: Context, views: Sequence[View], live: Sequence[Entry], step: in
             row.mark(int(began - since) // step, entry.status)
     ahead: dict[object, list[int]] = {}  # the look-ups are most of the work, and many share a timing
     for row in rows.values():
-        if first := _first_overdue(row.view):
+        if row.brief.id in views and (first := _first_overdue(row.view)):
             for cell in _due_cells(row.view, first, now, since, step):
                 row.mark(cell, OVERDUE)
-        if row.view.next_at and (cursor := row.view.cursor):
+        if row.brief.due_times is not None:
+            for due in row.brief.due_times:
+                if due <= now + DAY:
+                    row.ahead[(due - now - 1) // step] = True
+        elif row.view.next_at and (cursor := row.view.cursor):
             times = (cursor.timing, cursor.timing.rrule and cursor.anchor, row.view.zone, row.view.next_at)
             if times not in ahead:
                 ahead[times] = list(_due_cells(row.view, row.view.next_at, now + 1 + DAY, now + 1, step))
@@ -77,11 +90,8 @@ def _first_overdue(view: View) -> int | None:
 
 def _due_cells(view: View, first: int, before: int, origin: int, step: int) -> Iterator[int]:
     """Yield the cells, counted from `origin`, that hold a due time from `first` on."""
-    if not (cursor := view.cursor):
+    if not (table := view.timetable_through(first)):
         return
-    if cursor.timing.every:  # a pause or a late start moves an interval's grid
-        cursor = replace(cursor, anchor=first - cursor.timing.every)
-    table = cursor.timetable(view.zone)
     due = first if first >= origin else table.next(origin - 1)
     while due is not None and due < before:
         cell = (due - origin) // step

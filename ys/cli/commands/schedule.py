@@ -7,7 +7,7 @@ from ys.cli.lazy import LazyGroup
 COMMANDS = {
     "add": ("schedule_save:add", "Check a schedule, save it, and show its next times."),
     "edit": ("schedule_save:edit", "Change only the settings given."),
-    "list": ("schedule_read:list_", "List schedules, soonest first."),
+    "list": ("schedule_list:list_", "List schedules, soonest first."),
     "show": ("schedule_read:show_", "Show a schedule's settings, next times and history."),
     "preview": ("schedule_read:preview", "Show a timing's next times, and save nothing."),
     "pause": ("schedule_change:pause", "Stop future times."),

@@ -1,4 +1,4 @@
-"""`ys schedule list`, `show`, `preview`, `runs`, `logs` and `examples`. None of them changes anything."""
+"""`ys schedule show`, `preview`, `runs`, `logs` and `examples`. None of them changes anything."""
 
 from typing import Any
 
@@ -8,26 +8,6 @@ from ys.cli.common import follow_option, json_option, limit_option, open_client,
 from ys.cli.options import WHEN, JobCommand, changes_from, flag_options
 from ys.cli.render.output import say, show, show_json, warn
 from ys.cli.render.table import Cell, Column, Part, show_fields, show_table
-
-
-@click.command("list")
-@click.option("--attention", is_flag=True, help="Only those that need attention.")
-@json_option
-def list_(attention: bool, as_json: bool) -> None:
-    """List schedules, soonest first."""
-    from ys.cli.render.schedules import show_schedules
-
-    client = open_client()
-    schedules = client.schedules()
-    shown = [each for each in schedules if each.attention or not attention]
-    if as_json:
-        show_json(shown)
-    elif schedules:
-        show_schedules(shown, len(schedules))
-    else:
-        say("No schedules yet. Add one, as in: ys schedule add --daily 02:00 -- ./backup.sh")
-    if any(each.enabled for each in schedules):
-        warn(client.daemon_note())
 
 
 @click.command("show")

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from functools import cache, lru_cache
 from typing import TextIO
 
 import click
@@ -11,15 +12,28 @@ from ys.errors import Refused
 from ys.text import printable
 
 
+@lru_cache(maxsize=2)
+def is_terminal(stream: TextIO) -> bool:
+    """Say whether a stream is a terminal, asking the system only once."""
+    return stream.isatty()
+
+
 def paint(text: str, style: str | None, stream: TextIO | None = None) -> str:
     """Style text for a terminal. `style` is a colour, `bold` or `dim`."""
-    if not style or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    if not style or not _has_colour(stream or sys.stdout):
         return text
-    if not (stream or sys.stdout).isatty():
-        return text
+    return f"{_style_code(style)}{text}\x1b[0m"
+
+
+def _has_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+@cache
+def _style_code(style: str) -> str:
     if style in ("bold", "dim"):
-        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
-    return click.style(text, fg=style)
+        return click.style("", bold=style == "bold" or None, dim=style == "dim" or None, reset=False)
+    return click.style("", fg=style, reset=False)
 
 
 def _clean(text: str) -> str:

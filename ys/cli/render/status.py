@@ -8,7 +8,7 @@ import click
 from ys.cli.render import timeline
 from ys.cli.render.output import paint
 from ys.cli.render.table import GAP, Cell, Part, fit, show_table, width_of
-from ys.cli.render.timeline import strip
+from ys.cli.render.timeline import plain_strip
 from ys.cli.render.words import MARKS, relative, timestamp
 from ys.client.results import Failure, OpenRun, Overview, Run
 from ys.text import HOUR, compact, plural, printable, shorten
@@ -37,7 +37,7 @@ def show_records(overview: Overview) -> None:
         due = (
             datetime.fromisoformat(row.next_at).astimezone(overview.zone).isoformat() if row.next_at else "-"
         )
-        records.append(["schedule", row.name, row.state, due, strip(row)])
+        records.append(["schedule", row.name, row.state, due, plain_strip(row)])
     show_table([], records)
 
 

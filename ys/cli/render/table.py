@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import click
 
-from ys.cli.render.output import paint
+from ys.cli.render.output import is_terminal, paint
 from ys.text import printable
 
 GAP = "  "
@@ -35,12 +35,7 @@ class Column(NamedTuple):
 
 def on_terminal() -> bool:
     """Say whether stdout is a terminal."""
-    return _is_terminal(sys.stdout)
-
-
-@lru_cache(maxsize=1)
-def _is_terminal(stream: TextIO) -> bool:
-    return stream.isatty()
+    return is_terminal(sys.stdout)
 
 
 def terminal_width() -> int:
@@ -52,7 +47,7 @@ def terminal_width() -> int:
 
 def _parts(cell: Cell) -> list[Part]:
     parts = [Part(cell)] if isinstance(cell, str) else [cell] if isinstance(cell, Part) else cell
-    return [Part(printable(part.text), part.style) for part in parts]
+    return [part if part.text.isprintable() else Part(printable(part.text), part.style) for part in parts]
 
 
 def _text(cell: Cell) -> str:
@@ -63,25 +58,35 @@ def _text(cell: Cell) -> str:
 
 def width_of(text: str) -> int:
     """Count the columns that text takes on a screen."""
-    if text.isascii():
-        return len(text)
+    return len(text) if text.isascii() else _wide_width(text)
+
+
+@lru_cache(maxsize=1024)
+def _wide_width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
 
 
-def fit(cell: Cell, width: int) -> str:
-    """Colour a cell, and cut or pad it to exactly this many columns."""
+def _cut(text: str, width: int) -> str:
+    if text.isascii() and width >= 0:
+        return text[:width]
     from rich.cells import set_cell_size
 
+    return set_cell_size(text, width)
+
+
+def fit(cell: Cell, width: int) -> str:
+    """Colour a cell, and cut or pad it to exactly this many columns."""
     parts = _parts(cell)
-    room = width - (sum(width_of(part.text) for part in parts) > width)
-    line, cut = "", room < width
+    if (spare := width - sum([width_of(part.text) for part in parts])) >= 0:
+        return "".join([paint(*part) for part in parts]) + " " * spare
+    line, room = "", width - 1
     for text, style in parts:
-        shown = set_cell_size(text, room) if width_of(text) > room else text
+        shown = _cut(text, room) if width_of(text) > room else text
         line += paint(shown, style)
         room -= width_of(shown)
-    return line + ("…" if cut and width > 0 else "") + " " * max(room, 0)
+    return line + ("…" if width > 0 else "") + " " * max(room, 0)
 
 
 def render(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int) -> list[str]:
@@ -101,14 +106,16 @@ def render(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int
     return [GAP.join(map(fit, line, widths)).rstrip() for line in lines]
 
 
+def _record(row: Sequence[Cell]) -> str:
+    texts = [cell if isinstance(cell, str) else _text(cell) for cell in row]
+    return "\t".join(texts if "".join(texts).isprintable() else map(printable, texts))
+
+
 def show_table(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> None:
     """Print a table, or nothing if it has no rows."""
     if not rows:
         return
-    if on_terminal():
-        lines = render(columns, rows, terminal_width())
-    else:
-        lines = ["\t".join([printable(_text(cell)) for cell in row]) for row in rows]
+    lines = render(columns, rows, terminal_width()) if on_terminal() else map(_record, rows)
     click.echo("\n".join(lines))
 
 

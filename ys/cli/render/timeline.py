@@ -30,6 +30,12 @@ def strip(row: TimelineRow) -> list[Part]:
     return [Part(mark.text * len(list(same)), mark.style) for mark, same in groupby(cells)]
 
 
+def plain_strip(row: TimelineRow) -> str:
+    """Draw a row's cells as `strip` does, without colours."""
+    past = [OUTCOMES[outcome].text if outcome else NOTHING.text for outcome in row.past]
+    return "".join([*past, NOW.text, *[DUE.text if due else NOTHING.text for due in row.ahead]])
+
+
 def elided(name: str, width: int) -> str:
     """Cut a name in the middle, as names that begin alike differ by their ends."""
     if width_of(name) <= width:

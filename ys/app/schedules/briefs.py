@@ -1,0 +1,153 @@
+"""Each schedule in brief, for the list and the status, from the cache wherever that still holds.
+
+Readers fill the cache, so no writer has to know of it. They do so only in a home that a daemon serves, so
+that a backup or a copy stays as it is. A cached brief is used only for the stretch of time for which it
+holds, and while all that it was worked out from is unchanged: both files, the zones, the code, and the
+schedule's rows in state.db. While every brief holds, the models are not even imported.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from ys.core.enums import State
+from ys.store import cache, timeline
+from ys.store.daemon_lock import running_daemon
+from ys.store.database import Db, snapshot
+from ys.store.home import Home
+from ys.system.files import MIB, read_bounded, stamp
+
+if TYPE_CHECKING:
+    from ys.app.schedules.views import View
+    from ys.app.session import Session
+    from ys.engine.context import Context
+    from ys.store.config import Loaded
+
+RECENT = 5
+"""How many of a schedule's last entries are shown."""
+_STATES = {state.value: state for state in State}
+_SOURCES = (
+    *("app/schedules/briefs.py", "app/schedules/views.py", "engine/advance.py", "store/entries.py"),
+    *("store/schedule_state.py", "store/timeline.py", "system/zone.py", "workspace/environment.py"),
+)
+_CODE = [stamp(Path(__file__).parents[2] / name) for name in _SOURCES]
+"""The code that makes a brief, besides that which every cache file is tied to."""
+
+
+class Brief(NamedTuple):
+    """What the list and the status show of a schedule, apart from its history."""
+
+    id: str
+    name: str
+    state: State
+    reason: str | None
+    attention: bool
+    enabled: bool
+    when: str | None
+    own_zone: str | None
+    summary: str | None
+    folder: str | None
+    on_start: bool
+    healthy_since: float | None
+    next_at: int | None
+    next_in_own_zone: str | None
+    next_in_local_zone: str | None
+    due_times: list[int] | None = None
+    """Those of the 24 hours from `next_at`, if they were few enough to keep."""
+
+
+class Validity(NamedTuple):
+    """When a brief holds, as long as its schedule's settings and rows are unchanged."""
+
+    start: float
+    end: float
+    workspace: str | None
+    """A folder that must still exist."""
+
+
+def _key(schedules: bytes, config: bytes, zone: ZoneInfo) -> str:
+    """Hash what all briefs depend on."""
+    setting = os.environ.get("TZ", "")
+    zone_files = [stamp(Path(path)) for path in ("/etc/localtime", setting.lstrip(":")) if path[:1] == "/"]
+    files = [sha256(content).digest() for content in (schedules, config)]
+    facts = [files, zone.key, zone_files, cache.zones_mark(), os.path.expanduser("~"), _CODE]
+    return sha256(repr(facts).encode()).hexdigest()
+
+
+def _row_marks(db: Db) -> dict[str, str]:
+    """Hash, for each idle schedule, what its brief depends on in state.db."""
+    return {schedule_id: sha256(rows).hexdigest()[:24] for schedule_id, rows in timeline.idle_states(db)}
+
+
+def _holding(rows: list[list[Any]], marks: dict[str, str], now: float) -> Iterator[tuple[Brief, list[Any]]]:
+    """Yield each cached brief that still holds, with its row of the cache."""
+    for row in rows:
+        mark, (start, end, workspace), values = row
+        unchanged = marks.get(values[0]) == mark and start <= now < end
+        if unchanged and (not workspace or os.path.isdir(workspace)):
+            values[2] = _STATES[values[2]]
+            yield Brief._make(values), row
+
+
+def all_briefs(ctx: Context, settings: Loaded) -> tuple[list[Brief], dict[str, View]]:
+    """Return the briefs in the file's order, and by id the views of those that had to be worked out.
+
+    The caller must hold a snapshot of state.db.
+    """
+    from ys.app.schedules.views import brief_of, validity_of, view_of
+
+    items, marks = ctx.schedules.items, _row_marks(ctx.db)
+    usable = bool(marks) and not (ctx.schedules.broken or settings.broken)
+    key = _key(ctx.schedules.content, settings.content, ctx.zone) if usable else None
+    cached = next(cache.read(ctx.home, "briefs"), None) if key else None
+    holding = list(_holding(cached["rows"], marks, ctx.now)) if cached and cached["key"] == key else []
+    briefs, rows = {brief.id: brief for brief, _ in holding}, [row for _, row in holding]
+    views = {}
+    for item in (item for item in items.values() if item.id not in briefs):
+        view = views[item.id] = view_of(ctx, item, idle=item.id in marks)
+        validity = validity_of(view) if item.id in marks else None
+        briefs[item.id] = brief_of(ctx, view, with_due_times=bool(validity))
+        if validity:
+            rows.append([marks[item.id], validity, briefs[item.id]])
+    if key and len(rows) > len(holding) and not cache.zones_changed() and running_daemon(ctx.home):
+        order = {schedule_id: place for place, schedule_id in enumerate(items)}
+        rows.sort(key=lambda row: order[row[2][0]])
+        document = {"key": key, "count": len(items), "warns": bool(settings.warnings), "rows": rows}
+        cache.write(ctx.home, "briefs", [document])
+    return [briefs[schedule_id] for schedule_id in items], views
+
+
+def _files(home: Home) -> tuple[bytes, bytes] | None:
+    """Read schedules.json and config.toml as they are, or return None if either cannot be read."""
+    with suppress(OSError):
+        config = read_bounded(home.settings, MIB) if os.path.lexists(home.settings) else b""
+        return read_bounded(home.schedules, 64 * MIB), config
+    return None
+
+
+def _all_cached(session: Session) -> list[Brief] | None:
+    """Return every brief from the cache, or None if there is one to work out or a warning to give."""
+    cached, files = next(cache.read(session.home, "briefs"), None), _files(session.home)
+    if not cached or not files or cached["warns"] or cached["key"] != _key(*files, session.zone):
+        return None
+    briefs = [brief for brief, _ in _holding(cached["rows"], _row_marks(session.db), time.time())]
+    return briefs if len(briefs) == cached["count"] else None
+
+
+def listing(session: Session) -> list[tuple[Brief, list[str]]]:
+    """List each brief with the statuses of its last entries, newest first. The soonest schedule leads."""
+    with snapshot(session.db):
+        briefs, views = _all_cached(session), dict[str, Any]()
+        if briefs is None:
+            briefs, views = all_briefs(session.reading(), session.settings)
+        outcomes = timeline.last_outcomes(session.db, RECENT)
+    outcomes |= {schedule_id: view.outcomes for schedule_id, view in views.items()}
+    briefs.sort(key=lambda brief: brief.next_at or float("inf"))
+    return [(brief, outcomes[brief.id]) for brief in briefs]
