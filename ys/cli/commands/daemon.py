@@ -27,6 +27,9 @@ def group(ctx: click.Context) -> None:
     On its own, `ys daemon` runs in the foreground. There is one daemon for each home.
     """
     if ctx.invoked_subcommand is None:
+        from ys.daemon.imports import import_without_openssl
+
+        import_without_openssl()
         from ys.daemon.loop import serve
 
         serve(os.environ.get("YS_HOME"))
