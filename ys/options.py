@@ -268,6 +268,13 @@ TARGET_KINDS = {
 OPTIONS = {key: option for options in TARGET_OPTIONS.values() for key, option in options.items()} | declared(
     Shorthands, JobOptions, TimingOptions, ScheduleOptions
 )
+QUEUE_OPTIONS = (
+    *(key for group in (WHAT, WHERE, WITH) for key, option in OPTIONS.items() if option.group == group),
+    *("timeout", "attempts", "retry_delay", "retry_on", "lock", "keep_awake", "notify", "notify_to"),
+)
+"""The options of an item in the queue."""
+RUN_OPTIONS = ("inputs", "inputs_file", "workspace", "worktree", "env", "env_file", "timeout")
+"""The options of a test or a workflow that is started by hand."""
 
 
 def prefixed(place: str, error: BadValue, option: str | None = None) -> BadValue:

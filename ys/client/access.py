@@ -48,6 +48,13 @@ class Access:
             yield session
 
 
+class Part:
+    """The base of a client's parts, such as `client.queue`."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+
 def current_folder() -> str:
     """Return the folder from which a relative path counts."""
     try:

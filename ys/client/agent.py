@@ -7,7 +7,7 @@ from ys.app.schedules import add_edit, pause_resume
 from ys.app.schedules.save import check_revision
 from ys.app.schedules.views import View, view_of
 from ys.app.session import Session
-from ys.client.access import Access, current_folder
+from ys.client.access import Part, current_folder
 from ys.client.describe import describe_schedule
 from ys.client.keywords import read_keywords
 from ys.client.results import Result, Schedule
@@ -35,11 +35,8 @@ class AgentOutcome(Result):
     schedule: Schedule
 
 
-class AgentChanges:
+class AgentChanges(Part):
     """The changes that an agent may ask for."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def add(
         self, *, example: str | None = None, paused: bool = False, replace: bool = False, **options: Any

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from ys.agents import started_by_ys
 from ys.app.approvals import proposals, tests
 from ys.app.session import Session
-from ys.client.access import Access, current_folder
+from ys.client.access import Part, current_folder
 from ys.client.results import Result
 from ys.client.secrets import masked
 from ys.core.schedule import Schedule
@@ -115,13 +115,10 @@ def _require_person() -> None:
         raise Refused(why)
 
 
-class Approvals:
+class Approvals(Part):
     """What waits for a person. Anyone can list it, but deciding takes a terminal outside any run or agent."""
 
     why_cannot_approve = staticmethod(why_cannot_approve)
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def tests(self, reference: str | None = None, *, quiet: bool = False) -> list[TestApproval]:
         """List the tests that wait, all or by a test's id, a schedule's name or the start of a run's id.

@@ -6,7 +6,7 @@ What only one call needs is imported there, so that asking after the daemon stay
 from typing import Literal
 
 from ys.app import daemon_control
-from ys.client.access import Access
+from ys.client.access import Part
 from ys.client.results import Result
 from ys.service.manager import installed_for
 from ys.store.daemon_lock import running_daemon
@@ -27,11 +27,8 @@ class DaemonStatus(Result, not_in_json=("changed", "outside_service")):
     """Whether it runs outside a service that is installed for its home."""
 
 
-class Daemon:
+class Daemon(Part):
     """The daemon that fires the home's schedules."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def start(self) -> DaemonStatus:
         """Start it unless it is running, and return once it answers."""
@@ -78,11 +75,8 @@ class ChannelTest(Result, not_in_json=("caveat",)):
     """Why it may not have been shown, though it was sent."""
 
 
-class Channels:
+class Channels(Part):
     """The notification channels of config.toml."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def test(self, channel: str | None = None) -> list[ChannelTest]:
         """Send a message to one channel, or to each on the default route, and wait for the outcomes."""
@@ -117,11 +111,8 @@ class Diagnosis(Result):
     findings: list[Finding]
 
 
-class Doctor:
+class Doctor(Part):
     """The checks of a home and its surroundings."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def check(self, *, restore: bool = False) -> Diagnosis:
         """Check everything. With `restore`, first put the last good schedules.json back if it is broken."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ys.app.schedules.changes import build_job, name_from_target
 from ys.app.schedules.checks import check_job, resolve
 from ys.app.session import Session, refuse_agent
-from ys.client.access import Access, current_folder
+from ys.client.access import Part, current_folder
 from ys.client.describe import describe_run
 from ys.client.keywords import read_keywords
 from ys.client.results import Result, Run
@@ -23,16 +23,12 @@ from ys.engine.inspection import current
 from ys.engine.settle import cancel, reconcile
 from ys.engine.work_queue import after_run
 from ys.errors import BadValue, Conflict, NotFound, Refused, option_name
-from ys.options import OPTIONS, WHAT, WHERE, WITH
+from ys.options import QUEUE_OPTIONS
 from ys.store import entries, queue
 from ys.store.daemon_lock import running_daemon
 from ys.store.database import Db
 from ys.text import printable, quoted
 
-_OPTIONS = (
-    *(key for key, option in OPTIONS.items() if option.group in (WHAT, WHERE, WITH)),
-    *("timeout", "attempts", "retry_delay", "retry_on", "lock", "keep_awake", "notify", "notify_to"),
-)
 _STALLED = "nothing in the queue will start"
 
 
@@ -66,11 +62,8 @@ class QueueItem(Result, not_in_json=("summary", "named", "last_run", "daemon_not
         def __getattr__(self, setting: str) -> Any: ...
 
 
-class Queue:
+class Queue(Part):
     """Work that the daemon does one item at a time. A reference is an id, the start of one, or a name."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def add(self, *, name: str | None = None, backoff: str = "exponential", **options: Any) -> QueueItem:
         """Add one piece of work. The options are those of `ys queue add`."""
@@ -85,7 +78,7 @@ class Queue:
             if backoff not in ("exponential", "fixed"):
                 cause = f"{option_name('backoff')}: {quoted(backoff)} is neither exponential nor fixed."
                 raise BadValue(cause, option="backoff")
-            options = read_keywords(options, Queue.add, _OPTIONS)
+            options = read_keywords(options, Queue.add, QUEUE_OPTIONS)
             if options.get("workspace") is None:
                 options.setdefault("cwd", current_folder())
             job = build_job(resolve(session, options, None, current_folder()))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ys.agents import origin
-from ys.client.access import Access
+from ys.client.access import Part
 from ys.errors import BadValue, Refused, option_name
 from ys.store.home import Home
 from ys.text import quoted
@@ -26,11 +26,8 @@ class _Host(NamedTuple):
     program: str = "ys"
 
 
-class Remote:
+class Remote(Part):
     """The ys of other machines."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def run(self, host: str, arguments: Sequence[str], *, terminal: bool = False) -> int:
         """Run `ys ARGUMENTS` on a host with this process's streams, and return its exit code."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ys.app import daemon_control
-from ys.client.access import Access
+from ys.client.access import Part
 from ys.client.results import Result
 from ys.errors import Refused
 from ys.service.definition import Advice, ServiceSpec, refuse_another_home, stable_launcher
@@ -42,11 +42,8 @@ class ServiceFile(Result):
     content: str
 
 
-class Service:
+class Service(Part):
     """The systemd or launchd user service that keeps the daemon running."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def status(self) -> ServiceStatus:
         """Say whether it is installed and running."""

@@ -13,7 +13,7 @@ from ys.app.runs.start import run_job
 from ys.app.schedules.changes import build_job, name_from_target
 from ys.app.schedules.checks import Unread, check_job, resolve
 from ys.app.session import Session
-from ys.client.access import Access, current_folder
+from ys.client.access import Part, current_folder
 from ys.client.approvals import TestApproval, describe_request, why_cannot_approve
 from ys.client.describe import report_run
 from ys.client.keywords import read_keywords
@@ -21,6 +21,7 @@ from ys.client.results import Result, RunReport
 from ys.core.entry import Memo
 from ys.core.job import WorkflowTarget
 from ys.errors import Refused, option_name
+from ys.options import RUN_OPTIONS
 from ys.steps import library, smoke_tests
 from ys.steps.display import listing
 from ys.steps.format.definition import Definition, Invalid
@@ -29,8 +30,6 @@ from ys.steps.smoke_tests import SmokeFile
 from ys.store import approvals, entries
 from ys.text import quoted
 from ys.workspace import checkouts
-
-RUN_OPTIONS = ("inputs", "inputs_file", "workspace", "worktree", "env", "env_file", "timeout")
 
 Review = Callable[[TestApproval], bool]
 """Shows a test to the person at the terminal, approves it if they agree, and says whether they did."""
@@ -72,11 +71,8 @@ class SmokeTest(Outlined):
     problems: list[str]
 
 
-class Tests:
+class Tests(Part):
     """The smoke tests in the .yardsort/tests/ of a workspace, by default the current one."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def folder(self, workspace: str | None = None) -> tuple[str, str]:
         """Return the workspace's path, and the folder in it that holds its tests."""

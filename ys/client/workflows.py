@@ -10,11 +10,10 @@ from ys.app.runs.follow import look_up
 from ys.app.schedules.changes import workflow_reference
 from ys.app.schedules.warnings import background_warning
 from ys.app.session import Session, refuse_agent
-from ys.client.access import Access
+from ys.client.access import Part
 from ys.client.keywords import read_keywords
 from ys.client.results import Result, RunReport
 from ys.client.tests import (
-    RUN_OPTIONS,
     Outlined,
     Validation,
     outline,
@@ -24,6 +23,7 @@ from ys.client.tests import (
 )
 from ys.core.enums import Status
 from ys.errors import Conflict, Refused, option_name
+from ys.options import RUN_OPTIONS
 from ys.steps import library
 from ys.steps.display import draw, mermaid
 from ys.steps.format.definition import Definition, Invalid, Problem, shell_lines
@@ -64,11 +64,8 @@ class Graph(Result, not_in_json=("drawing", "not_started")):
     """The run's status, if it has started no step."""
 
 
-class Workflows:
+class Workflows(Part):
     """The stored and built-in workflows. `ID` names the newest version of one, and `ID@N` version N."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def add(self, path: str) -> Workflow:
         """Validate a file and store it as its workflow's next version, unless that content is stored."""

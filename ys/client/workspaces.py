@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ys.app.session import Session, refuse_agent
-from ys.client.access import Access, current_folder
+from ys.client.access import Part, current_folder
 from ys.client.results import Result
 from ys.core.enums import State
 from ys.store import approvals, outbox, schedule_state
@@ -26,11 +26,8 @@ class Workspace(Result, not_in_json=("schedules",)):
     """After `archive` or `restore`, the names of the schedules that run in it."""
 
 
-class Workspaces:
+class Workspaces(Part):
     """The checkouts of a repository. One is named by `local`, its folder's name, its branch or its path."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
 
     def list(self) -> list[Workspace]:
         """List the workspaces of the repository that the current folder is in."""

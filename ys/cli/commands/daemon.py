@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ys import __version__
-from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import warn
+from ys.cli.render.output import report, warn
 
 if TYPE_CHECKING:
     from ys.client.machine import DaemonStatus

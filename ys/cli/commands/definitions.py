@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import F, json_option, key_option, wait_option
 from ys.cli.options import flag_options
+from ys.cli.render.output import report
+from ys.options import OPTIONS, RUN_OPTIONS
 
 if TYPE_CHECKING:
     from ys.client.tests import Validation
@@ -21,7 +22,7 @@ files_argument = click.argument(
 
 def run_options(command: F) -> F:
     """Give a command the options that start a test or a workflow."""
-    flags = flag_options(["input", "inputs-file", "workspace", "worktree", "env", "env-file", "timeout"])
+    flags = flag_options(OPTIONS[key].name for key in RUN_OPTIONS)
     return flags(key_option(wait_option(json_option(command))))
 
 

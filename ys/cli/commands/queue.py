@@ -7,22 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.options import GROUPS, JobCommand, changes_from, flag_options
-from ys.cli.render.output import confirm, say, show_json, warn
+from ys.cli.options import JobCommand, changes_from, flag_options
+from ys.cli.render.output import confirm, report, say, show_json, warn
 from ys.cli.render.table import Cell, Column, Part, show_table
 from ys.errors import BadValue
-from ys.options import TARGET_KINDS, WHAT, WHERE, WITH
+from ys.options import OPTIONS, QUEUE_OPTIONS, TARGET_KINDS
 from ys.text import plural, quoted
 
 if TYPE_CHECKING:
     from ys.client.queue import QueueItem
 
-_FLAGS = [
-    *(flag.name for title in (WHAT, WHERE, WITH) for flag in GROUPS[title]),
-    *("timeout", "attempts", "retry-delay", "retry-on", "lock", "keep-awake", "notify", "notify-to"),
-]
 _COLOURS = {"running": "cyan", "completed": "green", "dead": "red"}
 _items_argument = click.argument("references", metavar="ID...", nargs=-1, required=True)
 
@@ -50,7 +45,7 @@ class _PromptOrProgram(JobCommand):
 
 
 @group.command(cls=_PromptOrProgram)
-@flag_options(_FLAGS)
+@flag_options(OPTIONS[key].name for key in QUEUE_OPTIONS if key != "argv")
 @click.option("--name", metavar="NAME", help="What lists and messages call it (made from what it runs).")
 @click.option(
     "--backoff",

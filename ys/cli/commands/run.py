@@ -2,9 +2,8 @@
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import complete_schedule, follow_option, json_option, limit_option, open_client
-from ys.cli.render.output import say, show_json
+from ys.cli.render.output import report, say, show_json
 from ys.client import Status
 
 _run_argument = click.argument("reference", metavar="RUN")

@@ -4,8 +4,7 @@ import sys
 from functools import cache, partial
 from typing import NoReturn
 
-from ys.cli.commands import report
-from ys.cli.render.output import say, show, show_json, write_bytes
+from ys.cli.render.output import report, say, show, show_json, write_bytes
 from ys.cli.render.runs import ending, show_result
 from ys.cli.render.words import MARKS
 from ys.client import Client, ReasonCode, Run, Status

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import (
     json_option,
     key_option,
@@ -16,7 +15,7 @@ from ys.cli.common import (
     schedules_argument,
     wait_option,
 )
-from ys.cli.render.output import confirm, warn
+from ys.cli.render.output import confirm, report, warn
 
 if TYPE_CHECKING:
     from ys.client import Switched

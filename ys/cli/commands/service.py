@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import say, show_json, warn
+from ys.cli.render.output import report, say, show_json, warn
 from ys.text import plural
 
 if TYPE_CHECKING:

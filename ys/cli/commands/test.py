@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.commands.definitions import files_argument, report_validations, run_options
 from ys.cli.common import json_option, open_client
 from ys.cli.options import changes_from, flag_options
-from ys.cli.render.output import say, show_json
+from ys.cli.render.output import report, say, show_json
 
 _STYLES = {
     "approved": "green",

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ys.cli.commands import report
 from ys.cli.common import json_option, open_client
-from ys.cli.render.output import show_json, warn
+from ys.cli.render.output import report, show_json, warn
 
 if TYPE_CHECKING:
     from ys.client.workspaces import Workspace

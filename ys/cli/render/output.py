@@ -62,6 +62,14 @@ def show_json(document: object) -> None:
     click.echo(json.dumps(document, indent=indent, default=lambda result: result.to_json()))
 
 
+def report(result: object, as_json: bool, text: str) -> None:
+    """Print a command's result: as JSON with --json, and otherwise as `text`."""
+    if as_json:
+        show_json(result)
+    else:
+        show(text)
+
+
 def write_bytes(data: bytes, stream: TextIO | None = None) -> None:
     """Write raw bytes at once, to stdout unless a `stream` is given."""
     buffer = (stream or sys.stdout).buffer
