@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.support.waiting import need
 from ys.app.schedules.warnings import background_warning, env_file_warnings
 from ys.core.shell import assigned_value, fails_when_test_is_false
-from ys.service import privacy
+from ys.service import macos_access
 from ys.workspace.environment import read_env_file
 
 DAILY = ("--daily", "02:00")
@@ -242,7 +242,7 @@ def test_an_import_whose_test_is_missing_arrives_off(quick):
 
 @pytest.fixture
 def mac(monkeypatch):
-    monkeypatch.setattr(privacy, "sys", SimpleNamespace(platform="darwin", executable="/python"))
+    monkeypatch.setattr(macos_access, "sys", SimpleNamespace(platform="darwin", executable="/python"))
 
 
 @pytest.mark.parametrize(

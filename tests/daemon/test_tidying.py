@@ -262,6 +262,17 @@ def test_a_schedule_that_is_absent_for_a_while_loses_nothing(clocked):
     assert [ys.settled(name)[0]["status"] for name in ("once", "waits")] == ["succeeded"] * 2
 
 
+def test_a_schedule_that_stays_absent_is_forgotten_after_thirty_days(clocked):
+    ys = clocked
+    ys.add("waits", "--every", "1h", "--wait-for", "path:disk", "--", "true")
+    ys.start()
+    ys("schedule", "run", "waits")
+    ys.edit_file(lambda schedules: schedules.clear())
+    ys.sync()
+    ys.advance(31 * 86400)
+    assert not ys.json("run", "list", "--status", "waiting", "--status", "queued")
+
+
 @pytest.mark.parametrize(
     "change",
     [

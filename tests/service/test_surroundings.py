@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from ys.service.definition import launcher_advice, stable_launcher
-from ys.service.privacy import protected_folder
+from ys.service.macos_access import folder_warning
 from ys.service.sd_notify import send
 
 
@@ -78,7 +78,7 @@ def test_protected_folders(tmp_path, monkeypatch, path, folder):
     (tmp_path / "link").symlink_to("Downloads")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(sys, "platform", "linux")
-    assert protected_folder(tmp_path / path) is None
+    assert folder_warning(tmp_path / path) is None
     monkeypatch.setattr(sys, "platform", "darwin")
-    warning = protected_folder(tmp_path / path)
+    warning = folder_warning(tmp_path / path)
     assert f"is in {folder}, which macOS" in warning if folder else warning is None

@@ -1,8 +1,8 @@
 """Holding off idle sleep during a run.
 
 The inhibitor runs beside the job, never around it, so whatever becomes of it the job runs once. It holds its
-lock for as long as a shell waits on a pipe from the runner, and so ends by itself if the runner dies.
-The runner imports this module, so it uses the lightest of the standard library only.
+lock for as long as a shell waits on a pipe from the keeper, and so ends by itself if the keeper dies.
+The keeper imports this module, so it uses the lightest of the standard library only.
 """
 
 import os
@@ -77,7 +77,7 @@ class Awake:
                 os.killpg(pid, signal.SIGKILL)
         try:
             failed = os.waitpid(pid, 0)[1] != 0
-        except ChildProcessError:  # the runner collected it along with the job's orphans
+        except ChildProcessError:  # the keeper collected it along with the job's orphans
             failed = bool(output)
         if output is None:
             return "did not answer"
@@ -86,7 +86,9 @@ class Awake:
 
     def _read_to_end(self) -> bytes | None:
         output, deadline = b"", time.monotonic() + RELEASE_TIMEOUT
-        while (left := deadline - time.monotonic()) > 0 and select.select([self._output], [], [], left)[0]:
+        poll = select.poll()  # a shared keeper may have more descriptors than `select` takes
+        poll.register(self._output, select.POLLIN)
+        while (left := deadline - time.monotonic()) > 0 and poll.poll(left * 1000):
             if not (chunk := os.read(self._output, 4096)):
                 return output
             output += chunk

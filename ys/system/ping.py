@@ -1,7 +1,7 @@
 """A program that reports one run to a dead-man service, in the manner of healthchecks.io.
 
 It reads lines from stdin: the URL, then `start`, then an exit code or `fail`. If stdin closes with the run
-still open, the runner has died, and it sends `fail`. It prints a line for each ping that did not arrive.
+still open, the keeper has died, and it sends `fail`. It prints a line for each ping that did not arrive.
 The URL's path is a secret, so only the host is ever named.
 """
 
@@ -86,7 +86,7 @@ def _send(url: str, event: str, run: uuid.UUID) -> str | None:
 
 def _ping(url: str, event: str, run: uuid.UUID) -> None:
     if line := _send(url, event, run):
-        with suppress(OSError):  # the runner may be gone, and the last ping is then the one that matters
+        with suppress(OSError):  # the keeper may be gone, and the last ping is then the one that matters
             os.write(sys.stdout.fileno(), f"{line}\n".encode())
 
 

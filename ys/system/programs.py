@@ -1,4 +1,4 @@
-"""Whether a program can be started. The runner imports this, so it uses the standard library only."""
+"""Whether a program can be started. The keeper imports this, so it uses the standard library only."""
 
 import os
 

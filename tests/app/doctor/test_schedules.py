@@ -8,11 +8,11 @@ from tests.support.waiting import need
 from ys.app.doctor import schedules
 from ys.app.schedules import checks
 from ys.cli.commands.doctor import wrapped
-from ys.service import privacy
+from ys.service import macos_access
 
 
 def test_each_fault_is_found_and_weighed(ys, write, doctor, monkeypatch):
-    monkeypatch.setattr(privacy, "sys", SimpleNamespace(platform="darwin", executable="/python"))
+    monkeypatch.setattr(macos_access, "sys", SimpleNamespace(platform="darwin", executable="/python"))
     (ys.user / "Documents").mkdir()
     write(
         sound={},

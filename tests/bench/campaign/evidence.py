@@ -1,5 +1,6 @@
 """What the campaign leaves behind, read without ys."""
 
+import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
@@ -53,7 +54,10 @@ def read_entries(rig):
 
 
 def open_entries(rig):
-    return _query(rig, f"SELECT id, name, status, reason FROM entries WHERE status IN {OPEN}")
+    """Less those of a schedule whose `remove` was killed half-way, which wait 30 days for it to return."""
+    in_file = {each["id"] for each in json.loads(rig.file.read_text())["schedules"]}
+    found = _query(rig, f"SELECT id, schedule_id, name, status, reason FROM entries WHERE status IN {OPEN}")
+    return [each for each in found if each["schedule_id"] in in_file or each["status"] == "running"]
 
 
 def open_stores(rig):
@@ -61,5 +65,5 @@ def open_stores(rig):
     said["set aside"] = ", ".join(path.name for path in rig.home.glob("state.db.damaged*")) or "ok"
     for words in (("schedule", "list"), ("run", "list")):
         done = rig(*words, "--json", code=None)
-        said[f"ys {' '.join(words)}"] = done.stderr if done.returncode or "Mend" in done.stderr else "ok"
+        said[f"ys {' '.join(words)}"] = done.stderr if done.returncode or "Fix it" in done.stderr else "ok"
     return said

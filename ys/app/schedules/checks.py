@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ys.app.schedules.changes import Changes, located, names_target, workflow_reference
 from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings, unknown_first_word
-from ys.app.schedules.workspace import placed
+from ys.app.schedules.workspace import choose_workspace_and_cwd
 from ys.app.session import Session
 from ys.core.enums import State
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
@@ -60,7 +60,7 @@ def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> 
     resolved = located(changes, here)
     if names_target(changes):
         resolved.setdefault("path", os.environ.get("PATH"))
-    resolved |= placed(changes, resolved, base, here, session.config)
+    resolved |= choose_workspace_and_cwd(changes, resolved, base, here, session.config)
     reference = workflow_reference(changes.get("workflow") or "")
     if "version" in reference and not changes.get("pins"):
         from ys.steps.library import pins_for

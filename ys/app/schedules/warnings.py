@@ -13,7 +13,7 @@ from itertools import pairwise
 from ys.core.job import CommandTarget, Job
 from ys.core.shell import Command, assigned_value, commands, expands, leaves_background_job, program_words
 from ys.errors import Refused, option_name
-from ys.service.privacy import privacy_warnings
+from ys.service.macos_access import privacy_warnings
 from ys.system.programs import CannotStart, check_script, locate
 from ys.text import quoted, shorten
 from ys.workspace.environment import Variable, full_path, read_variables

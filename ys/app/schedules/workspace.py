@@ -13,7 +13,9 @@ from ys.workspace.checkouts import Workspace
 from ys.workspace.environment import folder_of, full_path
 
 
-def placed(options: Changes, changes: Changes, base: Job | None, here: str, config: Config) -> dict[str, Any]:
+def choose_workspace_and_cwd(
+    options: Changes, changes: Changes, base: Job | None, here: str, config: Config
+) -> dict[str, Any]:
     """Return the workspace and folder to add to `changes`, which are `options` with absolute paths."""
     if names_target(changes):
         has_steps = any(changes.get(key) is not None for key in ("test", "workflow"))

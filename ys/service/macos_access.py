@@ -39,7 +39,7 @@ def _place(path: str | os.PathLike[str]) -> str | None:
     return None
 
 
-def protected_folder(path: str | os.PathLike[str]) -> str | None:
+def folder_warning(path: str | os.PathLike[str]) -> str | None:
     """Return a warning if this is a Mac and the path lies in a protected folder or on another volume."""
     if not _is_mac() or not (place := _place(path)):
         return None
@@ -64,7 +64,7 @@ def privacy_warnings(folder: str, arguments: Iterable[str]) -> list[str]:
         else:
             hosts += _LOCAL_HOST.findall(word)
     first = {_place(path): path for path in reversed(paths)}
-    warnings = list(filter(None, map(protected_folder, first.values())))
+    warnings = list(filter(None, map(folder_warning, first.values())))
     if hosts:
         warnings.append(
             f"{quoted(hosts[0])} seems to be on the local network, which macOS 15 and later may deny to a "
