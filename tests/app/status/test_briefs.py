@@ -148,6 +148,16 @@ def test_as_time_passes_with_no_daemon(world, name):
             checked(world)
 
 
+def test_the_end_of_a_timing_passes_after_its_last_time(world):
+    world.add(daily="13:00", until="2027-01-04 18:00")
+    world.live("2027-01-04 14:00")
+    checked(world)
+    rows, names = checked(world)
+    assert (rows["job"]["state"], names) == ("done", set())
+    world.now += 4 * HOUR + 1
+    assert checked(world)[0]["job"]["state"] == "expired"
+
+
 def test_a_run_changes_only_its_own_row(warm):
     warm.go("2027-01-04 14:30")
     rows, names = checked(warm)
