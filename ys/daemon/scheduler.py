@@ -36,6 +36,8 @@ _NOTICE = 10
 """The launcher is started this many seconds before a due time."""
 _LEAD, _LEAD_PER_RUN, _LONGEST_LEAD = 0.05, 0.003, 4.0
 """How long before a due time its pass is begun."""
+_COMMIT_TAKES = 0.0015
+"""How long before it the commit is begun, so that it is on the disk by then."""
 
 
 class _Overtaken(Exception):
@@ -124,7 +126,7 @@ class Scheduler:
                     os.unlink(self._home.wake / name)
 
     def run_ahead(self, wait_until: Callable[[float], bool]) -> None:
-        """Make the next due time's pass before that time, so that only its commit and the starts remain.
+        """Make the next due time's pass before that time, so that only the starts remain.
 
         `wait_until` says whether that time came with nothing happening meanwhile. If something did, all is
         rolled back, and an ordinary pass deals with the time.
@@ -140,7 +142,7 @@ class Scheduler:
                 planned = self._planner.plan_ahead(ctx, time.monotonic() + (moment - time.time()) / 2)
                 claim_admitted(ctx)
                 send_starts(ctx, self._starter)
-                if not wait_until(moment) or self.settings.files_changed():
+                if not wait_until(moment - _COMMIT_TAKES) or self.settings.files_changed():
                     raise _Overtaken
         except BaseException as error:
             self._starter.send([])
@@ -148,6 +150,9 @@ class Scheduler:
             if not isinstance(error, _Overtaken):
                 raise
         else:
+            time.sleep(min(max(moment - time.time(), 0), _COMMIT_TAKES))
+            if self.settings.files_changed():  # during the commit: the runs stall, and are queued again
+                self._starter.send([])
             self._after_commit(ctx, planned, sent=True)
             self._conditions.probe(ctx, again=False)
 
