@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ys.client.access import Access, current_folder
+from ys.client.access import Access, checks_arguments, current_folder
 from ys.client.results import (
     Example,
     Imported,
@@ -53,6 +53,7 @@ __all__ = [
 PREVIEW_LIMIT = 10_000
 
 
+@checks_arguments
 class Client:
     """The schedules and runs of one home. Each call sees the home as it is now, and threads may share one.
 
@@ -67,6 +68,8 @@ class Client:
         flags: bool = False,
     ) -> None:
         """With `flags`, messages spell options as the command line does."""
+        if home is not None and not os.fspath(home).strip():
+            raise BadValue("home is empty.", "Give a folder, or None for the usual home.", option="home")
         self._access = Access(os.fspath(home) if home else None, on_warning, flags)
 
     # Changing schedules
@@ -393,7 +396,7 @@ class Client:
         from ys.app.runs.history import list_runs
         from ys.client.describe import describe_runs
 
-        statuses = (status,) if isinstance(status, str) else tuple(status)
+        statuses = (status,) if isinstance(status, str) else tuple(status or ())
         with self._access.session() as session:
             return describe_runs(session, list_runs(session, schedule, workflow, test, statuses, limit))
 

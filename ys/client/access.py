@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from functools import wraps
+from itertools import chain, repeat
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ys.errors import SPELL_AS_FLAGS, Error, Refused
+from ys.errors import SPELL_AS_FLAGS, BadValue, Error, Refused
 
 if TYPE_CHECKING:
     from ys.app.session import Session
@@ -53,6 +56,42 @@ class Part:
 
     def __init__(self, access: Access) -> None:
         self._access = access
+
+
+_PLAIN_TYPES: dict[str, tuple[Any, str]] = {
+    "str": (str, "a string, such as a name or an id"),
+    "int": (int, "a whole number"),
+    "float": (int | float, "a number"),
+    "bool": (bool, "True or False"),
+}
+_CO_VARARGS = 4  # as in `inspect`, which is slow to import
+C = TypeVar("C", bound=type)
+
+
+def checks_arguments(cls: C) -> C:
+    """Make a class's public methods raise BadValue for an argument not of its annotated plain type."""
+    for name, method in list(vars(cls).items()):
+        if isinstance(method, FunctionType) and not name.startswith("_"):
+            setattr(cls, name, _checked(method))
+    return cls
+
+
+def _checked(method: FunctionType) -> Callable[..., Any]:
+    code, kinds = method.__code__, method.__annotations__
+    named = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    rest = repeat(code.co_varnames[len(named)] if code.co_flags & _CO_VARARGS else "")
+
+    @wraps(method)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        by_place = zip(chain(named[: code.co_argcount], rest), arguments, strict=False)
+        for name, value in (*by_place, *keywords.items()):
+            kind, optional, _ = kinds.get(name, "").partition(" | None")
+            expected, words = _PLAIN_TYPES.get(kind, (object, ""))
+            if not (isinstance(value, expected) or (optional and value is None)):
+                raise BadValue(f"{name} must be {words}, not {type(value).__name__}.", option=name)
+        return method(*arguments, **keywords)
+
+    return call
 
 
 def current_folder() -> str:

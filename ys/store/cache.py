@@ -119,7 +119,7 @@ def is_writable(home: Home) -> bool:
 
 def write(home: Home, name: str, values: Iterable[object]) -> None:
     """Keep values under a name, if that can be done."""
-    if not is_writable(home):
+    if not (home.fills_cache and is_writable(home)):
         return
     body, temporary = io.BytesIO(), home.cache / f".{name}.new"
     body.writelines(b"\n" + json.dumps(value).encode() for value in values)

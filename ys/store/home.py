@@ -20,8 +20,10 @@ def make_private(path: Path) -> None:
 class Home:
     """The paths of one home's files."""
 
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: str | None, fills_cache: bool = True) -> None:
         """Everything in one `folder`, or else in the platform's config and state folders."""
+        self.fills_cache = fills_cache
+        """False for a command that promises to change nothing."""
         self.folder = os.path.abspath(os.path.expanduser(folder)) if folder else None
         self.usual_on_mac = not self.folder and sys.platform == "darwin"
         if self.folder:

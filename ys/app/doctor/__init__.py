@@ -27,6 +27,7 @@ _CHECKS: list[tuple[str, Check]] = [
 
 def examine(home: Home, restore: bool = False) -> list[Finding]:
     """Make every check, whatever is broken. With `restore`, first restore a broken schedules.json."""
+    home = Home(home.folder, fills_cache=False)
     checks: list[tuple[str, Check]] = [("restore", files.restore)] if restore else []
     return [found._replace(area=area) for area, check in checks + _CHECKS for found in _guarded(check, home)]
 

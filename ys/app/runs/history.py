@@ -39,7 +39,9 @@ def list_runs(
     """List the runs that pass each filter that is given, newest first. A `limit` of 0 is all."""
     for status in set(statuses) - set(Status):
         cause = f"{option_name('status')}: {quoted(status)} is not a status."
-        raise BadValue(cause, did_you_mean(status, Status).strip(), option="status")
+        raise BadValue(
+            cause, did_you_mean(status, Status).strip() or f"Use {', '.join(Status)}.", option="status"
+        )
     equal = {"schedule_id": session.schedules.find(schedule).id} if schedule else {}
     if subject := workflow or test:
         equal |= {"kind": "workflow" if workflow else "test", "subject": subject.partition("@")[0]}

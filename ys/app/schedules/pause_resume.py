@@ -101,7 +101,10 @@ def remove(
 
 def _resume_time(ctx: Context, schedule: Schedule, typed: str) -> str:
     zone = schedule.zone(ctx.zone)
-    moment = parse_moment(typed, ctx.now, zone)
+    try:
+        moment = parse_moment(typed, ctx.now, zone)
+    except BadValue as error:
+        raise BadValue(error.message, error.fix, option="until") from None
     if instant(moment, zone) <= ctx.now:
         cause = f"{option_name('until')} {quoted(typed)} is in the past."
         raise BadValue(cause, "Give a later time.", option="until")

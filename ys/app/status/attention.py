@@ -121,7 +121,8 @@ def of_runs(ctx: Context, open_entries: Sequence[Entry]) -> Iterator[Problem]:
             )
         elif entry.status == Status.QUEUED and (held := ctx.now - entry.created_at) >= LONG_DELAY:
             problem = f"run {entry.id} has been held for {compact(held, 2)}: it {entry.reason or 'waits'}"
-            fix = f"ys run cancel {entry.memo.behind}" if entry.memo.behind else f"ys run show {entry.id}"
+            to_end = entry.id if ctx.is_absent(entry) else entry.memo.behind
+            fix = f"ys run cancel {to_end}" if to_end else f"ys run show {entry.id}"
             yield Problem("run", entry.name, problem, (fix,))
 
 

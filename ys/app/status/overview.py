@@ -74,6 +74,7 @@ def overview(home: Home, answers: bool | None, step: int = HOUR) -> Survey:
     """Survey a home, with a timeline in cells of `step` seconds. `answers` is from `daemon_answers`."""
     if step < 1 or DAY % step:
         raise BadValue(f"{option_name('step')} must be seconds that divide a day.", option="step")
+    home = Home(home.folder, fills_cache=bool(running_daemon(home)))
     try:
         with closing(database.open_for_reading(home)) as db:
             return _gather(home, db, answers, step)
