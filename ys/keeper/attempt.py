@@ -29,6 +29,10 @@ class Processes:
         self.roots = [control.keeper if control.alone else None]
         self.sidecars: list[int] = []
 
+    def add_session(self, session: int) -> None:
+        """Remember what an attempt has left behind. Its main process may have exited before it was known."""
+        self.roots += [each.identity for each in processes.TABLE.processes() if each.session == session]
+
     def stop(self, **timing: Any) -> None:
         """Stop them all. `timing` is as for `processes.stop`."""
         below = {process.pid for process in processes.family(self.roots, self._mark)}
@@ -84,6 +88,8 @@ class Attempt:
             return stop._replace(details=report.details if report else {})
         assert self._control.exit
         result = report or judge_exit(self._control.exit.returncode, spec["retry_on"])
+        if result.retry and self._number != spec["attempts"][-1]:
+            family.add_session(self._child.pid)
         # Only a command has an argv. A worker that left no report broke part-way, and is not repeated.
         return result if report or spec["argv"] else result._replace(retry=False)
 

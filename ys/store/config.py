@@ -145,17 +145,30 @@ def _read(home: Home, path: Path, validator: Validator | None) -> Loaded:
     if "problem" in result:
         raise BadValue(result["problem"])
     list(_drop_unknown(result["settings"], Config, ""))  # after an upgrade, a validator may know more keys
-    warnings = tuple(_without_urls(f"{path}: {warning}") for warning in result["warnings"])
+    if written := [
+        name for name, channel in result["settings"].get("channels", {}).items() if "url" in channel
+    ]:
+        import tomllib
+
+        channels = tomllib.loads(content.decode("utf-8-sig"))["channels"]
+        result["settings"]["channels"] |= {name: {"url": channels[name]["url"]} for name in written}
+    warnings = tuple(f"{path}: {warning}" for warning in result["warnings"])
     return Loaded(from_stored(Config, result["settings"]), content, warnings)
 
 
 def validate_config(text: str) -> dict[str, Any]:
-    """Validate the text of config.toml, and return its `settings` and `warnings`, or else its `problem`."""
+    """Validate the text of config.toml, and return its `settings` and `warnings`, or else its `problem`.
+
+    The result is cached, so it has no channel's URL.
+    """
     try:
         config, warnings = _parse(text)
     except (ValueError, RecursionError) as error:
-        return {"problem": str(error)}
-    return {"settings": config.to_json(), "warnings": warnings}
+        return {"problem": _without_urls(str(error))}
+    settings = config.to_json()
+    for channel in settings.get("channels", {}).values():
+        channel |= {"url": ""} if "url" in channel else {}
+    return {"settings": settings, "warnings": list(map(_without_urls, warnings))}
 
 
 def _parse(text: str) -> tuple[Config, list[str]]:
