@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import subprocess
 import time
 from typing import Any
 
 from ys.core.enums import ReasonCode, State, Status
 from ys.core.result import RunResult, judge_exit
-from ys.keeper.control import Control, readable
+from ys.keeper.control import Child, Control, readable
 from ys.keeper.journal import Journal
 from ys.keeper.output import Writer
 from ys.keeper.spec import KEEPER_VARIABLE, RunSpec, mark_of
@@ -122,7 +121,7 @@ class Attempt:
         self._pipes, began = [reader], time.monotonic()
         try:
             with open(self._input(stdin), "rb") as feed:
-                self._child = subprocess.Popen(
+                self._child = Child(
                     argv,
                     executable=program,
                     stdin=feed,
@@ -140,7 +139,7 @@ class Attempt:
         finally:
             for end in (writer, *theirs):
                 os.close(end)
-        self.started, self._child.returncode = True, 0  # the keeper collects it, so Popen must not
+        self.started = True
         self._control.children.watch(self._child.pid, self._control, began)
 
     def _await_greeting(self, deadline: float | None) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import select
+import subprocess
 import threading
 import time
 from collections.abc import Iterable
@@ -22,6 +23,13 @@ def readable(descriptors: Iterable[int], seconds: float | None) -> list[int]:
         poll.register(descriptor, select.POLLIN)
     limit = None if seconds is None else min(max(seconds, 0), _LONGEST_WAIT) * 1000
     return [descriptor for descriptor, _ in poll.poll(limit)]
+
+
+class Child(subprocess.Popen[bytes]):
+    """A process that `Children` collects, so that Popen itself must neither wait for it nor miss it."""
+
+    def __del__(self) -> None:
+        pass
 
 
 class Exit(NamedTuple):

@@ -13,7 +13,7 @@ from ys.core.masking import Masker
 from ys.core.result import RunResult, retry_wait
 from ys.keeper import journal
 from ys.keeper.attempt import Attempt, Processes
-from ys.keeper.control import Control
+from ys.keeper.control import Child, Control
 from ys.keeper.output import Writer, last_lines
 from ys.keeper.spec import RunSpec
 from ys.system.awake import Awake
@@ -58,7 +58,7 @@ def _warm_up(spec: RunSpec) -> None:
         locate((spec["argv"] or [spec["python"]])[0], spec["cwd"], spec["env"].get("PATH", ""))
         with open(os.devnull, "rb") as nothing:
             # A folder is no program, so this starts nothing.
-            subprocess.Popen(["/"], stdin=nothing, cwd="/", env=spec["env"], start_new_session=True)
+            Child(["/"], stdin=nothing, cwd="/", env=spec["env"], start_new_session=True)
 
 
 def _take(spec: RunSpec) -> journal.Journal | None:
@@ -204,7 +204,7 @@ class _Ping:
         self._trouble: str | None = None
         try:
             with open(os.open(f"{spec['folder']}/notes", os.O_WRONLY | os.O_CREAT, 0o600), "wb") as notes:
-                self._program = subprocess.Popen(
+                self._program = Child(
                     [spec["python"], "-P", "-m", "ys.system.ping"],
                     bufsize=0,
                     stdin=subprocess.PIPE,
@@ -214,7 +214,7 @@ class _Ping:
         except OSError as error:
             self._trouble = f"its program could not start: {error.strerror}"
             return
-        self.pid, self._program.returncode = self._program.pid, 0  # the keeper collects it
+        self.pid = self._program.pid
         self._send(f"{spec['ping']}\nstart")
 
     def _send(self, line: str) -> None:

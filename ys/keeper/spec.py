@@ -21,7 +21,7 @@ class RunSpec(TypedDict):
     mark: NotRequired[str]
     """The variable, as NAME=VALUE, by which the run's processes are known. Nor does it give this."""
     entry: dict[str, Any]
-    """Enough to record the run again, should state.db be lost while it is going."""
+    """Enough to record the run again, should state.db be lost while it runs."""
     argv: list[str]
     """The job, unless the `worker` runs it."""
     stdin: str | None
