@@ -39,7 +39,7 @@ def fire(ys, started):
 
 def keeper_of(ys, name):
     folder = ys.home / "runs" / ys.history(name)[0]["id"]
-    return journal.read(folder)[0]["runner"]
+    return eventually(lambda: journal.read(folder)[0].get("runner"))
 
 
 def finish(ys, names):

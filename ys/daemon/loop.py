@@ -120,6 +120,7 @@ class Daemon:
                 next_beat = time.monotonic() + (HEARTBEAT if worked else _RETRY)
             moments = filter(None, (self._scheduler.ahead_at, self._scheduler.wake_at) if worked else ())
             self._timer.arm(min(moments, default=None), clock_moved)
+            next_beat = max(next_beat, self._scheduler.starting_until)
             if not worked:
                 next_beat = min(next_beat, time.monotonic() + _RETRY)
             self._wait(0 if worked and self._scheduler.unfinished else next_beat - time.monotonic())

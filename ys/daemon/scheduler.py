@@ -36,6 +36,7 @@ _NOTICE = 10
 """The launcher is started this many seconds before a due time."""
 _LEAD, _LEAD_PER_RUN, _LONGEST_LEAD = 0.05, 0.003, 4.0
 """How long before a due time its pass is begun."""
+_START_TAKES = 0.002
 _COMMIT_TAKES = 0.0015
 """How long before it the commit is begun, so that it is on the disk by then."""
 
@@ -59,6 +60,8 @@ class Scheduler:
         """A database that no longer has it as claimed has gone back in time."""
         self._changed: set[str] = set()
         self._starting = self._look_at_all = self._recover = True
+        self.starting_until = 0.0
+        """Until then keepers are busy starting runs, and a heartbeat would only take their processor."""
         self.wrote = False
         """Whether the last pass changed the database."""
         self._pruned_at = self._tried_ahead = 0.0
@@ -154,6 +157,7 @@ class Scheduler:
             if self.settings.files_changed():  # during the commit: the runs stall, and are queued again
                 self._starter.send([])
             self._after_commit(ctx, planned, sent=True)
+            self.starting_until = time.monotonic() + min(_START_TAKES * len(ctx.starts), _LONGEST_LEAD)
             self._conditions.probe(ctx, again=False)
 
     def _after_commit(self, ctx: Context, planned: dict[str, Planned], sent: bool = False) -> None:

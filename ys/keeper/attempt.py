@@ -18,6 +18,8 @@ from ys.text import compact, printable, shorten
 
 INTERRUPTED = RunResult(Status.INTERRUPTED, "its keeper was told to end, as at shutdown")
 _LONGEST_PIPE = 1024 * 1024
+_STARTS_COME_FIRST = 2
+"""For this long at most, watching a job waits for its keeper's other runs to start."""
 
 
 class Processes:
@@ -69,6 +71,8 @@ class Attempt:
         finally:
             self._control.started.set()
         deadline = time.monotonic() + spec["timeout"] if spec["timeout"] else None
+        if not self._control.alone:
+            self._control.no_starts.wait(_STARTS_COME_FIRST)
         self.process = processes.identity(self._child.pid)
         family.roots.append(self.process)
         log.note({"attempts": self._number, "process": self.process, "deadline": deadline, "note": None})

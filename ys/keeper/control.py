@@ -79,7 +79,11 @@ class Children:
 class Control:
     """Lets a run's thread wait for its output, its child's exit and a request to stop, all at once."""
 
-    def __init__(self, children: Children, keeper: str | None, alone: bool) -> None:
+    def __init__(
+        self, children: Children, no_starts: threading.Event, keeper: str | None, alone: bool
+    ) -> None:
+        self.no_starts = no_starts
+        """Set while the keeper has no run to start."""
         self.children, self.keeper = children, keeper
         self.alone = alone
         """Whether the keeper has no other run, so that all below it is this run's."""

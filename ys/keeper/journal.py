@@ -47,10 +47,12 @@ class Journal:
         self._folder, self._descriptor, self._facts = folder, descriptor, facts
         self._size = os.fstat(descriptor).st_size
         self._unwritten = b""
+        self._later: Facts = {}
         self.was_deleted = False
 
     def note(self, facts: Facts) -> bool:
         """Append facts, and say whether all is written. What a full disk refuses goes with the next note."""
+        facts, self._later = self._later | facts, {}
         self._facts |= facts
         self._unwritten += _line(facts) if facts else b""
         try:
@@ -64,6 +66,10 @@ class Journal:
         except OSError:
             return False
         return True
+
+    def remember(self, facts: Facts) -> None:
+        """Have facts written with the next note."""
+        self._later |= facts
 
     def restore(self) -> None:
         """Make the folder and the journal again if they were deleted, emptied or overwritten."""

@@ -32,6 +32,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _START_TAKES = 0.02
 """Runs start one after another, so that they do not fight for the interpreter. One may take this long."""
+_STARTS_IN_A_ROW = 16
 
 
 class Keeper:
@@ -44,6 +45,7 @@ class Keeper:
         self._runs: dict[Control, RunSpec] = {}
         self._batch: list[Control] = []
         self._starting: deque[Control] = deque()
+        self._no_starts = threading.Event()
         self._over: deque[Control] = deque()
         self._signals: set[int] = set()
         os.setsid()
@@ -70,11 +72,13 @@ class Keeper:
             self._obey_signals()
             if self._listening and self._launcher.fileno() in ready:
                 self._hear_launcher()
-            if self._starting:
+            for _ in range(min(len(self._starting), _STARTS_IN_A_ROW)):
                 control = self._starting.popleft()
                 control.go = True
                 control.wake()
                 control.started.wait(_START_TAKES)
+            if not self._starting:
+                self._no_starts.set()
             while self._over:
                 self._let_go(self._over.popleft())
 
@@ -103,6 +107,7 @@ class Keeper:
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
             if line == GO:
+                self._no_starts.clear()
                 self._starting += self._batch
                 self._batch.clear()
             elif line == DROP:
@@ -125,7 +130,7 @@ class Keeper:
         """Give a run its thread, which waits for `go`. If that fails, the run is queued again."""
         control = None
         try:
-            control = Control(self._children, self._identity, self._alone)
+            control = Control(self._children, self._no_starts, self._identity, self._alone)
             self._runs[control] = spec
             threading.Thread(target=self._own, args=(spec, control), daemon=True).start()
         except (OSError, RuntimeError):

@@ -37,7 +37,8 @@ def run(spec: RunSpec, control: Control) -> None:
         if log is None:
             return
         with closing(log), closing(Writer(spec["folder"])) as output:
-            log.note({"runner": control.keeper, "started_at": time.time()})
+            write = log.note if control.alone else log.remember  # many starts come before their records
+            write({"runner": control.keeper, "started_at": time.time()})
             attempts = _Attempts(spec, log, output, control)
             try:
                 end = attempts.run()
@@ -45,7 +46,8 @@ def run(spec: RunSpec, control: Control) -> None:
                 log_fault(spec)
                 end = attempts.abort(error)
             control.started.set()
-            log.conclude({"end": end._asdict(), "ended_at": time.time()})
+            since_exit = time.monotonic() - control.exit.seen_at if control.exit and not control.stop else 0
+            log.conclude({"end": end._asdict(), "ended_at": time.time() - since_exit})
     with suppress(OSError):  # on a full disk the daemon's heartbeat finds the end
         os.close(os.open(spec["wake"], os.O_WRONLY | os.O_CREAT, 0o600))
 
@@ -54,8 +56,8 @@ def _warm_up(spec: RunSpec) -> None:
     """Go through the motions of a start while waiting for it. A fresh keeper's time goes on page faults."""
     with suppress(Exception):  # the real start meets any error again, and reports it
         json.dumps(spec)
-        check_folder(spec["cwd"])
-        locate((spec["argv"] or [spec["python"]])[0], spec["cwd"], spec["env"].get("PATH", ""))
+        check_folder("/")  # not the job's own, which may hang on a dead mount before the run is taken
+        locate("sh", "/", os.defpath)
         with open(os.devnull, "rb") as nothing:
             # A folder is no program, so this starts nothing.
             Child(["/"], stdin=nothing, cwd="/", env=spec["env"], start_new_session=True)
@@ -161,7 +163,8 @@ class _Attempts:
         give_up_at = time.monotonic() + _REINSTALL_TAKES
         while True:
             self._control.exit = None
-            self._log.note({})  # the folder may have been deleted since the last attempt
+            if self._attempt:
+                self._log.note({})  # the folder may have been deleted since the last attempt
             with closing(Attempt(self._spec, number, self._output, self._control)) as attempt:
                 self._attempt = attempt
                 end = attempt.run(self._log, self._family)
