@@ -87,7 +87,10 @@ def show_run(entry: RunReport) -> None:
             ("attempts", str(entry.attempts) if entry.attempts > 1 else None),
             *_fields(document),
             *(("note", note) for note in entry.notes),
-            *(("told", _delivery(each)) for each in document["notifications"]),
+            *(  # a piped label is a column that scripts read, so it keeps its word
+                ("notified" if on_terminal() else "told", _delivery(each))
+                for each in document["notifications"]
+            ),
             ("output", f"ys run logs {entry.id}" if entry.started_at else None),
         ]
     )
