@@ -1,5 +1,6 @@
 """The promises. Each function yields the breaches of one, and its docstring is its line in the report."""
 
+import json
 from collections import Counter, defaultdict
 
 from tests.bench.campaign.evidence import OPEN
@@ -80,6 +81,10 @@ def truthful(evidence):
         if status in OPEN or (
             status == "cancelled" and evidence.plans[entry["name"]].if_running == "replace"
         ):
+            continue
+        # With no daemon to try again, a run by hand whose launcher is killed is refused, and must not start.
+        never_taken = json.loads(entry["details"] or "{}").get("reason_code") == "cannot_start"
+        if (status, entry["trigger"]) == ("refused", "manual") and never_taken and not line:
             continue
         if status in ("interrupted", "cancelled", "timed_out", "refused"):
             if status != "interrupted" or run not in evidence.bereaved:

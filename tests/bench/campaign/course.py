@@ -68,13 +68,17 @@ def campaign(rig, disk, seed, kills):
 
 
 def _settle(rig, killer):
-    """Wait until nothing is open, and return what still is if that never happens."""
+    """Wait until nothing is open, and return what still is once nothing has moved for a long while."""
     (rig.work / "hurry").touch()
-    deadline = time.monotonic() + _SETTLING_TAKES
+    deadline, before = time.monotonic() + _SETTLING_TAKES, set()
     while time.monotonic() < deadline:
         killer.keep_daemon()
         if rig.answers(10) and not evidence.open_entries(rig):
             return []
+        still_open = {entry["id"] for entry in evidence.open_entries(rig)}
+        if before and len(still_open) < len(before):  # a backlog is being worked off
+            deadline = time.monotonic() + _SETTLING_TAKES
+        before = min(before or still_open, still_open, key=len)
         time.sleep(0.5)
     return evidence.open_entries(rig) or ["the daemon does not answer"]
 
