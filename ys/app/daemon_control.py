@@ -17,6 +17,7 @@ from ys.store.daemon_lock import DaemonInfo, running_daemon, wake_daemon
 from ys.store.database import open_for_reading
 from ys.store.home import Home
 from ys.system import processes
+from ys.system.files import private
 
 START_WAIT, STOP_WAIT = 60, 20
 
@@ -63,7 +64,7 @@ def start(home: Home) -> bool:
 def start_detached(home: Home) -> DaemonInfo:
     """Start a daemon in the background, outside any service, and wait until it answers."""
     home.prepare()
-    with open(home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+    with open(home.log, "ab", opener=private) as log:
         log_start = log.tell()
         daemon = subprocess.Popen(
             [sys.executable, "-P", "-m", "ys", "daemon"],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import threading
 import time
@@ -18,6 +17,7 @@ from ys.store import database
 from ys.store.daemon_lock import running_daemon, wake_daemon
 from ys.store.database import Db
 from ys.store.home import Home
+from ys.system.files import private
 from ys.system.zone import local_zone, zone_under
 
 if TYPE_CHECKING:  # the models are imported at their first use, as a listing may do without them
@@ -206,7 +206,7 @@ def _apply_effects(ctx: Context) -> None:
 
     with _ENVIRONMENT:
         env = base_environment() | ({"YS_HOME": ctx.home.folder} if ctx.home.folder else {})
-    with open(ctx.home.log, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+    with open(ctx.home.log, "ab", opener=private) as log:
         starter = Starter(env, stderr=log.fileno())
         apply_effects(ctx, starter)
         starter.close()

@@ -19,7 +19,7 @@ from typing import Any
 from ys import __version__
 from ys.errors import Refused
 from ys.store.home import Home
-from ys.system.files import MIB, read_bounded, stamp
+from ys.system.files import MIB, private, read_bounded, stamp
 
 Validator = Callable[[Callable[[str], Any], list[str]], list[Any]]
 """Calls a validating function on each text, somewhere else than in this process."""
@@ -129,7 +129,7 @@ def write(home: Home, name: str, values: Iterable[object]) -> None:
         home.cache.mkdir(mode=0o700, exist_ok=True)
         temporary.unlink(missing_ok=True)
         try:
-            with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with open(temporary, "xb", opener=private) as file:
                 file.writelines((key_of(body.getbuffer()).encode(), body.getbuffer()))
             os.replace(temporary, home.cache / name)
         except OSError:

@@ -51,6 +51,11 @@ def _start_of_pipe(descriptor: int, path: str | Path) -> bytes:
     return first
 
 
+def private(path: str, flags: int) -> int:
+    """Open a file that only its owner may read if it is new. This is an `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
 def flush_to_disk(descriptor: int) -> None:
     """Make what was written survive a power cut. On macOS, fsync leaves it in the drive's cache."""
     if hasattr(fcntl, "F_FULLFSYNC"):
@@ -68,7 +73,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     real = Path(os.path.realpath(path))
     temporary = real.with_name(f".{real.name}.new")
     try:
-        with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(temporary, "wb", opener=private) as file:
             file.write(content)
             file.flush()
             flush_to_disk(file.fileno())
