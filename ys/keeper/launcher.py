@@ -20,7 +20,8 @@ ALONE_UP_TO = 8
 """While no more runs than this are open, each gets a keeper to itself."""
 _SHARED = 4
 """How many keepers share the runs beyond those, unless they are full."""
-_MOST_RUNS = 1000
+_MOST_RUNS = 128
+"""The runs that fill a keeper. Each start copies and closes all of its descriptors, so more slow a burst."""
 _FILES_PER_RUN, _OWN_FILES = 10, 20
 _PATIENCE = 2
 
@@ -38,7 +39,7 @@ class Launcher:
 
     def __init__(self) -> None:
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        files = max(files - _OWN_FILES, _FILES_PER_RUN) if files > 0 else _MOST_RUNS * _FILES_PER_RUN
+        files = max(files - _OWN_FILES, _FILES_PER_RUN) if files > 0 else sys.maxsize
         self._most_links, self._shared_room = files, min(files // _FILES_PER_RUN, _MOST_RUNS)
         self._links: list[_Link] = []
         self._alone = True
