@@ -303,7 +303,7 @@ def _document(content: bytes, source: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise Refused(f"{source} is not valid JSON: {error}.") from None
     version = document.get("version", VERSION) if isinstance(document, dict) else VERSION
-    if str(version) != str(VERSION):
+    if str(version).removesuffix(".0") != str(VERSION):
         raise Refused(
             f"{source} has version {quoted(version)}, and this ys reads version {VERSION}. Upgrade ys."
         )

@@ -132,6 +132,12 @@ def test_an_invalid_file_is_refused_whole(schedule, quick, file, error):
     assert quick.file.read_bytes() == stored
 
 
+@pytest.mark.parametrize("version", [1, 1.0, "1"])
+def test_the_version_may_be_spelt_as_other_tools_save_it(schedule, quick, version):
+    schedule("import", "-", input=json.dumps({"version": version, "schedules": [entry("a")]}))
+    assert [stored["name"] for stored in json.loads(quick.file.read_text())["schedules"]] == ["a"]
+
+
 def test_a_broken_schedules_json_is_not_overwritten(schedule, quick):
     quick.home.mkdir()
     quick.file.write_text("{")
