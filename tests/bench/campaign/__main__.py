@@ -32,7 +32,8 @@ def _report(evidence, figures):
         print(f"- {name}: {', '.join(f'{count:,} {kind}' for kind, count in sorted(counts.items()))}")
     print()
     heading("Check", "Breaches", "Notices a forged one")
-    results = [(check, list(check(evidence)), notices_forgery(check, evidence)) for check in CHECKS]
+    found = {check: list(check(evidence)) for check in CHECKS}
+    results = [(check, each, notices_forgery(check, evidence, each)) for check, each in found.items()]
     for check, breaches, notices in results:
         row(check.__doc__, len(breaches), "yes" if notices else "NO")
     for check, breaches, _ in results:

@@ -50,11 +50,13 @@ def accounted(evidence):
 
 def due(evidence):
     """Nothing ran that was not due"""
-    for line in _timed(evidence):
-        plan = evidence.plans[line.name]
-        ranges = [*(stretch.maybe_due() for stretch in plan.stretches + plan.returns), *plan.backfills]
-        if not any(line.due in times for times in ranges):
-            yield str(line)
+    allowed = {
+        name: set().union(
+            *(stretch.maybe_due() for stretch in plan.stretches + plan.returns), *plan.backfills
+        )
+        for name, plan in evidence.plans.items()
+    }
+    yield from (str(line) for line in _timed(evidence) if line.due not in allowed[line.name])
 
 
 def events_once(evidence):

@@ -1,6 +1,7 @@
 """For each check, a way to spoil the real evidence that the check must notice."""
 
-from copy import deepcopy
+import pickle
+from dataclasses import replace
 
 from tests.bench.campaign import checks
 
@@ -31,7 +32,9 @@ _FORGERIES = {
 }
 
 
-def notices_forgery(check, evidence):
-    forged = deepcopy(evidence)
+def notices_forgery(check, evidence, breaches):
+    """Whether the check finds more than the real `breaches` in a forged copy. No forgery touches plans."""
+    forged = pickle.loads(pickle.dumps(replace(evidence, plans={})))
+    forged.plans = evidence.plans
     _FORGERIES[check](forged, _good_line(forged))
-    return bool(set(check(forged)) - set(check(evidence)))
+    return bool(set(check(forged)) - set(breaches))
