@@ -64,7 +64,9 @@ def test_a_local_schedule_is_not_lost_to_a_shared_one_with_its_id(fleet):
     assert "has the same id" in laptop.refusal("edit", "job", "--on", "any")
     [problem] = eventually(lambda: problems(laptop))
     laptop.program = ["/bin/sh", "-c"]
+    (laptop.work / "saved.json").write_text("the user's own")
     laptop(problem["fix"].replace("ys rm", "ys rm --yes"))
+    assert (laptop.work / "saved.json").read_text() == "the user's own"
     eventually(lambda: not problems(laptop))
     assert names(laptop) == ["job", "job-here"]
 

@@ -182,7 +182,7 @@ class Scheduler:
     def _report_no_member(self, error: Refused) -> None:
         log.warning("no shared schedule runs here: %s", error)
         with transaction(db := self._database()):
-            shared.set_note(db, "trouble", [error.message, error.fix, time.time()])
+            shared.note_trouble(db, error, time.time())
             alerts.notify_of_lost_fleet(self._context(db, time.time()), error)
         self._wake()
 

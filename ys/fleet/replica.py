@@ -282,8 +282,7 @@ class Replica:
         before = shared.trouble(self.db)
         if not before or before.message != error.message:
             with self.writing():
-                since = before.since if before else time.time()
-                shared.set_note(self.db, "trouble", [error.message, error.fix, since])
+                shared.note_trouble(self.db, error, time.time())
 
     def close(self) -> None:
         """Close the link."""

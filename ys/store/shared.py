@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ys.errors import Refused
 from ys.store.database import Db, fact, set_fact
 from ys.store.home import Home
 from ys.store.schedule_file import ScheduleFile, StoredSchedule, folded
@@ -218,6 +219,12 @@ def trouble(db: Db) -> LinkTrouble | None:
     """Say why the fleet cannot be reached, or return None if it could be at the last try."""
     found = note(db, "trouble")
     return LinkTrouble(*found) if found else None
+
+
+def note_trouble(db: Db, error: Refused, now: float) -> None:
+    """Record why the fleet cannot be reached. The time is that of the first failure in a row."""
+    before = trouble(db)
+    set_note(db, "trouble", LinkTrouble(error.message, error.fix, before.since if before else now))
 
 
 def forget_all(db: Db) -> None:

@@ -1,6 +1,7 @@
 """Bringing this device's copy up to date for a command, and wording how a shared schedule stands."""
 
 import os
+import re
 import shlex
 import sqlite3
 import time
@@ -136,8 +137,9 @@ def clash_in_words(row: shared.Shared) -> tuple[str, str]:
     problem = f"The shared schedule {quoted(row.name)} is not shown or run here, as {shared.ID_IN_USE}."
     name = shlex.quote(f"{row.name}-here")
     rename = f"ys edit {shlex.quote(row.id)} --name {name}"
-    save = f"ys schedule export {name} --portable > saved.json"
-    return problem, f"{rename} && {save} && ys rm {name} && ys schedule import saved.json"
+    file = "schedule-" + re.sub(r"\W", "-", row.id) + ".json"  # a name that no file of the user's has
+    save = f"ys schedule export {name} --portable > {file}"
+    return problem, f"{rename} && {save} && ys rm {name} && ys schedule import {file}"
 
 
 def skew_in_words(skew: float) -> str:
