@@ -1,3 +1,2 @@
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_agent: runs a real agent CLI against a stand-in for its API")
-    config.addinivalue_line("markers", "exhaustive: the slower agents' lesser cases, which CI leaves out")

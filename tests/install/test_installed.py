@@ -45,7 +45,7 @@ def from_git(source, env):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("requirement", [from_wheel, from_git])
+@pytest.mark.parametrize("requirement", [from_wheel, pytest.param(from_git, marks=pytest.mark.exhaustive)])
 def test_an_installed_ys_fires_a_schedule(ys, source, tmp_path, requirement):
     need("man")
     venv = tmp_path / "venv"

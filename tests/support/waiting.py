@@ -7,11 +7,12 @@ import pytest
 
 
 def eventually(probe, timeout=30):
-    """Poll until `probe` gives something true, and return that."""
-    deadline = time.monotonic() + timeout
+    """Poll until `probe` gives something true, and return that. A long wait polls less often."""
+    start = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
-        time.sleep(0.03)
+        waited = time.monotonic() - start
+        assert waited < timeout, f"still {value!r} after {timeout} s"
+        time.sleep(min(0.03 + waited / 10, 0.3))
     return value
 
 
