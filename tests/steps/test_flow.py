@@ -168,6 +168,13 @@ FAILED_A = "if: {value: '{{ steps.a.outcome }}', equals: failed}"
             "only be: succeeded, failed",
         ),
         (f"if: {{all: [{{{X}, greater_than: 5}}, {{{X}, less_than: 5}}]}}", "less than '5'"),
+        (f"if: {{all: [{{{X}, equals: 5}}, {{{X}, less_than: 5}}]}}", "less than '5'"),
+        ("needs: sh, if: {value: '{{ steps.sh.exit }}', not_equals: 0}", "when: failed"),
+        ("needs: sh, if: {value: '{{ steps.sh.exit }}', greater_than: 0}", "when: failed"),
+        ("needs: stop", "only be: failed"),
+        ("needs: stop, when: failed", None),
+        ("needs: sh, if: {value: '{{ steps.sh.exit }}', less_than: 1}", None),
+        ("needs: odd, if: {value: '{{ steps.odd.exit }}', not_equals: 0}", None),
         ("needs: [a, b], when: none_failed", None),
         (f"needs: a, when: always, {FAILED_A}", None),
         (f"needs: a, if: {{{X}, equals: 1.0}}", None),
@@ -182,8 +189,11 @@ def test_a_step_that_can_never_run_is_named(last, words):
         f"id: after, needs: a, {OK}",
         f"id: mend, needs: a, when: failed, {OK}",
         f"id: soft, continue_on_error: true, {OK}",
+        "id: sh, action: shell, line: make",
+        "id: odd, action: shell, line: make, expect: {exit: nonzero}",
+        "id: stop, action: fail, reason: r",
         f"id: last, {last}, {OK}",
         f"id: follower, needs: last, {OK}",
     )
     found = [(each.line, "'last'" in each.message, words in each.message) for each in dead_steps(definition)]
-    assert found == ([(9, True, True)] if words else [])
+    assert found == ([(12, True, True)] if words else [])

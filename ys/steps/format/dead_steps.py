@@ -45,6 +45,9 @@ def _contradict(one: _Fact, other: _Fact) -> bool:
             return _meaning(one.operand) != _meaning(other.operand)
         case "equals", "not_equals":
             return one.operand == other.operand
+        case "equals", "greater_than" | "less_than" if (number := as_number(one.operand)) is not None:
+            bound = float(other.operand)
+            return number <= bound if other.test == "greater_than" else number >= bound
         case "greater_than", "less_than":
             return float(one.operand) >= float(other.operand)
     return False
@@ -70,7 +73,7 @@ class _Facts:
     def __init__(self, definition: Definition) -> None:
         self.values: dict[str, Sequence[str]] = {
             **{f"inputs.{each.id}": each.options for each in definition.inputs if each.options},
-            **{f"steps.{step.id}.outcome": _OUTCOMES for step in definition.steps},
+            **{f"steps.{step.id}.outcome": _outcomes(step) for step in definition.steps},
         }
         """The possible values of the variables that can have only a few."""
         self._known: dict[_Fact, _Required] = {}
@@ -117,8 +120,21 @@ class _Facts:
         return first, next(each for each in held if _contradict(first, each))
 
 
+def _outcomes(step: Step) -> Sequence[str]:
+    never_succeeds = step.action == "fail" and "for_each" not in step.settings
+    return [each for each in _OUTCOMES if not (never_succeeds and each == "succeeded")]
+
+
 def _outcome(step_id: str, test: str) -> _Fact:
     return _Fact(f"steps.{step_id}.outcome", test, "succeeded")
+
+
+def _facts_of_success(step: Step) -> Iterator[_Fact]:
+    """Yield what is certain of a step that has succeeded."""
+    yield _outcome(step.id, "equals")
+    chooses_exit = "exit" in step.settings.get("expect", {})
+    if step.action in ("run", "shell") and "for_each" not in step.settings and not chooses_exit:
+        yield _Fact(f"steps.{step.id}.exit", "equals", "0")
 
 
 def dead_steps(definition: Definition) -> Iterator[Problem]:
@@ -131,7 +147,8 @@ def dead_steps(definition: Definition) -> Iterator[Problem]:
             for need in step.needs:
                 needed = needed.join(passed_on[need])
                 if not steps[need].continue_on_error:
-                    needed = needed.join(facts.require(_outcome(need, "equals")))
+                    for fact in _facts_of_success(steps[need]):
+                        needed = needed.join(facts.require(fact))
         elif step.when == "failed" and len(step.needs) == 1:
             needed = facts.require(_outcome(step.needs[0], "not_equals"))
         required = facts.with_condition(needed, step.settings["if"]) if "if" in step.settings else needed
@@ -154,6 +171,6 @@ def _why_impossible(step: Step, facts: _Facts, needed: _Required, required: _Req
     why = f"it needs {one}, and also {other}."
     if needed.impossible:
         return f"{why} To join two branches, give it when: none_failed."
-    if step.when == "succeeded" and one.variable.split(".")[::2] == ["steps", "outcome"]:
+    if step.when == "succeeded" and one.variable.split(".")[::2] in (["steps", "outcome"], ["steps", "exit"]):
         return f"{why} To react to a failure, give it when: failed."
     return why

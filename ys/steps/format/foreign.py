@@ -18,6 +18,6 @@ def foreign_format(root: Node) -> Problem | None:
         return None
     return marks[0].problem(
         f"{quoted(marks[0].value)} belongs to another product's workflow format, which ys does not read. "
-        'For a table of equivalents, see "From other formats" in docs/workflows.md. '
+        'For a table of equivalents, see "From other formats" in `man ys-workflow-file`. '
         "For a file to start from: ys workflow new"
     )
