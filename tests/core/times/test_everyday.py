@@ -88,10 +88,21 @@ def test_a_phrase_becomes_a_timing(phrase, words):
         ("20m tea", "20m"),
         ("20m 2 days left", "20m"),
         ("tomorrow at 9:00 5 things", "tomorrow at 9:00"),
+        ("friday 3 things at 5", "friday"),
+        ("friday at the office, water the plants", "friday"),
     ],
 )
 def test_a_reminders_time_need_not_be_quoted(words, when):
     assert split_reminder(words.split(), NOW, BERLIN) == (when, words.removeprefix(when).strip())
+
+
+@pytest.mark.parametrize(
+    "unread",
+    ["at 17", "at 3", "around 5pm", "by noon", "@5", "5 o'clock", "1730", "morning", "in the evening"],
+)
+def test_a_time_of_day_that_cannot_be_read_does_not_become_the_text(unread):
+    with pytest.raises(BadValue, match=f"{unread}.? looks like a part of the time"):
+        split_reminder(f"monday {unread} Call the bank".split(), NOW, BERLIN)
 
 
 def coming(count, **flags):

@@ -27,12 +27,14 @@ _PHRASES = [
     (r"((?:[a-z]+ ?[-,] ?(?!noon|midnight)[a-z]{3}|[a-z]+days\b|weekends?\b|weekday\b).*)", "weekly"),
 ]
 _UNREAD_CLOCK = (
-    r"(?i)(?:\d\d?[.:h]\d\d|\d{3,4}|\d\d?(?=[ap]m))(?:[ap]m)?|morning|afternoon|evening|night|lunchtime",
+    r"(?i:(?:at|around|by|before|after|in the|@) ?)?"
+    r"(?i:(?:\d\d?[.:h]\d\d|\d{3,4}|\d\d? ?(?=[ap]m))(?:[ap]m)?|morning|afternoon|evening|night|lunchtime)"
+    r"|(?i:(?:at|around|by|before|after|@) ?(?:\d\S*|noon)|\d\d? o.?clock)",
     "Write the time like 9:30am or 17:30.",
 )
 """What a person means as the time of day after a bare date, and what to write instead."""
 _UNREAD_TIME_WORDS = [
-    (r"(?i)every|daily|weekly|monthly", "To repeat it, give a timing such as --daily 17:00."),
+    (r"(?i:every|daily|weekly|monthly)", "To repeat it, give a timing such as --daily 17:00."),
     (r"UTC|GMT|[ECMP][SD]?T|[CEW]ES?T|[BIJ]ST|AE[SD]T", "Give the zone with --tz."),
 ]
 """Words that a person means as a part of a reminder's time, and what to write instead."""
@@ -79,16 +81,16 @@ def split_reminder(words: Sequence[str], now: float, zone: ZoneInfo) -> tuple[st
         )
     text = words[count:]
     if len(text) > 1:
-        _refuse_unread_time(when, text[0])
+        _refuse_unread_time(when, " ".join(text))
     return when, " ".join(text)
 
 
-def _refuse_unread_time(when: str, next_word: str) -> None:
-    """Raise BadValue if the first word of a reminder's text seems to belong to its time."""
+def _refuse_unread_time(when: str, text: str) -> None:
+    """Raise BadValue if the start of a reminder's text seems to belong to its time."""
     suspects = [_UNREAD_CLOCK, *_UNREAD_TIME_WORDS] if is_bare_date(when) else _UNREAD_TIME_WORDS
     for pattern, fix in suspects:
-        if re.fullmatch(pattern, next_word):
-            cause = f"{quoted(next_word)} looks like a part of the time, but cannot be read as one."
+        if found := re.match(rf"(?:{pattern})(?= |$)", text):
+            cause = f"{quoted(found[0])} looks like a part of the time, but cannot be read as one."
             raise BadValue(cause, f"{fix} If it begins the text, put the text in quotes.")
 
 
