@@ -54,6 +54,13 @@ ExecStart=printf [%%s] $LATE <${{LATE}}> ${{BOTH}} ; :printf [%%s]\n ${{TWO}}
     ]
 
 
+def test_each_variable_that_systemd_reads_otherwise_is_named(quick, units):
+    variables = quick.work / "variables"
+    variables.write_text('# top\nCUT=a #b\nexport OUT=1\nGAP=a\\ b\nLINE="a\\nb"\nSAME="a #b"\nALSO=a#b\n')
+    done = quick("schedule", "import", "--systemd", units(service=f"{TRUE}\nEnvironmentFile={variables}"))
+    assert set(re.findall(r"'([A-Z]+)'", done.stdout + done.stderr)) == {"CUT", "OUT", "GAP", "LINE"}
+
+
 def test_the_services_description_and_good_exit_codes_are_kept(quick, units):
     service = f"{TRUE}\nSuccessExitStatus=24 SIGKILL\n[Unit]\nDescription=Tidy up for %N"
     said = quick("schedule", "import", "--systemd", units(service=service))

@@ -11,8 +11,8 @@ from ys.app.transfer.systemd.commands import CommandReader, shell_line, target_o
 from ys.app.transfer.systemd.specifiers import Specifiers
 from ys.core.unit_file import Unit, time_span, unquoted, written_words
 from ys.errors import BadValue, Refused
-from ys.text import compact, quoted
-from ys.workspace.environment import full_path, read_variables
+from ys.text import compact, quoted, shorten
+from ys.workspace.environment import Variable, full_path, read_variables
 
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _PLAIN_TYPES = ("oneshot", "simple", "exec", "idle")
@@ -30,7 +30,9 @@ def read_service(unit: Unit, specifiers: Specifiers, is_system: bool, notes: lis
     env, env_file = _environment(unit, specifiers), _env_file(unit, specifiers, notes)
     if env_file:
         with suppress(Refused):  # the import reports a file that cannot be read
-            for name in sorted(env.keys() & read_variables(env_file).keys()):
+            variables = read_variables(env_file)
+            notes += _read_otherwise(variables)
+            for name in sorted(env.keys() & variables.keys()):
                 notes.append(
                     f"Environment's {quoted(name)} is left out, as the EnvironmentFile overrides it."
                 )
@@ -96,6 +98,21 @@ def _env_file(unit: Unit, specifiers: Specifiers, notes: list[str]) -> str | Non
             if len(set(files)) > 1:
                 raise BadValue("it has several env files, and a schedule has one.", "Join them into one.")
     return files[0] if files else None
+
+
+def _read_otherwise(variables: dict[str, Variable]) -> list[str]:
+    """Note where systemd differs from both ys and a shell. Where a shell differs too, the checks warn."""
+    commented = [name for name, each in variables.items() if each.written.count("#") > each.value.count("#")]
+    exported = [name for name, each in variables.items() if re.match(r"export\s+[^\s=]", each.written)]
+    differences = [
+        (commented, "a # after the value as a comment, and systemd as a part of it. Quote it, or move it."),
+        (exported, "a line that starts with export, which systemd ignores."),
+    ]
+    return [
+        f"for {shorten(', '.join(map(quoted, names)), 200)} in the EnvironmentFile, ys reads {difference}"
+        for names, difference in differences
+        if names
+    ]
 
 
 def _folder(unit: Unit, specifiers: Specifiers, notes: list[str]) -> str | None:
