@@ -44,6 +44,11 @@ def test_validate_reads_stdin_and_gives_positions(ys, text, code, found):
     assert f"-:{each['line']}:{each['column']}: {each['message']}" in done.stdout + done.stderr
 
 
+def test_add_reads_stdin(quick):
+    text = "id: piped\nsteps:\n- {id: a, action: shell, line: make}\n"
+    assert quick("workflow", "add", "-", input=text).stdout.startswith("Added piped@1")
+
+
 def test_remove_is_refused_while_in_use_and_leaves_the_history(ys, shop, inline):
     inline("workflow", "add", shop.workflow("child"))
     inline("workflow", "add", shop.workflow("parent", PARENT))

@@ -174,17 +174,20 @@ def as_written(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
+def content_of(path: str, text: str | None) -> bytes:
+    """Return `text` if it is given, and else read a file, or stdin for `-`."""
+    if text is not None:
+        return as_written(text)
+    return sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else smoke_tests.read_file(path)
+
+
 def validate_file(
     path: str, parse: Callable[[bytes, str], Definition], text: str | None = None
 ) -> Validation:
     """Collect the problems that `parse` finds in `text`, or else in a file, or in stdin for `-`."""
     id, errors, warnings = None, [], []
     try:
-        if text is not None:
-            content = as_written(text)
-        else:
-            content = sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else smoke_tests.read_file(path)
-        definition = parse(content, path)
+        definition = parse(content_of(path, text), path)
         id, warnings = definition.id, list(islice(dead_steps(definition), MAX_PROBLEMS))
         if not definition.runnable:
             errors = [Problem(1, 1, f"version {definition.version} of the format takes a newer ys.")]

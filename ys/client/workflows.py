@@ -16,7 +16,7 @@ from ys.client.access import Part
 from ys.client.keywords import read_keywords
 from ys.client.results import Result, RunReport
 from ys.client.start_run import Ask, start_run
-from ys.client.tests import Outlined, Validation, as_written, outline, validate_file
+from ys.client.tests import Outlined, Validation, content_of, outline, validate_file
 from ys.core.entry import Entry
 from ys.core.enums import Status
 from ys.core.job import Pin
@@ -29,7 +29,6 @@ from ys.steps.format.definition import MAX_PROBLEMS, Definition, Invalid, Proble
 from ys.steps.format.document import load
 from ys.steps.format.parse import parse_workflow
 from ys.steps.library import BUILT_IN, Version
-from ys.steps.smoke_tests import read_file
 from ys.steps.starters import starter
 from ys.store import workflows
 from ys.text import quoted
@@ -85,7 +84,7 @@ class Workflows(Part):
         """
         with self._access.session() as session:
             refuse_agent()  # a schedule that follows the newest version would run it
-            written = read_file(path) if content is None else as_written(content)
+            written = content_of(path, content)
             definition = _parse(session, written, path)
             id = definition.id
             if id in BUILT_IN:

@@ -95,8 +95,8 @@ TOOLS = {
     "create_schedule": Tool(
         _create,
         "Schedule a command, agent prompt, workflow or smoke test on this computer. "
-        "Give one thing to run, a timing or an event (after, watch), and cwd if it needs a folder."
-        + APPROVAL_NOTE,
+        "Give one thing to run, a timing or an event (after, watch), and cwd if it needs a folder. "
+        "Write paths in full: they do not count from cwd." + APPROVAL_NOTE,
         {
             "name": text("A short, unique name. Default: made from what it runs."),
             **SETTINGS,

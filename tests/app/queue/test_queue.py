@@ -187,6 +187,14 @@ def test_a_refused_item_dies_and_an_unapproved_test_runs_once_approved(ys):
     assert ys.lines("log") == ["last", "test"]
 
 
+def test_a_failures_row_has_its_last_line_of_output(ys):
+    ys.start()
+    add(ys, "bad", "echo no | tr n g; exit 4")
+    reaches(ys, "bad", "dead", 1)
+    for command in (["queue", "list", "--all"], ["status"]):
+        assert "exit code 4: go" in ys.on_terminal(*command, columns=140)[1]
+
+
 def test_a_program_gets_its_arguments_folder_and_variables(ys):
     (ys.work / "sub").mkdir()
     (ys.work / "vars").write_text("B=from file\n")

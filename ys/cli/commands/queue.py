@@ -10,7 +10,7 @@ import click
 from ys.cli.common import json_option, open_client
 from ys.cli.options import JobCommand, changes_from, flag_options
 from ys.cli.render.output import confirm, report, say, show_json, warn
-from ys.cli.render.table import Cell, Column, Part, show_table
+from ys.cli.render.table import Cell, Column, Part, on_terminal, show_table
 from ys.errors import BadValue
 from ys.options import OPTIONS, QUEUE_OPTIONS, TARGET_KINDS
 from ys.text import plural, quoted, relative
@@ -67,7 +67,7 @@ def add(name: str | None, backoff: str, as_json: bool, **values: Any) -> None:
     item = open_client().queue.add(name=name, backoff=backoff, **changes)
     report(item, as_json, item.id)
     if item.last_run and item.last_run.started_at and not as_json:
-        say(f"It has started. To follow it: ys run logs --follow {item.run}", "dim")
+        say(f"To follow it: ys run logs --follow {item.run}", "dim")
     warn(item.daemon_note)
 
 
@@ -138,6 +138,8 @@ def _row(item: QueueItem) -> list[Cell]:
     now = time.time()
     eligible_at = timestamp(item.eligible_at) if item.eligible_at else 0
     reasons = [f"again {relative(eligible_at, now)}" if eligible_at > now else None, item.reason]
+    if item.reason and item.last_run and on_terminal():
+        reasons.append(item.last_run.last_line)
     return [
         Part(item.id, "dim"),
         Part(item.state, _COLOURS.get(item.state)),

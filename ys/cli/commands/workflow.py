@@ -25,7 +25,7 @@ def group() -> None:
 @click.argument("path", metavar="FILE", type=click.Path(readable=False))
 @json_option
 def add(path: str, as_json: bool) -> None:
-    """Validate a file and store it as its workflow's next version. Nothing runs."""
+    """Validate a file and store it as its workflow's next version. A FILE of - is stdin."""
     stored = open_client().workflows.add(path)
     verb = "Added" if stored.new else "Already stored as"
     report(stored, as_json, f"{verb} {stored.id}@{stored.version} (SHA-256 {stored.sha256})")

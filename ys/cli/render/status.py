@@ -125,6 +125,7 @@ def _failed(failure: Failure, now: float) -> tuple[str, list[Part]]:
     parts = [Part(f"{failure.times:,} times; ")] if failure.times > 1 else []
     parts += [Part("recovered; ", "green")] if failure.recovered else []
     parts.append(Part(failure.reason or failure.status.replace("_", " ")))
+    parts += [Part(f": {failure.last_line}")] if failure.last_line else []
     return relative(timestamp(_failed_at(failure)), now), parts
 
 
