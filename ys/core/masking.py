@@ -1,6 +1,7 @@
 """Finding and hiding secrets in text. Keepers import this, so it uses only the standard library."""
 
 import base64
+import codecs
 import html
 import json
 import re
@@ -15,6 +16,7 @@ SHORT = 4
 """A secret below this length, such as the 1 of DEBUG=1, is masked only where it is a word of its own."""
 _BASE64_WIDTHS = (64, 76)
 """Where `openssl base64` and `base64` wrap their lines."""
+_LONGEST_LINE = 8192
 _URL_SAFE = str.maketrans("+/", "-_")
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_(PASS|PWD|PAT)$"
@@ -144,3 +146,27 @@ class Masker:
             return self.text(value)
         is_secret = type(value) is int and len(str(value)) >= SHORT and self.spans(str(value))
         return MASK if is_secret else value
+
+
+class LineBuffer:
+    """Cuts a stream into whole lines, or long parts of one, so that no piece splits a secret."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._pending = ""
+
+    def feed(self, chunk: bytes) -> list[str]:
+        """Return the pieces that this chunk completes."""
+        whole, newline, rest = (self._pending + self._decoder.decode(chunk)).rpartition("\n")
+        if (cut := len(rest) - self._masker.longest) > _LONGEST_LINE:
+            cut = next((end for start, end in self._masker.spans(rest) if start < cut < end), cut)
+        else:
+            cut = 0
+        self._pending = rest[cut:]
+        return [piece for piece in (whole + newline, rest[:cut]) if piece]
+
+    def rest(self) -> str:
+        """Return what has been held back, once the stream has ended."""
+        rest, self._pending = self._pending + self._decoder.decode(b"", final=True), ""
+        return rest

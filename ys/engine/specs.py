@@ -54,7 +54,7 @@ def journal_head(entry: Entry) -> dict[str, Any]:
         "entry": {name: getattr(entry, name) for name in _KEPT},
         "claim": {"boot": entry.memo.boot, "home": entry.memo.home},
         "job": entry.memo.job,
-    }
+    } | ({"masks_output": True} if entry.device else {})
 
 
 def run_variables(ctx: Context, entry: Entry) -> dict[str, str]:
@@ -112,6 +112,7 @@ def spec_for(ctx: Context, entry: Entry, job: Job, base: Mapping[str, str]) -> R
         "retry_delay": job.retry_delay,
         "retry_on": list(job.retry_on),
         "ok_exit": list(job.ok_exit),
+        "masks_output": bool(entry.device),
         "keep_awake": job.keep_awake,
         "ping": job.ping,
         "ping_ok": job.ping_ok,

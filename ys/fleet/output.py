@@ -10,12 +10,14 @@ from ys.core.enums import Status
 from ys.engine.inspection import current
 from ys.fleet.replica import Replica
 from ys.fleet.wire import Json
+from ys.keeper import journal
 from ys.keeper.output import PART, end_of, slice_from, write_slice
 from ys.store import entries
 from ys.store.shared import COMPLETE
 from ys.system.files import write_atomically
 
 _MOST_DOWNLOADS = 20
+_WITHHELD = b"[ys: it ran with an env file before it was shared, so its output stays on its device]\n"
 
 
 class Uploads:
@@ -57,11 +59,14 @@ class Uploads:
 
     def _piece(self, folder: Path, entry: Entry) -> Json:
         sent, known = self._sent.get(entry.id, (0, None))
-        position, data = slice_from(str(folder), sent)
+        if _may_hold_secrets(folder):
+            position, data, end = sent, _WITHHELD[sent:], 0
+        else:
+            (position, data), end = slice_from(str(folder), sent), end_of(str(folder))
         progress = None
         with suppress(OSError):
             progress = (folder / "progress.json").read_text() if entry.is_open else None
-        is_last = not entry.is_open and position + len(data) >= end_of(str(folder))
+        is_last = not entry.is_open and position + len(data) >= end
         return {
             "id": entry.id,
             "position": position,
@@ -69,6 +74,12 @@ class Uploads:
             "is_last": is_last,
             "progress": None if progress == known else progress,
         }
+
+
+def _may_hold_secrets(folder: Path) -> bool:
+    """Say whether a run had an env file whose values its keeper did not mask."""
+    facts, _ = journal.read(str(folder)) or ({}, False)
+    return bool((facts.get("job") or {}).get("env_file")) and not facts.get("masks_output")
 
 
 def download(replica: Replica, run_id: str) -> None:

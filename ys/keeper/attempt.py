@@ -8,10 +8,11 @@ import time
 from typing import Any
 
 from ys.core.enums import ReasonCode, State, Status
+from ys.core.masking import Masker
 from ys.core.result import RunResult, judge_exit
 from ys.keeper.control import Child, Control, readable
 from ys.keeper.journal import Journal
-from ys.keeper.output import Writer
+from ys.keeper.output import MaskingWriter, Writer
 from ys.keeper.spec import KEEPER_VARIABLE, RunSpec, mark_of
 from ys.system import processes
 from ys.system.programs import CannotStart, check_folder, locate
@@ -56,6 +57,7 @@ class Attempt:
         """Whether the worker ended before it had loaded ys, and so before it could start the job."""
         self._pipes: list[int] = []
         self._greeting: list[int] = []
+        self._masking: MaskingWriter | None = None
 
     def run(self, log: Journal, family: Processes) -> RunResult:
         """Start the job, keep its output until it ends or must be stopped, and judge its end."""
@@ -83,6 +85,8 @@ class Attempt:
             while not self._control.exit:
                 self._control.wait(None)
             return self._unloaded(complaint or "it ended without a word")
+        if self.secrets and spec.get("masks_output"):
+            self._masking = MaskingWriter(self._output, Masker(self.secrets))
         stop = self._watch(deadline)
         if stop:
             self._stop(family)
@@ -212,7 +216,7 @@ class Attempt:
 
     def _read(self) -> int:
         data = os.read(self._pipes[0], 65536)
-        self._output.write(data)
+        (self._masking or self._output).write(data)
         if not data:
             os.close(self._pipes.pop())
         return len(data)
@@ -222,6 +226,8 @@ class Attempt:
         left = _LONGEST_PIPE
         while left > 0 and self._pipes and readable(self._pipes, 0):
             left -= self._read()
+        if self._masking:
+            self._masking.flush()
         for pipe in self._pipes:
             try:
                 os.posix_spawn(

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ys.core.masking import Masker
+from ys.core.masking import LineBuffer, Masker
 from ys.text import printable
 
 PART = 1024 * 1024
@@ -52,6 +52,25 @@ class Writer:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self._folder}/output.{number - KEPT}")
         return os.open(f"{self._folder}/output.{number}", os.O_WRONLY | os.O_CREAT, 0o600)
+
+
+class MaskingWriter:
+    """Passes output on to a Writer by whole lines, with secrets masked."""
+
+    def __init__(self, output: Writer, masker: Masker) -> None:
+        self._output, self._masker, self._lines = output, masker, LineBuffer(masker)
+
+    def write(self, data: bytes) -> None:
+        """Append the lines that this data completes."""
+        for piece in self._lines.feed(data):
+            self._store(piece)
+
+    def flush(self) -> None:
+        """Append an unfinished last line."""
+        self._store(self._lines.rest())
+
+    def _store(self, piece: str) -> None:
+        self._output.write(self._masker.text(piece).encode(errors="surrogateescape"))
 
 
 def _parts(folder: str) -> list[int]:

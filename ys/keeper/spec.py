@@ -35,6 +35,8 @@ class RunSpec(TypedDict):
     retry_delay: int
     retry_on: list[int]
     ok_exit: NotRequired[list[int]]
+    masks_output: NotRequired[bool]
+    """Whether the --env-file's values are masked as output is stored, since a fleet's server will get it."""
     keep_awake: bool
     ping: str | None
     ping_ok: NotRequired[str | None]

@@ -1,7 +1,6 @@
 """What an action works with: the whole run, the scope of one definition, and the step itself."""
 
 import asyncio
-import codecs
 import json
 import secrets
 import socket
@@ -12,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ys.core.masking import SHORT, Masker
+from ys.core.masking import SHORT, LineBuffer, Masker
 from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.steps.format.definition import Definition
@@ -24,7 +23,6 @@ from ys.steps.runtime.records import StepRecord, StepStatus, current_value, seco
 from ys.text import printable, shorten
 
 KEPT_BYTES = 4 * 1024 * 1024
-_LONGEST_LINE = 8192
 _EXCERPT = 200
 _PROGRESS_EVERY = 0.1
 
@@ -33,35 +31,29 @@ Settings = dict[str, Any]
 
 
 class LogStream:
-    """Masks and labels one stream for the log. It buffers whole lines, so no write can split a secret."""
+    """Masks and labels one stream for the log."""
 
     def __init__(
         self, label: str, masker: Masker, write: Callable[[bytes], None], tail: Tail | None = None
     ) -> None:
         self._label, self._masker, self._write, self._tail = f"{label} | ", masker, write, tail
-        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        self._pending = ""
+        self._lines = LineBuffer(masker)
 
     def feed(self, chunk: bytes) -> None:
         """Log the lines that this chunk completes."""
-        whole, newline, self._pending = (self._pending + self._decoder.decode(chunk)).rpartition("\n")
-        if newline:
-            self._send(whole)
-        if (cut := len(self._pending) - self._masker.longest) > _LONGEST_LINE:
-            cut = next((end for start, end in self._masker.spans(self._pending) if start < cut < end), cut)
-            self._send(self._pending[:cut], end="")
-            self._pending = self._pending[cut:]
+        for piece in self._lines.feed(chunk):
+            self._send(piece)
 
     def close(self) -> None:
         """Log what is left."""
-        if rest := self._pending + self._decoder.decode(b"", final=True):
-            self._send(rest)
-        self._pending = ""
+        if rest := self._lines.rest():
+            self._send(f"{rest}\n")
 
-    def _send(self, text: str, end: str = "\n") -> None:
+    def _send(self, piece: str) -> None:
         if self._tail:
-            self._tail.add(text + end)
-        labelled = self._label + self._masker.text(text).replace("\n", "\n" + self._label) + "\n"
+            self._tail.add(piece)
+        masked = self._masker.text(piece.removesuffix("\n"))
+        labelled = self._label + masked.replace("\n", "\n" + self._label) + "\n"
         self._write(labelled.encode(errors="surrogateescape"))
 
 
