@@ -107,6 +107,7 @@ def test_each_new_line_goes_to_a_workflow_as_text(clocked):
     (ys.work / "pulls").write_bytes(b"pull/2\npull/1\n" + odd)
     last = next_poll(ys, "review", 300)
     assert last["status"] == "succeeded", last
+    assert "Give one with --event" in ys("schedule", "run", "review", code=2).stderr
     ys("schedule", "run", "review", "--event", "by hand", "--wait")
     ys("schedule", "edit", "review", "--input", "url=another")
     ys("run", "rerun", last["id"], "--wait")

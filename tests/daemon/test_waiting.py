@@ -35,6 +35,7 @@ def test_one_time_waits_its_turn_behind_another_schedules_run(clocked, rule):
         ("{ys} schedule run locked --wait", "", "the lock a"),
         ("{ys} schedule run between --wait", "", "the lock a"),
         ("{ys} run wait $({ys} schedule run locked)", "", "the lock a"),
+        ("{ys} schedule backfill locked --from 2026-01-05 --to 2026-01-05 --wait", "", "the lock a"),
         ("{ys} schedule run free --wait", "max_running = 1", "max_running"),
         ("{ys} schedule run job --wait", "", "behind run"),
         ("{ys} run wait $YS_RUN_ID", "", "itself"),

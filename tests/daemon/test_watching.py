@@ -271,10 +271,18 @@ def test_it_scans_when_the_systems_queue_overflows(ys, inbox):
     eventually(lambda: "lost.csv" in ran(ys))
 
 
-@pytest.mark.parametrize("how", ["follower", "rename"])
-def test_a_loop_through_a_follower_or_a_rename_is_stopped(ys, inbox, how):
-    watch(ys, settle="1s", command='mv "$YS_EVENT" "$YS_EVENT.done"' if how == "rename" else "true")
-    ys.add("follower", "--after", "job", "--command", "true" if how == "rename" else "echo more >> inbox/a")
+@pytest.mark.parametrize(
+    ("job", "follower"),
+    [
+        ("true", "echo more >> inbox/a"),
+        ('echo more >> "$YS_EVENT"; mv "$YS_EVENT" "$YS_EVENT.done"', "true"),
+        ('mv "$YS_EVENT" inbox/$YS_RUN_ID', "true"),
+    ],
+    ids=["follower", "suffix", "new name"],
+)
+def test_a_loop_through_a_follower_or_a_rename_is_stopped(ys, inbox, job, follower):
+    watch(ys, settle="1s", command=job)
+    ys.add("follower", "--after", "job", "--command", follower)
     ys.start()
     drop(inbox, "a")
     eventually(lambda: "refused" in ys.statuses("job"), 60)

@@ -44,7 +44,8 @@ def apply_sightings(ctx: Context, schedule: Schedule, sightings: Sequence[Sighti
         has_changed = is_change(old, mark, sighting.reported, sighting.arrived)
         if has_changed and is_in_time(schedule, changed_at, ctx.at):
             mark = mark._replace(loops=_loops_after(ctx, schedule, runs.cause_of(sighting)))
-            event = Event(Trigger.FILE, f"file:{digest(os.fsencode(f'{path} {mark[:4]}'))}", path)
+            key = f"file:{digest(os.fsencode(f'{path} {mark[:4]}'))}:{_through_renames(mark)}"
+            event = Event(Trigger.FILE, key, path)
             if mark.loops < LOOP_LIMIT:
                 events.append(event)
             else:
@@ -52,6 +53,11 @@ def apply_sightings(ctx: Context, schedule: Schedule, sightings: Sequence[Sighti
         if mark != old:
             seen.put_files(ctx.db, schedule.id, [(path, mark)], ctx.now)
     end_all(ctx, record_events(ctx, schedule, events))
+
+
+def _through_renames(mark: FileMark) -> str:
+    """Hash what a file keeps when it is renamed. The inode alone may pass to a new file."""
+    return digest(repr((mark.size, mark.mtime_ns, mark.inode)).encode())[:12]
 
 
 def _stored(ctx: Context, schedule: Schedule, path: str) -> FileMark | None:
@@ -81,6 +87,8 @@ class _RecentRuns:
         self._since = min((moment for each in sightings for moment in _moments(each)), default=ctx.now)
         self._spans: dict[str, list[tuple[float, float]]] = {}
         """By file, when a run for it was running."""
+        self._old_names: dict[str, list[str]] = {}
+        """By `_through_renames`, the names under which a file has had those runs."""
         self._add(schedule.id, None, {schedule.id})
 
     def _add(self, schedule_id: str, leaders: dict[str, Entry] | None, visited: set[str]) -> None:
@@ -98,6 +106,7 @@ class _RecentRuns:
             if end + _CLOCK_TICK >= self._since:
                 for path in values_of(ctx, origin):
                     self._spans.setdefault(path, []).append((run.started_at or ctx.now, end))
+                    self._old_names.setdefault((origin.key or "").rpartition(":")[2], []).append(path)
         if not origins:
             return
         for follower in ctx.schedules.followers.get(schedule_id, ()):
@@ -105,10 +114,11 @@ class _RecentRuns:
                 self._add(follower.id, origins, visited | {follower.id})
 
     def cause_of(self, sighting: Sighting) -> str | None:
-        """Return the file during whose run this one changed: itself, or itself less a suffix."""
+        """Return the file during whose run this one changed: itself, less a suffix or by its old name."""
         path = sighting.path
         shorter = (path[:place] for place in range(len(path) - 1, path.rfind("/"), -1) if path[place] == ".")
-        for file in (path, *shorter):
+        old_names = self._old_names.get(_through_renames(sighting.mark), []) if sighting.mark else []
+        for file in (path, *shorter, *old_names):
             for start, end in self._spans.get(file, ()):
                 if any(start - _CLOCK_TICK <= moment <= end + _CLOCK_TICK for moment in _moments(sighting)):
                     return file

@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from ys.app.fleet.sharing import require_scope
+from ys.app.runs.follow import refuse_deadlock
 from ys.app.schedules.save import sync_state
 from ys.app.session import Session, refuse_agent, retried
 from ys.core.entry import Entry
@@ -151,6 +152,7 @@ def follow_backfill(session: Session, schedule_id: str, queued: Sequence[str] = 
     ]
     for run_id in (*earlier, *queued):
         while (entry := entries.get(session.db, run_id)) and entry.is_open:
+            refuse_deadlock(session.db, session.config, entry)
             if shared.holds(session.db, schedule_id):
                 time.sleep(_POLL * 5)
                 session.catch_up()

@@ -11,7 +11,7 @@ from ys.app.schedules.save import sync_state
 from ys.app.session import Session, retried
 from ys.core.entry import NO_MEMO, Entry, Memo
 from ys.core.enums import EVENTS, ReasonCode, Status, Trigger
-from ys.core.events import why_unfit
+from ys.core.events import uses_event, why_unfit
 from ys.core.fields import from_stored
 from ys.core.job import Job
 from ys.core.plan import Verdict, in_the_way, overlap
@@ -37,7 +37,16 @@ def run_schedule(
 ) -> Entry:
     """Start a schedule's run now, under its overlap rule. `wait` says that the caller will wait for it."""
     schedule = session.schedules.find(reference).usable()
+    if event is None and schedule.timing.has_events and _is_input(schedule):
+        cause = f"{quoted(schedule.name)} takes an input from its event, and a run by hand has none."
+        raise BadValue(cause, f"Give one with {option_name('event')}.", option="event")
     return run_job(session, schedule, schedule.name, key, wait, **_event_facts(schedule, event))
+
+
+def _is_input(schedule: Schedule) -> bool:
+    """Say whether its event goes into an input, and no due time ever runs it without one."""
+    timing = schedule.timing
+    return uses_event(schedule.inputs) and (timing.polls or not any(kind.timed for kind in timing.kinds))
 
 
 def _event_facts(
