@@ -17,6 +17,13 @@ ENV = {
 FLAGS = ["--ping", PING, *(f"--env={name}={value}" for name, value in ENV.items()), "--command", "true"]
 
 
+def test_the_tokens_of_a_polled_url_are_masked(quick):
+    url = "http://127.0.0.1:1/feed?page=2&api-key=s3cret&x=s3cret-s3cret-s3cret"
+    quick.add("job", "--every", "1h", "--poll-url", url, "--", "true")
+    shown = quick("schedule", "show", "job").stdout
+    assert "page=2&api-key=***&x=***" in shown and "s3cret" not in shown
+
+
 def test_show_masks_and_json_and_export_do_not(quick):
     quick.add("job", "--daily", "02:00", *FLAGS)
     assert [line for line in quick("schedule", "show", "job").stdout.splitlines() if "=" in line] == [

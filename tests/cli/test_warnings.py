@@ -77,6 +77,8 @@ def test_a_warning_where_the_shell_loses_the_exit_code(tmp_path, shell, line):
         ("setsid -w a", False),
         ("tmux new-session a", False),
         ("setsid -f a", True),
+        ("nohup nice -n 5 setsid -f a", True),
+        ("nice man setsid a", False),
         ("screen -dmS name a", True),
         ("cd /srv && tmux new -s name -d a", True),
         ("flock a.lock -c 'a &'", True),
@@ -108,8 +110,9 @@ def test_each_command_warns_of_the_background(quick):
         "schedule", "import", "--crontab", "-", input="@daily df\n@daily du &\n@daily id &\n"
     ).stderr
     assert "'du', 'id': An & puts the work in the background" in output
-    output = quick("schedule", "add", *DAILY, "--wait-for", "command:df &", "--", "echo", "&").stderr
-    assert output.count("background") == 1 and "--wait-for" in output
+    for flag, line in ("--wait-for", "command:df &"), ("--only-if", "df &"), ("--poll", "df &"):
+        output = quick("schedule", "add", *DAILY, flag, line, "--", "echo", "&").stderr
+        assert output.count("background") == 1 and flag in output
 
 
 def test_each_command_warns_of_an_env_file(quick):

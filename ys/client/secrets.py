@@ -17,13 +17,18 @@ def masked(settings: Any) -> Any:
     shown |= {key: _host_only(str(settings[key])) for key in ("ping", "ping_ok") if settings.get(key)}
     if isinstance(timing := settings.get("timing"), dict) and timing.get("poll_url"):
         url = URL_PASSWORD.sub(rf"\1{MASK}@", str(timing["poll_url"]))
-        # A long value in its query is taken for a token.
-        shown["timing"] = timing | {"poll_url": re.sub(r"(?<==)[^&]{16,}", MASK, url)}
+        shown["timing"] = timing | {"poll_url": re.sub(r"(?<=[?&])([^=&?]*)=([^&]+)", _parameter, url)}
     if isinstance(settings.get("env"), dict):
         shown["env"] = {name: _variable(name, value) for name, value in settings["env"].items()}
     elif settings.get("env"):
         shown["env"] = MASK
     return shown
+
+
+def _parameter(found: re.Match[str]) -> str:
+    """Mask a value in a URL's query if it is named like a secret, or long enough to be a token."""
+    name, value = found.groups()
+    return f"{name}={MASK if looks_secret(name.replace('-', '_')) or len(value) >= 16 else value}"
 
 
 def _variable(name: str, value: object) -> object:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from ys.core.job import CommandTarget, Job
+from ys.core.schedule import Schedule
 from ys.core.shell import Command, assigned_value, commands, expands, leaves_background_job, program_words
 from ys.errors import Refused, option_name
 from ys.service.macos_access import privacy_warnings
@@ -24,8 +25,9 @@ _SHELLS = (*_POSIX_SHELLS, "mksh", "posh", "yash", "fish", "csh", "tcsh")
 _WITHOUT_BOTH_STREAMS = ("dash", "posh", "yash")
 """The shells that read `&>` as `&` and then `>`."""
 _DETACHING = re.compile(
-    r"setsid (?!(?:-\S+ )*(?:-[cf]*w|--wait))|screen (?:\S+ ){0,4}?-[A-Za-z]*(?:dm|md|d -m)"
-    r"|tmux new(?:-session)? (?:\S+ ){0,4}?-[A-Za-z]*d"
+    r"(?:(?:nohup|nice|ionice|env|exec|time|caffeinate) (?:(?:-\S+|\d+|\w+=\S*) ){0,8}){0,4}"
+    r"(?P<detaches>setsid (?!(?:-\S+ )*(?:-[cf]*w|--wait))|screen (?:\S+ ){0,4}?-[A-Za-z]*(?:dm|md|d -m)"
+    r"|tmux new(?:-session)? (?:\S+ ){0,4}?-[A-Za-z]*d)"
 )
 _UNSEEN = "so ys does not see its result, and a failure counts as success"
 
@@ -62,9 +64,9 @@ def bad_syntax(target: CommandTarget) -> str | None:
 
 def background_warning(argv: Sequence[str], path: str) -> str | None:
     """Warn if the program, or a shell line that it is given, leaves its work running in the background."""
-    if argv and _DETACHING.match(" ".join([os.path.basename(argv[0]), *argv[1:]])):
+    if argv and (found := _DETACHING.match(" ".join([os.path.basename(argv[0]), *argv[1:]]))):
         return (
-            f"{os.path.basename(argv[0])} puts the work in the background, {_UNSEEN}. "
+            f"{found['detaches'].split()[0]} puts the work in the background, {_UNSEEN}. "
             "Leave it out: a run needs no terminal."
         )
     for shell, text in _shell_lines(argv):
@@ -146,9 +148,12 @@ def job_warnings(job: Job, folder: str, check_variables: bool = True) -> list[st
     """List the warnings that follow from the job's own settings. It starts no process, so it is quick."""
     path = job.env.get("PATH") or job.path or os.environ.get("PATH", os.defpath)
     warnings = [background_warning(job.target.words(), path)] if job.target.kind == "command" else []
-    for kind, _, line in (condition.partition(":") for condition in job.wait_for):
-        if kind == "command" and (warning := background_warning(["/bin/sh", "-c", line], path)):
-            warnings.append(f"In its {option_name('wait_for')} command: {warning}")
+    lines = [("wait_for", each[len("command:") :]) for each in job.wait_for if each.startswith("command:")]
+    if isinstance(job, Schedule):
+        lines += [("only_if", job.only_if or ""), ("poll", job.timing.poll or "")]
+    for option, line in lines:
+        if line and (warning := background_warning(["/bin/sh", "-c", line], path)):
+            warnings.append(f"In its {option_name(option)} command: {warning}")
     warnings += _unexpanded(job) if check_variables else ()
     return [*filter(None, warnings), *privacy_warnings(folder, _arguments(job))]
 
