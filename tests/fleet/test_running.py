@@ -354,6 +354,21 @@ def test_an_agent_reads_another_devices_output_only_with_its_secrets_masked(flee
     assert "none can be given here" in agent.output(run["id"])
 
 
+def test_an_env_files_values_do_not_reach_the_server(fleet):
+    box, laptop = fleet.box, fleet.join("laptop")
+    box.start()
+    (box.work / "job.env").write_text("WORD=hunter2hunter2\n")
+    line = "printf 'is hunter2'; sleep 0.2; echo hunter2; printf %s $WORD | base64; printf $WORD"
+    box.add("job", "--manual", "--env-file", "job.env", "--command", line)
+    earlier = box.run("job")
+    box.quick("schedule", "edit", "job", "--on", "box", "--command", f"{line}; true")
+    later = box.run("job")
+    assert laptop.quick("run", "logs", later["id"]).stdout == "is ***\n***\n***"
+    eventually(lambda: "stays on its device" in laptop.quick("run", "logs", earlier["id"]).stdout)
+    stored = b"".join(data for (data,) in fleet.sql("SELECT data FROM ys.output"))
+    assert b"is ***" in stored and b"hunter2" not in stored
+
+
 def test_an_interval_that_is_edited_keeps_to_its_new_times(fleet):
     box, start = fleet.box, datetime.fromtimestamp(fleet.now() + 120, UTC)
     box.add("job", "--every", "1d", "--start", start.isoformat(), "--on", "box", "--command", fleet.job)
@@ -376,6 +391,12 @@ def test_a_workflow_travels_with_its_schedule(fleet):
     run = box.run("job")
     assert run["device"] == "laptop" and "written on box" in box.quick("logs", "job").stdout
     assert [step["status"] for step in box.json("run", "show", run["id"])["steps"]] == ["succeeded"]
+    for _ in "with its own", "with none":
+        [step] = laptop.json("workflow", "graph", "w", "--run", run["id"])["steps"]
+        assert step["settings"]["line"] == "echo written on box"
+        laptop.quick("workflow", "remove", "w", code=None)
+    assert "w" not in [each["id"] for each in laptop.json("workflow", "list")]
+    assert "in use by the schedule 'job'" in box.refusal("workflow", "remove", "w")
 
 
 @pytest.fixture
@@ -413,7 +434,7 @@ def test_a_repo_is_kept_warm_and_each_run_has_a_fresh_worktree(fleet, git):
     box.add(
         "job", "--manual", "--on", "laptop", "--repo", git.origin, "--command", "cat price; ls; touch litter"
     )
-    box.run("job")
+    assert "ran on laptop" in box.refusal("run", "diff", box.run("job")["id"])
     (git.origin / "price").write_text("2")
     git("-C", git.origin, "commit", "-am", "Two")
     box.run("job")

@@ -1,5 +1,7 @@
 """The dashboard and the API of a device in a fleet."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -60,3 +62,20 @@ def test_a_schedule_is_shared_followed_and_abandoned_in_the_browser(fleet, page,
     assert web.api("POST", "/schedules/train/pause", status=503)["error"]["code"] == "unreachable"
     expect(page.locator("#no-link")).to_contain_text("has version 2")
     assert web.api("GET", "/fleet")["connected"] is False
+
+
+def test_a_shared_workflow_is_not_taken_for_this_devices_own_of_the_same_id(fleet, page):
+    laptop = fleet.join("laptop")
+    for device, inputs in (laptop, "[{id: mode, kind: text, default: quick}]"), (fleet.box, "[]"):
+        steps = f"[{{id: of-{device.name}, action: shell, line: 'true'}}]"
+        device.quick("workflow", "add", "-", input=f"id: w\ninputs: {inputs}\nsteps: {steps}")
+    laptop.add("job", "--manual", "--on", "laptop", "--workflow", "w", "--input", "mode=full")
+    page.goto("/schedules/job/edit")
+    field(page, "name").fill("renamed")
+    button(page, "Review…").click()
+    expect(page.locator("#reviewed dl")).to_contain_text(re.compile('"mode": "full".*On.*laptop', re.S))
+    button(page.get_by_role("dialog"), "Save").click()
+    page.get_by_role("link", name="See its graph").click()
+    expect(page.locator("#picture")).to_contain_text("of-laptop")
+    expect(button(page, "Remove")).to_have_count(0)
+    assert laptop.show("renamed")["target"]["inputs"] == {"mode": "full"}

@@ -58,7 +58,8 @@ def _runs(home: Home, job: Any, id: str) -> bool:
     if not isinstance(target, dict) or not isinstance(top := target.get("workflow"), str):
         return False
     if isinstance(pins := target.get("pins"), dict) and top in pins:
-        return id in pins
+        own = library.versions(home, id).values()  # a shared schedule may bring another of the same id
+        return isinstance(pins.get(id), dict) and pins[id].get("sha256") in own
     version = target.get("version")
     pending, seen = _children(home, top, version if isinstance(version, int) else None), {top}
     while pending:

@@ -6,6 +6,7 @@ import re
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from ys.app.fleet.reading import is_from_another_device
 from ys.app.session import Session, refuse_agent
 from ys.core.entry import Entry
 from ys.engine.inspection import current
@@ -189,6 +190,10 @@ def _no_worktree(session: Session, entry: Entry) -> NotFound:
         why = f"It was applied as the branch {quoted(earlier.branch)}, and then removed."
     elif path := entry.details.get("worktree"):
         why = f"{path} has been deleted."
+    elif is_from_another_device(session.home, entry):
+        return NotFound(
+            f"Run {entry.id} ran on {entry.device}, where any worktree stays.", "Ask again there."
+        )
     elif "commit" in entry.details:
         why = "It changed nothing, so none was kept."
     elif entry.is_open:

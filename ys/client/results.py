@@ -203,6 +203,13 @@ class Schedule(
 
         def __getattr__(self, setting: str) -> Any: ...
 
+    @property
+    def pinned_sha256(self) -> str | None:
+        """The SHA-256 of its workflow, if it is pinned to a version."""
+        target = self.target or {}
+        pin: dict[str, str] = target.get("pins", {}).get(target.get("workflow"), {})
+        return pin.get("sha256")
+
     def command_line(self, verb: str) -> str:
         """Return the `ys schedule` command with this verb for it, ready to paste."""
         from ys.engine.alerts import command

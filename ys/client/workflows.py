@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from itertools import islice
@@ -117,11 +118,16 @@ class Workflows(Part):
         with self._access.session() as session:
             return [_describe(session, id) for id in library.ids(session.home)]
 
-    def get(self, workflow: str) -> Workflow:
-        """Return one version, with its steps, its content and the list of all versions."""
+    def get(self, workflow: str, *, sha256: str | None = None) -> Workflow:
+        """Return one version, with its steps, its content and the list of all versions.
+
+        `sha256` also finds one that a shared schedule has brought. That has no list of versions.
+        """
         with self._access.session() as session:
-            version = _load(session, workflow)
+            version = _load(session, workflow, digest=sha256)
             known = library.versions(session.home, version.id)
+            if known.get(version.number) != version.sha256:
+                return _unstored(version)
             versions = [{"version": number, "sha256": digest} for number, digest in known.items()]
             details = outline(version.definition, version.content)
             return _describe(session, version.id, version.number, **details, versions=versions)
@@ -136,14 +142,19 @@ class Workflows(Part):
         workflow: str,
         *,
         run: str | None = None,
+        sha256: str | None = None,
         style: Literal["text", "mermaid"] | None = "text",
         width: int | None = None,
     ) -> Graph:
         """Draw the steps as text at most `width` wide, or as Mermaid, with how they went in `run`."""
         with self._access.session() as session:
             entry = look_up(session, run) if run else None
-            version = _version_of_run(session, workflow, entry) if entry else _load(session, workflow)
-            children = _children(session, version.definition, entry)
+            if entry:
+                version, pins = _version_of_run(session, workflow, entry), entry.details.get("workflows", {})
+            else:
+                version = _load(session, workflow, digest=sha256)
+                pins = _pins_with(session, version) if sha256 else {}
+            children = _children(session, version.definition, pins)
         definition = version.definition
         steps = entry.details.get("steps") if entry else None
         outcomes = {step["id"]: step for step in steps or []}
@@ -182,9 +193,25 @@ class Workflows(Part):
             return start_run(session, options | {"workflow": workflow}, key, attended, ask=ask)
 
 
-def _load(session: Session, workflow: str, default_version: int | None = None) -> Version:
+def _load(
+    session: Session, workflow: str, default_version: int | None = None, digest: str | None = None
+) -> Version:
+    """Load a version: the content with this SHA-256 if that is here, and else the one that is stored."""
     reference = workflow_reference(workflow)
-    return library.load(session.home, reference["workflow"], reference.get("version", default_version))
+    id, number = reference["workflow"], reference.get("version", default_version)
+    if digest and number:
+        with suppress(Refused):
+            return library.verified(session.home, id, Pin(version=number, sha256=digest))
+    return library.load(session.home, id, number)
+
+
+def _pins_with(session: Session, version: Version) -> dict[str, Any]:
+    """Return the pins of a schedule that is pinned to a version, or else none."""
+    targets = (item.schedule.target for item in session.schedules.items.values() if item.schedule)
+    for pins in (each.pins for each in targets if each.kind == "workflow"):
+        if version.id in pins and pins[version.id].sha256 == version.sha256:
+            return {id: pin.to_json() for id, pin in pins.items()}
+    return {}
 
 
 def _version_of_run(session: Session, workflow: str, run: Entry) -> Version:
@@ -193,7 +220,7 @@ def _version_of_run(session: Session, workflow: str, run: Entry) -> Version:
         fix = "See: ys run list --workflow ID"
         raise Refused(f"Run {run.id} is not of {quoted(workflow)}.", fix, option="run")
     ran = run.details.get("version")
-    version = _load(session, workflow, ran)
+    version = _load(session, workflow, ran, run.details.get("sha256"))
     if ran not in (None, version.number):
         raise Refused(f"Run {run.id} is of {version.id}@{ran}.", f"Leave out the @{version.number}.")
     if run.details.get("sha256", version.sha256) != version.sha256:
@@ -201,10 +228,9 @@ def _version_of_run(session: Session, workflow: str, run: Entry) -> Version:
     return version
 
 
-def _children(session: Session, top: Definition, run: Entry | None) -> dict[str, dict[str, Any] | None]:
-    """Describe the workflows below one, at the versions that a run used or else the newest."""
+def _children(session: Session, top: Definition, pins: dict[str, Any]) -> dict[str, dict[str, Any] | None]:
+    """Describe the workflows below one, at their pinned versions or else the newest."""
     home = session.home
-    pins = run.details.get("workflows", {}) if run else {}
     found: dict[str, dict[str, Any] | None] = {}
     pending = top.child_workflows
     while pending:
@@ -246,16 +272,21 @@ def _describe(session: Session, id: str, number: int | None = None, **more: Any)
 def _as_it_would_be(session: Session, definition: Definition, content: bytes) -> Workflow:
     digest, known = sha256(content).hexdigest(), library.versions(session.home, definition.id)
     same = [number for number in known if known[number] == digest]
+    number = same[-1] if same else max(known, default=0) + 1
+    return _unstored(Version(definition.id, number, content), new=not same)
+
+
+def _unstored(version: Version, new: bool = False) -> Workflow:
     return Workflow(
-        id=definition.id,
-        name=definition.name,
-        description=definition.description,
-        version=same[-1] if same else max(known, default=0) + 1,
-        sha256=digest,
+        id=version.id,
+        name=version.definition.name,
+        description=version.definition.description,
+        version=version.number,
+        sha256=version.sha256,
         built_in=False,
         problem=None,
-        new=not same,
-        **outline(definition, content),
+        new=new,
+        **outline(version.definition, version.content),
     )
 
 

@@ -103,7 +103,7 @@ def _longest_run(time_limit: int, attempts: int) -> int:
 
 def abandon_run(ctx: Context, entry: Entry) -> None:
     """Stop waiting for a run of another device. It is stopped, and its end is taken, when that is back."""
-    reason = f"abandoned by the user on {entry.device}, {_WITH_UNSEEN_END}"
+    reason = f"abandoned by the user while it ran on {entry.device}, {_WITH_UNSEEN_END}"
     finish(ctx, entry.becomes(Status.CANCELLED, ReasonCode.ABANDONED, reason, ended_at=ctx.now))
 
 

@@ -186,7 +186,7 @@ def _warn_of_orphans(session: Session, devices: Sequence[Device], gone: Device) 
     for item in session.schedules.items.values():
         runs_on = item.usable().runs_on if item.is_shared else None
         if [each for each in devices if each.may_run(runs_on)] == [gone]:
-            session.warn(f"No other device may run {item.name}. Edit its {option_name('on')}.")
+            session.warn(f"No other device may run {item.name}. Edit the schedule to name another.")
 
 
 def leave(session: Session, force: bool) -> str:

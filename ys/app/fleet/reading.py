@@ -95,11 +95,15 @@ def shared_names(home: Home) -> list[str]:
     return []
 
 
+def is_from_another_device(home: Home, entry: Entry) -> bool:
+    """Say whether a device started a run, and this one has no journal of it."""
+    return bool(entry.device and entry.started_at) and not (home.runs / entry.id / "journal").exists()
+
+
 def is_elsewhere(home: Home, entry: Entry) -> bool:
     """Say whether a run's output is on another device, and not all of it is here."""
-    folder = home.runs / entry.id
-    has_it = (folder / "journal").exists() or (folder / shared.COMPLETE).exists()
-    return bool(entry.device and entry.started_at and entry.kind != "message") and not has_it
+    has_output = entry.kind != "message" and is_from_another_device(home, entry)
+    return has_output and not (home.runs / entry.id / shared.COMPLETE).exists()
 
 
 def state_in_fleet(

@@ -38,7 +38,7 @@ def new(caller: Reader, example: str | None = None) -> Response:
 def edit(caller: Reader, id: str) -> Response:
     """Show a schedule's form."""
     schedule = caller.client.schedule(id, count=1)
-    values = fields.values_of(schedule.options())
+    values = fields.values_of(schedule.options()) | {"id": schedule.id}
     return page(
         caller, "editor.html", schedule=schedule, seen=seen_of(schedule), **form_values(caller, values)
     )
@@ -81,7 +81,11 @@ def inputs_values(client: Client, values: Values) -> dict[str, Any]:
 def _input_fields(client: Client, values: Values, workspace: str | None) -> list[Field]:
     try:
         if values.get("kind") == "workflow":
-            declared = client.workflows.get(values.get("workflow", "").strip()).inputs
+            workflow = values.get("workflow", "").strip()
+            schedule = client.schedule(values["id"], count=1) if "id" in values else None
+            keeps_it = schedule and schedule.options().get("workflow") == workflow
+            pinned = schedule.pinned_sha256 if schedule and keeps_it else None
+            declared = client.workflows.get(workflow, sha256=pinned).inputs
         elif values.get("kind") == "test":
             declared = client.tests.get(values.get("test", "").strip(), workspace).inputs
         else:

@@ -58,14 +58,16 @@ def register(caller: Editor, form: Form) -> Response:
 
 
 @router.get("/workflows/{reference}")
-def workflow(caller: Reader, reference: str, run: str | None = None, step: str | None = None) -> Response:
+def workflow(
+    caller: Reader, reference: str, run: str | None = None, step: str | None = None, sha256: str | None = None
+) -> Response:
     """Show a workflow with its graph, a `run` laid over that, and one `step` in full."""
     client, mismatch = caller.client, None
     try:
-        graph = client.workflows.graph(reference, run=run, style=None)
+        graph = client.workflows.graph(reference, run=run, sha256=sha256, style=None)
     except Error as error:
-        graph, mismatch = client.workflows.graph(reference, style=None), error.message
-    found = client.workflows.get(f"{graph.id}@{graph.version}")
+        graph, mismatch = client.workflows.graph(reference, sha256=sha256, style=None), error.message
+    found = client.workflows.get(f"{graph.id}@{graph.version}", sha256=graph.sha256)
     report = client.get_run(graph.run) if graph.run else None
     steps: list[dict[str, Any]] = [
         each | {"status": step_status(report, each)} if report and "status" in each else each
