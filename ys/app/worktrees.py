@@ -191,9 +191,7 @@ def _no_worktree(session: Session, entry: Entry) -> NotFound:
     elif path := entry.details.get("worktree"):
         why = f"{path} has been deleted."
     elif is_from_another_device(session.home, entry):
-        return NotFound(
-            f"Run {entry.id} ran on {entry.device}, where any worktree stays.", "Ask again there."
-        )
+        return NotFound(f"Run {entry.id} ran on {entry.device}, where any worktree stays.", "Ask there.")
     elif "commit" in entry.details:
         why = "It changed nothing, so none was kept."
     elif entry.is_open:

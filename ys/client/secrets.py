@@ -17,7 +17,7 @@ def masked(settings: Any) -> Any:
     shown |= {key: _host_only(str(settings[key])) for key in ("ping", "ping_ok") if settings.get(key)}
     if isinstance(timing := settings.get("timing"), dict) and timing.get("poll_url"):
         url = URL_PASSWORD.sub(rf"\1{MASK}@", str(timing["poll_url"]))
-        shown["timing"] = timing | {"poll_url": re.sub(r"(?<=[?&])([^=&?]*)=([^&]+)", _parameter, url)}
+        shown["timing"] = timing | {"poll_url": re.sub(r"([\w.-]{0,64})=([^&]+)", _parameter, url)}
     if isinstance(settings.get("env"), dict):
         shown["env"] = {name: _variable(name, value) for name, value in settings["env"].items()}
     elif settings.get("env"):

@@ -37,16 +37,17 @@ def run_schedule(
 ) -> Entry:
     """Start a schedule's run now, under its overlap rule. `wait` says that the caller will wait for it."""
     schedule = session.schedules.find(reference).usable()
-    if event is None and schedule.timing.has_events and _is_input(schedule):
+    if event is None and _needs_event(schedule):
         cause = f"{quoted(schedule.name)} takes an input from its event, and a run by hand has none."
         raise BadValue(cause, f"Give one with {option_name('event')}.", option="event")
     return run_job(session, schedule, schedule.name, key, wait, **_event_facts(schedule, event))
 
 
-def _is_input(schedule: Schedule) -> bool:
+def _needs_event(schedule: Schedule) -> bool:
     """Say whether its event goes into an input, and no due time ever runs it without one."""
     timing = schedule.timing
-    return uses_event(schedule.inputs) and (timing.polls or not any(kind.timed for kind in timing.kinds))
+    only_by_events = timing.polls or (timing.listens and not any(kind.timed for kind in timing.kinds))
+    return only_by_events and uses_event(schedule.inputs)
 
 
 def _event_facts(
