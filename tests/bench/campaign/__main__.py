@@ -5,9 +5,11 @@ The seed fixes every choice. How the processes interleave differs from run to ru
 
 import argparse
 import os
+import pickle
 import shutil
 import sys
 import time
+from pathlib import Path
 
 from tests.bench.campaign.checks import CHECKS
 from tests.bench.campaign.course import campaign
@@ -47,7 +49,7 @@ def main():
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--kills", type=int, default=500)
     parser.add_argument(
-        "--keep", metavar="DIR", help="copy the home, the log and the witness to this new folder"
+        "--keep", metavar="DIR", help="keep the home, the log and the evidence in this new folder"
     )
     options = parser.parse_args()
     _enter_mount_namespace()
@@ -59,6 +61,8 @@ def main():
             rig.close()
             if options.keep:
                 shutil.copytree(rig.folder, options.keep)
+    if options.keep:
+        Path(options.keep, "evidence.pickle").write_bytes(pickle.dumps(evidence))
     say(f"Seed {options.seed} took {time.monotonic() - began:.0f} s.")
     sys.exit(0 if _report(evidence, figures) else 1)
 

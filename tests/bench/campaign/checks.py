@@ -35,14 +35,13 @@ def accounted(evidence):
             own = counts[entry["name"]]
             own[entry["due_at"]] = max(entry["count"], own.get(entry["due_at"], 0))
     for plan in evidence.plans.values():
+        # A folded entry stands for the times that follow it, also across a swap that no daemon saw.
+        covered = defaultdict(set)
         for stretch in [] if plan.removed else plan.stretches:
-            times = stretch.maybe_due()
-            covered = set()
-            for place, due in enumerate(times):  # a folded entry stands for the times that follow it
-                covered.update(times[place : place + counts[plan.name].get(due, 0)])
-            yield from (
-                f"{plan.name} at {due}: {stretch}" for due in stretch.surely_due() if due not in covered
-            )
+            times, own = stretch.maybe_due(), covered[stretch.grid]
+            for due in times:
+                own.update(range(due, due + counts[plan.name].get(due, 0) * times.step, times.step))
+            yield from (f"{plan.name} at {due}: {stretch}" for due in stretch.surely_due() if due not in own)
         asked = (due for times, is_acknowledged in plan.backfills.items() if is_acknowledged for due in times)
         lacking = (due for due in asked if due not in counts[plan.name] and not plan.removed)
         yield from (f"{plan.name}'s backfill of {due}" for due in lacking)

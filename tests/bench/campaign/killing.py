@@ -31,6 +31,14 @@ def _proc(pid, name):
     return ""
 
 
+def _is_still(pid):
+    """Whether all its threads have stopped. Until then, one of them may still take a run."""
+    with suppress(OSError):
+        states = [_proc(pid, f"task/{thread}/status") for thread in os.listdir(f"/proc/{pid}/task")]
+        return not any(re.search(r"State:\s[RSD]", state) for state in states)
+    return True
+
+
 def _role(pid):
     """A keeper is a fork of the launcher that has let go of the launcher's pipe."""
     if "ys.daemon.watcher" in _proc(pid, "cmdline"):
@@ -102,7 +110,7 @@ class Killer:
         # Held still for an instant, to see which run it has taken.
         if not processes.send(victim.identity, signal.SIGSTOP):
             return False
-        eventually(lambda: not re.search(r"State:\s[RSD]", _proc(victim.pid, "status")))
+        eventually(lambda: _is_still(victim.pid))
         runs = re.findall(r"/runs/(\w+)[.\d]*/journal", " ".join(open_files(victim.pid).values()))
         if killed := processes.send(victim.identity, signal.SIGKILL):
             self.bereaved.update(runs)
