@@ -90,6 +90,7 @@ class Editor:
             self.outcomes[f"{'killed' if code < 0 else 'refused'} and yet saved"] += 1
         self._saved[plan.name] = entry
         plan.grid, plan.removed = grid or plan.grid, entry is None
+        plan.keeps_place = plan.removed and code != 0
         if retimes:
             plan.begin(plan.grid if entry and entry.get("enabled", True) else None, lowest)
         if code == 0 and entry:

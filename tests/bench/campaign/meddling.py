@@ -65,7 +65,8 @@ class Swapper:
             for plan in changed:
                 if not plan.removed:
                     plan.begin(in_force[plan.name], lowest)
-                elif plan.name in in_force:  # it may catch up on any time from here on
-                    plan.returns.append(Stretch(in_force[plan.name], lowest() - LONGEST_STEP_BACK))
+                elif plan.name in in_force:  # it may catch up on any time from here on, or from its removal
+                    since = plan.stretches[-1].earliest_start if plan.keeps_place else lowest()
+                    plan.returns.append(Stretch(in_force[plan.name], since - LONGEST_STEP_BACK))
             time.sleep(wait)
         self.swaps += 1

@@ -65,6 +65,8 @@ class Plan:
     attempts: int = 1
     jitter: bool = False
     removed: bool = False
+    keeps_place: bool = False
+    """Whether its removal was cut short, which leaves its state as for one that is only absent."""
     stretches: list[Stretch] = field(default_factory=list)
     returns: list[Stretch] = field(default_factory=list)
     """After its removal, each time that an older file brought it back."""
