@@ -124,7 +124,7 @@ def test_an_export_warns_of_what_will_not_travel(quick):
     assert [each["name"] for each in json.loads(done.stdout)["schedules"]] == ["b"]
     for words in ("'a', which is not exported", "still spells out your home", "API_TOKEN looks like"):
         assert words in done.stderr
-    assert "no schedule 'c'" in quick("schedule", "export", "c", code=1).stderr
+    assert "no schedule 'x'" in quick("schedule", "export", "x", code=1).stderr
 
 
 def test_the_examples_of_the_page_and_the_help_apply(quick):
@@ -297,11 +297,11 @@ def test_prune_removes_only_what_this_file_made(quick, apply):
 
 
 def test_prune_leaves_no_follower_without_its_leader(quick, apply):
-    apply(entry("a"))
-    assert "no schedule 'a'" in apply(entry("b", timing={"after": "a"}), flags=["--prune"], code=2)
-    quick("schedule", "add", "--name", "mine", "--after", "a", "--command", "true")
-    assert "'mine' runs after 'a'" in apply(flags=["--prune"], code=2)
-    assert states(quick) == {"a": "on", "mine": "on"}
+    apply(entry("x"))
+    assert "no schedule 'x'" in apply(entry("b", timing={"after": "x"}), flags=["--prune"], code=2)
+    quick("schedule", "add", "--name", "mine", "--after", "x", "--command", "true")
+    assert "'mine' runs after 'x'" in apply(flags=["--prune"], code=2)
+    assert states(quick) == {"x": "on", "mine": "on"}
 
 
 def test_a_chain_can_be_turned_round_but_not_closed(quick, apply):
