@@ -151,7 +151,7 @@ def test_a_dropped_connection_is_transient(island, agent):
     assert island.task(agent, {"drop": True}).retry
 
 
-@always
+@mostly
 def test_a_401_is_a_login_failure(island, agent):
     outcome = island.task(agent, {"status": 401})
     assert (outcome.status, outcome.details["failure"], outcome.retry) == ("failed", "login", False)
@@ -169,7 +169,7 @@ def test_a_400_is_not_retried(island, agent):
     assert (outcome.status, outcome.details["failure"], outcome.retry) == ("failed", "other", False)
 
 
-@always
+@mostly
 def test_a_429_hands_its_wait_to_ys(island, agent):
     outcome = island.task(agent, rate_limit(120))
     assert (outcome.status, outcome.retry, len(island.requests())) == ("failed", True, 1)

@@ -4,9 +4,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.support.world import World
 from ys.engine.events import values_of
@@ -142,5 +143,8 @@ class EventPromise(RuleBasedStateMachine):
             self.folder.cleanup()
 
 
-TestEventPromise = EventPromise.TestCase
-TestEventPromise.settings = settings(max_examples=40, stateful_step_count=25)
+@pytest.mark.parametrize(
+    "examples", [15, pytest.param(200, marks=[pytest.mark.exhaustive, pytest.mark.timeout(0)])]
+)
+def test_the_promise_holds(examples):
+    run_state_machine_as_test(EventPromise, settings=settings(max_examples=examples, stateful_step_count=25))

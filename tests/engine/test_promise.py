@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.support.world import World
 
@@ -194,5 +195,8 @@ class Promise(RuleBasedStateMachine):
                 assert sum(entry.is_open for entry in self.world.history(model.name)) <= 1
 
 
-TestPromise = Promise.TestCase
-TestPromise.settings = settings(max_examples=40, stateful_step_count=20)
+@pytest.mark.parametrize(
+    "examples", [15, pytest.param(200, marks=[pytest.mark.exhaustive, pytest.mark.timeout(0)])]
+)
+def test_the_promise_holds(examples):
+    run_state_machine_as_test(Promise, settings=settings(max_examples=examples, stateful_step_count=20))

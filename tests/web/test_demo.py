@@ -7,7 +7,9 @@ from tests.web.pictures import demo, pages_of_demo
 from tests.web.serving import serious_faults
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1440, "light"), (390, "dark")])
+@pytest.mark.parametrize(
+    ("width", "scheme"), [pytest.param(1440, "light", marks=pytest.mark.exhaustive), (390, "dark")]
+)
 def test_axe_finds_nothing_serious_and_the_demo_leaves_nothing_behind(ys, browser, width, scheme):
     found = []
     with (

@@ -91,7 +91,7 @@ def warm(world):
     return world
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2, 3))])
 def test_whatever_happens(world, seed):
     dice, backup = random.Random(seed), sqlite3.connect(":memory:")
     names = dice.sample(sorted(KINDS), 7)
