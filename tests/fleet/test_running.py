@@ -429,6 +429,26 @@ def test_a_workspace_matches_a_clone_under_the_roots(fleet, git):
     assert box.run("job")["status"] == "succeeded" and box.show("job")["workspace"] == f"{box.user}/shop"
 
 
+def test_a_workspace_is_edited_on_a_device_that_has_its_clone_elsewhere_or_none(fleet, git):
+    box, laptop = fleet.awake("laptop")
+    git("clone", git.origin, box.user / "shop")
+    (box.user / "shop/sub").mkdir()
+    box.add("job", "--manual", "--on", "box", "--workspace", box.user / "shop", "--", "pwd")
+
+    assert "there is no clone of" in laptop.quick("schedule", "edit", "job", "--cwd", "~/shop/sub").stderr
+    box.run("job")
+    assert box.quick("logs", "job").stdout == f"{box.user}/shop/sub\n"
+    assert box.show("job")["workspace"] == f"{box.user}/shop"
+    assert "to fleet.roots in" in laptop.refusal("schedule", "edit", "job", "--on", "laptop")
+
+    git("clone", git.origin, laptop.user / "src/store")
+    (laptop.user / "src/store/sub").mkdir()
+    laptop.configure('[fleet]\nroots = ["~/src"]')
+    assert laptop.quick("schedule", "edit", "job", "--on", "laptop").stderr == ""
+    eventually(lambda: box.run("job", code=None)["status"] == "succeeded")
+    assert box.quick("logs", "job").stdout == f"{laptop.user}/src/store/sub\n"
+
+
 def test_a_repo_is_kept_warm_and_each_run_has_a_fresh_worktree(fleet, git):
     box, laptop = fleet.awake("laptop")
     box.add(

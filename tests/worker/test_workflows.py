@@ -285,6 +285,9 @@ def test_a_worktree_that_cannot_be_examined_is_kept_with_the_cause(ys, shop, inl
 
 def test_add_warns_of_a_shell_step_that_works_in_the_background(shop, inline):
     inline("workflow", "add", shop.workflow("w", "steps: [{id: a, action: shell, line: 'make &'}]"))
-    assert "In its step 'a': An & puts the work in the background" in inline.stderr
+    warning = "In its step 'a': An & puts the work in the background"
+    assert warning in inline.stderr
+    inline("schedule", "add", "--name", "build", "--manual", "--workflow", "w")
+    assert warning in inline.stderr
     inline("workflow", "add", shop.workflow("w", "steps: [{id: a, action: shell, line: 'make & wait $!'}]"))
     assert "background" not in inline.stderr

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ys.app.runs.follow import look_up
 from ys.app.schedules.changes import workflow_reference
-from ys.app.schedules.warnings import background_warning
+from ys.app.schedules.warnings import step_warnings
 from ys.app.session import Session, refuse_agent
 from ys.app.workflow_removal import remove_workflow
 from ys.client.access import Part
@@ -93,9 +93,8 @@ class Workflows(Part):
             if dry_run:
                 return _as_it_would_be(session, definition, written)
             number, new = workflows.store(session.home, id, written)
-            for step, line in shell_lines(definition).items():
-                if warning := background_warning(["/bin/sh", "-c", line], os.environ.get("PATH", os.defpath)):
-                    session.warn(f"In its step {quoted(step)}: {warning}")
+            for warning in step_warnings(shell_lines(definition), os.environ.get("PATH", os.defpath)):
+                session.warn(warning)
             if (newest := max(workflows.versions(session.home, id))) != number:
                 session.warn(
                     f"{option_name('workflow')} {id} still runs the newest version, {newest}. "

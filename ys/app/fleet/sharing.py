@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
+from ys.app.session import Session
 from ys.core.job import WorkflowTarget
 from ys.core.schedule import Schedule
 from ys.core.times.parse import parse_zone
@@ -20,6 +21,7 @@ from ys.store.schedule_file import StoredSchedule
 from ys.system.home_paths import without_tildes
 from ys.system.zone import zone_name
 from ys.text import did_you_mean, quoted
+from ys.workspace import clones
 
 
 def for_fleet(ctx: Context, schedule: Schedule) -> Schedule:
@@ -58,7 +60,7 @@ def as_signed(ctx: Context, schedule: Schedule) -> Schedule:
     if schedule.repo:
         return schedule.replace(workspace=None, cwd=None)
     row = shared.get(ctx.db, schedule.id) if schedule.on and schedule.workspace else None
-    if row and row.settings and json.loads(row.settings).get("workspace") == schedule.workspace:
+    if row and _has_workspace(row, schedule):
         return moved_to(schedule, _signed_workspace(ctx, schedule) or schedule.workspace or "")
     return schedule
 
@@ -74,6 +76,22 @@ def moved_to(schedule: Schedule, workspace: str) -> Schedule:
         return schedule
     inside = schedule.cwd and os.path.relpath(schedule.cwd, schedule.workspace)
     return schedule.replace(workspace=workspace, cwd=inside and os.path.normpath(f"{workspace}/{inside}"))
+
+
+def in_own_clone(session: Session, schedule: Schedule) -> Schedule:
+    """Return a shared schedule with the paths of this device's clone, or raise Refused if it has none."""
+    row = shared.get(session.db, schedule.id) if schedule.workspace else None
+    if not (row and row.remote and schedule.workspace and _has_workspace(row, schedule)):
+        return schedule
+    try:
+        return moved_to(schedule, clones.find(row.remote, schedule.workspace, session.config.fleet.roots))
+    except Refused as error:
+        fix = f"Clone it there, or add its clone's folder to fleet.roots in {session.home.settings}."
+        raise Refused(f"The workspace is missing: {error}.", fix, option="workspace") from None
+
+
+def _has_workspace(row: shared.Shared, schedule: Schedule) -> bool:
+    return bool(row.settings and json.loads(row.settings).get("workspace") == schedule.workspace)
 
 
 def _pinned_zone(zone: ZoneInfo) -> str:

@@ -9,10 +9,16 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ys.app.fleet.sharing import is_for_this_device_alone
+from ys.app.fleet.sharing import in_own_clone, is_for_this_device_alone
 from ys.app.schedules.changes import Changes, located, names_target, workflow_reference
 from ys.app.schedules.triggers import check_triggers, leader_ids
-from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings, unknown_first_word
+from ys.app.schedules.warnings import (
+    env_file_warnings,
+    job_warnings,
+    script_warnings,
+    step_warnings,
+    unknown_first_word,
+)
 from ys.app.schedules.workspace import choose_workspace_and_cwd
 from ys.app.session import Session
 from ys.core.enums import State
@@ -113,7 +119,7 @@ def check_job(session: Session, job: Job, attended: bool = False) -> Findings:
     if not (isinstance(job, Schedule) and job.on):
         return _check_here(session, job, attended)
     try:  # each device checks for itself before it claims a time, so one schedule has no one problem
-        findings = Findings([]) if job.repo else _check_here(session, job, attended)
+        findings = Findings([]) if job.repo else _check_here(session, in_own_clone(session, job), attended)
         return findings._replace(problem=None, if_unread="A device runs it only once it is approved there")
     except Refused as refusal:
         if is_for_this_device_alone(session.home, job):
@@ -199,6 +205,7 @@ def _require_committed(job: Job, workspace: Workspace, commit: str, path: str) -
 def _check_steps(
     session: Session, job: Job, workspace: Workspace, commit: str | None, env: dict[str, str], attended: bool
 ) -> Findings:
+    from ys.steps.format.definition import shell_lines
     from ys.steps.resolver import Resolver
     from ys.steps.runtime.checks import check
 
@@ -209,8 +216,9 @@ def _check_steps(
     takes_events = isinstance(job, Schedule) and job.takes_events
     later = [key for key, value in job.inputs.items() if takes_events and uses_event(value)]
     if isinstance(target, WorkflowTarget):
-        check(site.workflow(target.workflow), target.inputs, site, later)
-        return Findings(warnings)
+        workflow = site.workflow(target.workflow)
+        check(workflow, target.inputs, site, later)
+        return Findings([*warnings, *step_warnings(shell_lines(workflow), env["PATH"])])
     assert isinstance(target, SmokeTarget)
     file = site.file(target.test)
     check(file.definition, target.inputs, site, later)

@@ -87,6 +87,13 @@ def background_warning(argv: Sequence[str], path: str) -> str | None:
     return None
 
 
+def step_warnings(lines: Mapping[str, str], path: str) -> Iterator[str]:
+    """Warn of each step whose shell line leaves its work in the background. `lines` is by step id."""
+    for step, line in lines.items():
+        if warning := background_warning(["/bin/sh", "-c", line], path):
+            yield f"In its step {quoted(step)}: {warning}"
+
+
 def _real_name(program: str, path: str) -> str:
     """Return the name of the file that a program is a link to, as dash for sh."""
     return os.path.basename(os.path.realpath(shutil.which(program, path=path) or program))

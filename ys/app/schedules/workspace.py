@@ -31,6 +31,8 @@ def choose_workspace_and_cwd(
             cwd = _within(workspace, cwd, options["cwd"])
         elif base and old_folder and "cwd" not in changes:
             cwd = _carried_over(workspace, base, old_folder)
+    elif cwd and has_one and _is_in_absent(full_path(has_one), cwd):
+        workspace = Workspace(full_path(has_one), "")
     elif (cwd and (needs_one or has_one)) or (needs_one and not has_one):
         cwd = cwd or old_folder or here
         workspace = checkouts.around(cwd)[0]
@@ -40,6 +42,11 @@ def choose_workspace_and_cwd(
         return {}
     # Steps run at the top of their workspace, wherever in it the command was typed.
     return {"workspace": workspace.path, "cwd": workspace.path if has_steps or not cwd else cwd}
+
+
+def _is_in_absent(workspace: str, cwd: str) -> bool:
+    """Say whether `cwd` is in a workspace that git cannot be asked about, as one on another device."""
+    return not os.path.isdir(workspace) and Workspace(workspace, "").subfolder(cwd) is not None
 
 
 def _named(typed: str, here: str, old_folder: str | None, cwd: str | None) -> Workspace:
