@@ -62,7 +62,7 @@ class Editor:
             plan.confirm(self._clock.highest())
 
     def _command(self, *words):
-        """Its exit code and output."""
+        """Its exit code, output and errors."""
         if words[0] in VERBS and self._random.random() < 0.4 and self._dashboard.is_up():
             way, (code, output, errors) = "requests", self._dashboard.send(words)
         else:
@@ -75,12 +75,12 @@ class Editor:
         why = next((words for words in _REFUSALS if words in errors), errors.strip())
         outcome = {0: "acknowledged", -9: "killed"}.get(code, f"refused ({why})")
         self.outcomes[f"{way} {outcome}"] += 1
-        return code, output
+        return code, output, errors
 
     def _change(self, plan, words, shows, grid=None, retimes=True):
         """`shows` says whether an entry in the file, or the lack of one, has the change."""
         lowest = self._clock.lowest_from_now()
-        code, _ = self._command(*words)
+        code, _, errors = self._command(*words)
         entry = on_file(self._rig).get(plan.name)
         if code == 0:
             self.comparisons.append((" ".join(map(str, words)), True, shows(entry)))
@@ -88,6 +88,8 @@ class Editor:
             return
         if code:
             self.outcomes[f"{'killed' if code < 0 else 'refused'} and yet saved"] += 1
+        if code > 0 and "neither finished nor undone" not in errors:
+            self.faults.append(f"{words} was saved, and its error does not say that it may be: {errors}")
         self._saved[plan.name] = entry
         plan.grid, plan.removed = grid or plan.grid, entry is None
         plan.keeps_place = plan.removed and code != 0
@@ -117,7 +119,7 @@ class Editor:
         self._change(plan, words, lambda entry: entry.get("enabled", True) == wanted)
 
     def _run(self, plan):
-        code, output = self._command("run", plan.name, "--json")
+        code, output, _ = self._command("run", plan.name, "--json")
         if code == 0:
             self.manual_runs.append((plan.name, json.loads(output)["id"]))
 
@@ -126,7 +128,7 @@ class Editor:
         first = _FIRST_BACKFILL + 1800 * len(plan.backfills)
         times = plan.grid.between(first - 1, first + 2 * 60 * plan.grid.period - 1)
         start, end = (datetime.fromtimestamp(each, UTC).isoformat() for each in times)
-        code, _ = self._command("backfill", plan.name, "--from", start, "--to", end)
+        code, *_ = self._command("backfill", plan.name, "--from", start, "--to", end)
         plan.backfills[times] = code == 0
 
     def _add(self, _plan):
