@@ -169,15 +169,10 @@ def outline(definition: Definition, content: bytes) -> dict[str, Any]:
     }
 
 
-def as_written(text: str) -> bytes:
-    """Return the bytes of a file that holds this text. The parser names any that are not UTF-8."""
-    return text.encode(errors="surrogatepass")
-
-
 def content_of(path: str, text: str | None) -> bytes:
     """Return `text` if it is given, and else read a file, or stdin for `-`."""
     if text is not None:
-        return as_written(text)
+        return text.encode(errors="surrogatepass")  # the parser names any bytes that are not UTF-8
     return sys.stdin.buffer.read(MAX_BYTES + 1) if path == "-" else smoke_tests.read_file(path)
 
 

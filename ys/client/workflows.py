@@ -206,7 +206,7 @@ def _load(
 
 def _pins_with(session: Session, version: Version) -> dict[str, Any]:
     """Return the pins of a schedule that is pinned to a version, or else none."""
-    targets = (item.schedule.target for item in session.schedules.items.values() if item.schedule)
+    targets = (item.schedule.target for item in session.schedules.having("pins") if item.schedule)
     for pins in (each.pins for each in targets if each.kind == "workflow"):
         if version.id in pins and pins[version.id].sha256 == version.sha256:
             return {id: pin.to_json() for id, pin in pins.items()}

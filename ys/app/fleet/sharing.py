@@ -16,6 +16,7 @@ from ys.errors import BadValue, Conflict, NotFound, Refused, option_name
 from ys.fleet import membership
 from ys.fleet.signing import body_of
 from ys.store import entries, schedule_state, shared
+from ys.store.database import Db
 from ys.store.home import Home
 from ys.store.schedule_file import StoredSchedule
 from ys.system.home_paths import without_tildes
@@ -59,8 +60,7 @@ def as_signed(ctx: Context, schedule: Schedule) -> Schedule:
     """Return a schedule with the fleet's paths in place of those of the clone that this device has found."""
     if schedule.repo:
         return schedule.replace(workspace=None, cwd=None)
-    row = shared.get(ctx.db, schedule.id) if schedule.on and schedule.workspace else None
-    if row and _has_workspace(row, schedule):
+    if _row_with_same_workspace(ctx.db, schedule):
         return moved_to(schedule, _signed_workspace(ctx, schedule) or schedule.workspace or "")
     return schedule
 
@@ -80,8 +80,8 @@ def moved_to(schedule: Schedule, workspace: str) -> Schedule:
 
 def in_own_clone(session: Session, schedule: Schedule) -> Schedule:
     """Return a shared schedule with the paths of this device's clone, or raise Refused if it has none."""
-    row = shared.get(session.db, schedule.id) if schedule.workspace else None
-    if not (row and row.remote and schedule.workspace and _has_workspace(row, schedule)):
+    row = _row_with_same_workspace(session.db, schedule)
+    if not (row and row.remote and schedule.workspace):
         return schedule
     try:
         return moved_to(schedule, clones.find(row.remote, schedule.workspace, session.config.fleet.roots))
@@ -90,8 +90,11 @@ def in_own_clone(session: Session, schedule: Schedule) -> Schedule:
         raise Refused(f"The workspace is missing: {error}.", fix, option="workspace") from None
 
 
-def _has_workspace(row: shared.Shared, schedule: Schedule) -> bool:
-    return bool(row.settings and json.loads(row.settings).get("workspace") == schedule.workspace)
+def _row_with_same_workspace(db: Db, schedule: Schedule) -> shared.Shared | None:
+    """Return the stored row of a shared schedule, if it has a workspace and that is unchanged."""
+    row = shared.get(db, schedule.id) if schedule.on and schedule.workspace else None
+    is_same = row and row.settings and json.loads(row.settings).get("workspace") == schedule.workspace
+    return row if is_same else None
 
 
 def _pinned_zone(zone: ZoneInfo) -> str:

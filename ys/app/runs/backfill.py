@@ -102,7 +102,7 @@ def _times_in(ctx: Context, item: StoredSchedule, start: str, end: str) -> list[
     """List the timetable's times in a range, less those that the daemon has yet to deal with."""
     schedule, cursor = item.usable(), state_with_edits(ctx, item)[1].cursor
     timing, zone = schedule.timing, schedule.zone(ctx.zone)
-    if timing.polls or not any(kind.timed for kind in timing.kinds):
+    if timing.polls or not timing.has_timetable:
         why = "polls, and the past cannot be polled" if timing.polls else "has no timetable"
         raise Refused(f"{quoted(item.name)} {why}.", "To repeat one of its runs: ys run rerun RUN")
 

@@ -46,7 +46,7 @@ def run_schedule(
 def _needs_event(schedule: Schedule) -> bool:
     """Say whether its event goes into an input, and no due time ever runs it without one."""
     timing = schedule.timing
-    only_by_events = timing.polls or (timing.listens and not any(kind.timed for kind in timing.kinds))
+    only_by_events = timing.polls or (timing.listens and not timing.has_timetable)
     return only_by_events and uses_event(schedule.inputs)
 
 

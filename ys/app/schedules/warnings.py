@@ -6,7 +6,7 @@ import shlex
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
@@ -89,9 +89,14 @@ def background_warning(argv: Sequence[str], path: str) -> str | None:
 
 def step_warnings(lines: Mapping[str, str], path: str) -> Iterator[str]:
     """Warn of each step whose shell line leaves its work in the background. `lines` is by step id."""
-    for step, line in lines.items():
-        if warning := background_warning(["/bin/sh", "-c", line], path):
-            yield f"In its step {quoted(step)}: {warning}"
+    return _line_warnings(((f"step {quoted(step)}", line) for step, line in lines.items()), path)
+
+
+def _line_warnings(lines: Iterable[tuple[str, str]], path: str) -> Iterator[str]:
+    """Warn of each line for /bin/sh that works in the background. Each comes with the name of its place."""
+    for place, line in lines:
+        if line and (warning := background_warning(["/bin/sh", "-c", line], path)):
+            yield f"In its {place}: {warning}"
 
 
 def _real_name(program: str, path: str) -> str:
@@ -158,9 +163,7 @@ def job_warnings(job: Job, folder: str, check_variables: bool = True) -> list[st
     lines = [("wait_for", each[len("command:") :]) for each in job.wait_for if each.startswith("command:")]
     if isinstance(job, Schedule):
         lines += [("only_if", job.only_if or ""), ("poll", job.timing.poll or "")]
-    for option, line in lines:
-        if line and (warning := background_warning(["/bin/sh", "-c", line], path)):
-            warnings.append(f"In its {option_name(option)} command: {warning}")
+    warnings += _line_warnings(((f"{option_name(option)} command", line) for option, line in lines), path)
     warnings += _unexpanded(job) if check_variables else ()
     return [*filter(None, warnings), *privacy_warnings(folder, _arguments(job))]
 

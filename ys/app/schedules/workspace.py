@@ -31,11 +31,9 @@ def choose_workspace_and_cwd(
             cwd = _within(workspace, cwd, options["cwd"])
         elif base and old_folder and "cwd" not in changes:
             cwd = _carried_over(workspace, base, old_folder)
-    elif cwd and has_one and _is_in_absent(full_path(has_one), cwd):
-        workspace = Workspace(full_path(has_one), "")
     elif (cwd and (needs_one or has_one)) or (needs_one and not has_one):
         cwd = cwd or old_folder or here
-        workspace = checkouts.around(cwd)[0]
+        workspace = _holding(cwd, has_one)
     elif has_steps and base and base.workspace and names_target(changes):
         return {"cwd": base.workspace}
     else:
@@ -44,9 +42,13 @@ def choose_workspace_and_cwd(
     return {"workspace": workspace.path, "cwd": workspace.path if has_steps or not cwd else cwd}
 
 
-def _is_in_absent(workspace: str, cwd: str) -> bool:
-    """Say whether `cwd` is in a workspace that git cannot be asked about, as one on another device."""
-    return not os.path.isdir(workspace) and Workspace(workspace, "").subfolder(cwd) is not None
+def _holding(cwd: str, current: str | None) -> Workspace:
+    """Find the workspace that holds `cwd`. If the `current` one is not on this device, go by its path."""
+    if current and not os.path.isdir(path := full_path(current)):
+        absent = Workspace(path, "")
+        if absent.subfolder(cwd) is not None:
+            return absent
+    return checkouts.around(cwd)[0]
 
 
 def _named(typed: str, here: str, old_folder: str | None, cwd: str | None) -> Workspace:

@@ -96,6 +96,11 @@ class Timing(TimingOptions):
         return self.at is not None
 
     @property
+    def has_timetable(self) -> bool:
+        """Whether the clock makes it fire."""
+        return any(kind.timed for kind in self.kinds)
+
+    @property
     def polls(self) -> bool:
         """Whether its due times start polls rather than runs."""
         return bool(self.poll or self.poll_url)
