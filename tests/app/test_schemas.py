@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 import ys
 from ys.options import OPTIONS, Shorthands, declared
-from ys.steps.format import grammar, parse
+from ys.steps.format import action_keys, grammar, parse
 
 ROOT = Path(__file__).parents[2]
 read_yaml = YAML(typ="safe", pure=True).load  # YAML 1.2, as editors read it
@@ -103,7 +103,7 @@ def test_the_schema_has_each_key_that_the_parser_takes(monkeypatch, format, read
 
 def test_a_new_action_needs_no_change_to_the_schema(monkeypatch):
     keys = {"for": grammar.duration, "why": lambda node, reader: node.value}
-    monkeypatch.setitem(grammar.ACTIONS, "sleep", grammar.Action(keys, "", "for"))
+    monkeypatch.setitem(action_keys.ACTIONS, "sleep", action_keys.Action(keys, "", "for"))
     fits = Draft202012Validator(ys.Client().schema("workflow")).is_valid
     assert fits({"id": "a", "steps": [{"id": "b", "action": "sleep", "for": "5s", "why": ["any"]}]})
     assert not fits({"id": "a", "steps": [{"id": "b", "action": "sleep", "for": 5}]})

@@ -19,7 +19,7 @@ CHILD = "steps: [{id: s, action: run, program: 'true'}]\nresult: {word: %s}"
 USES_PULL = "steps: [{id: s, action: run, program: echo, args: ['{{ pr.number }}']}]"
 SHORT_DEFAULT = """
 from dataclasses import replace
-from ys.steps.format.grammar import ACTIONS
+from ys.steps.format.action_keys import ACTIONS
 ACTIONS["shell"] = replace(ACTIONS["shell"], timeout=0.01)
 """
 

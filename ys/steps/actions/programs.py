@@ -15,7 +15,7 @@ from subprocess import DEVNULL, PIPE
 from typing import cast
 
 from ys.steps.actions.expectations import describe_exit, unmet_by_program
-from ys.steps.format.grammar import port_number
+from ys.steps.format.action_keys import port_number
 from ys.steps.runtime.context import KEPT_BYTES, Capture, LogStream, Scope, Settings, StepContext, StepFailed
 from ys.steps.runtime.records import StepStatus
 from ys.steps.runtime.tasks import allow_interrupt, in_thread, uninterrupted

@@ -14,7 +14,7 @@ from urllib3.exceptions import HTTPError
 
 from ys.steps.actions.expectations import unmet_by_response
 from ys.steps.actions.programs import fail_if_unmet
-from ys.steps.format.grammar import METHODS
+from ys.steps.format.action_keys import METHODS
 from ys.steps.runtime.context import Capture, Settings, StepContext, StepFailed
 from ys.steps.runtime.tasks import in_thread
 from ys.system.web import WebSession, root_cause

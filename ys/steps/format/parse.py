@@ -10,6 +10,7 @@ from typing import Any
 
 from ys.errors import BadValue
 from ys.steps.format import grammar
+from ys.steps.format.action_keys import ACTIONS
 from ys.steps.format.definition import (
     FORMAT_VERSION,
     MAX_SCHEMA_VALUES,
@@ -22,7 +23,7 @@ from ys.steps.format.definition import (
 from ys.steps.format.document import Node, load
 from ys.steps.format.flow_keys import FLOW_KEYS
 from ys.steps.format.foreign import foreign_format
-from ys.steps.format.grammar import ACTIONS, Reader, Shape, near_miss, record, suggestion
+from ys.steps.format.grammar import Reader, Shape, near_miss, record, suggestion
 from ys.steps.format.inputs import check_schema, coerce
 from ys.steps.format.variables import Variable, variables_in
 from ys.text import quoted

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from ys.steps.format import flow_keys, grammar, parse
+from ys.steps.format import action_keys, flow_keys, grammar, parse
 from ys.steps.format.definition import Kind
 from ys.steps.format.grammar import Shape
 from ys.steps.format.variables import BOOLEANS
@@ -97,7 +97,7 @@ def _step(kind: Kind) -> Schema:
     common |= _keys(flow_keys.FLOW_KEYS) if kind == "workflow" else {}
     actions = {
         name: record(common | _keys(action.keys), f"id {action.needs}", action.one, action.at_most)
-        for name, action in grammar.ACTIONS.items()
+        for name, action in action_keys.ACTIONS.items()
         if action.only_in in (None, kind)
     }
     return tagged("action", actions)
@@ -128,7 +128,7 @@ def _described(shape: Shape) -> Schema:
         case "_text_or":
             return {"anyOf": [TEXT, _described(given["shape"])]}
         case "_do":
-            item = record(_keys(grammar._DO), one=" ".join(grammar._DO))
+            item = record(_keys(action_keys._DO), one=" ".join(action_keys._DO))
             return {"type": "array", "minItems": 1, "items": {"anyOf": [{"const": "screenshot"}, item]}}
         case "matching":
             return TEXT | {"pattern": f"^(?:{given['pattern']})$"}

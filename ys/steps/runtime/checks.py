@@ -10,8 +10,8 @@ from typing import Any
 
 from ys.agents.task import AgentChoice
 from ys.errors import Refused
+from ys.steps.format.action_keys import dollars
 from ys.steps.format.definition import Definition, Step
-from ys.steps.format.grammar import dollars
 from ys.steps.format.inputs import bind_inputs
 from ys.steps.format.variables import as_text, descend, render
 from ys.steps.runtime.host import CheckHost

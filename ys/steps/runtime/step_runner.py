@@ -10,9 +10,10 @@ from ys.agents.slots import POLL
 from ys.core.result import RunResult, retry_wait
 from ys.errors import Refused
 from ys.steps.actions import perform
+from ys.steps.format.action_keys import ACTIONS
 from ys.steps.format.definition import Definition, Step
 from ys.steps.format.flow_keys import FLOW_KEYS, RETRY_DELAY
-from ys.steps.format.grammar import ACTIONS, MAX_ITEMS
+from ys.steps.format.grammar import MAX_ITEMS
 from ys.steps.format.variables import Lookup, Variable, as_text, from_json, render
 from ys.steps.runtime.conditions import why_unmet
 from ys.steps.runtime.context import Namespace, RunContext, Scope, StepContext, StepFailed
