@@ -78,4 +78,5 @@ def test_a_shared_workflow_is_not_taken_for_this_devices_own_of_the_same_id(flee
     page.get_by_role("link", name="See its graph").click()
     expect(page.locator("#picture")).to_contain_text("of-laptop")
     expect(button(page, "Remove")).to_have_count(0)
+    expect(page.get_by_text("Run its schedule, and watch")).to_be_visible()
     assert laptop.show("renamed")["target"]["inputs"] == {"mode": "full"}
