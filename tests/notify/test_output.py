@@ -141,9 +141,9 @@ def test_quiet_hours_hold_all_but_reminders(clocked):
 @pytest.mark.parametrize("more", [[], ["--env-file", "/dev/null"]])
 def test_an_ok_exit_code_is_a_success_and_only_a_success_pings(ys, more):
     with server() as web:
-        flags = ("--ok-exit", "24,25", "--ping-ok", f"{web.url}/push/abc?status=up", *more)
+        flags = ("--ok-exit", "24,25", "--ping-ok", f"{web.url}/push/monitor-key?status=up", *more)
         ys.add("job", "--manual", *flags, "--command", "exit $YS_EVENT")
         runs = [ys.json("run", "job", "--event", code, "--wait", code=None) for code in (23, 24)]
         assert [(run["status"], run["exit_code"]) for run in runs] == [("failed", 23), ("succeeded", 24)]
-        assert [each.path for each in eventually(lambda: web.requests)] == ["/push/abc?status=up"]
-    assert "abc" not in ys("schedule", "show", "job").stdout
+        assert [each.path for each in eventually(lambda: web.requests)] == ["/push/monitor-key?status=up"]
+    assert "monitor-key" not in ys("schedule", "show", "job").stdout

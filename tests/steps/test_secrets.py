@@ -115,7 +115,7 @@ def test_a_secret_that_was_cut_short_is_masked():
 
 def test_no_part_of_a_secret_is_stored(host):
     host.has(
-        test_environment={"LONG": "zq" * 200, "KEY": "zqzq one\nzqzq two", "DEBUG": "1", "ODD": 'zq"é &'}
+        test_environment={"LONG": "ZQ" * 200, "KEY": "ZQZQ one\nZQZQ two", "DEBUG": "1", "ODD": 'ZQ"é &'}
     )
     host.knows(
         flow("inputs: [{id: n, kind: number}]\nsteps: [{id: a, action: notify, title: x}]", id="child")
@@ -123,7 +123,7 @@ def test_no_part_of_a_secret_is_stored(host):
     outcome = host.go(
         flow("""
         steps:
-          - {id: split, action: shell, line: 'printf zq; sleep 0.1; printf %s "${YS_ENV_LONG#zq}"; exit 1'}
+          - {id: split, action: shell, line: 'printf ZQ; sleep 0.1; printf %s "${YS_ENV_LONG#ZQ}"; exit 1'}
           - {id: all, action: shell, line: 'env | grep -A1 YS_ENV >&2; echo 101; exit 1'}
           - {id: url, action: http, get: "http://127.0.0.1:{{ run.port }}/{{ env.ODD }}"}
           - {id: re, action: run, program: "true", expect: {stdout_matches: "{{ env.ODD }}"}}
@@ -133,7 +133,7 @@ def test_no_part_of_a_secret_is_stored(host):
         result: {out: ["{{ steps.split.stdout }}"]}
         """)
     )
-    assert "zq" not in f"{outcome}{host.output}{host.reports}{host.notified}"
+    assert "ZQ" not in f"{outcome}{host.output}{host.reports}{host.notified}"
     assert outcome.details["result"] == {"out": ["***"]}
     assert outcome.reason.startswith("step split: expected exit 0, got exit 1;")
     assert {"all | YS_ENV_DEBUG=***", "all | 101", "agent | ***"} <= set(host.output.splitlines())
