@@ -75,7 +75,7 @@ def checked(world):
     return {row["name"]: row for row in found[0]}, names
 
 
-def edit_by_hand(world, name, **changes):
+def edit_by_hand(world, name, /, **changes):
     document = json.loads(world.home.schedules.read_text())
     next(each for each in document["schedules"] if each["name"] == name).update(changes)
     world.home.schedules.write_text(json.dumps(document))
@@ -121,6 +121,7 @@ def test_whatever_happens(world, seed):
         lambda: world.pause(dice.choice(names), dice.choice([None, "2027-01-06 12:00"])),
         lambda: world.resume(dice.choice(names)),
         lambda: edit_by_hand(world, dice.choice(names), cwd=dice.choice(["/tmp", "~", None, 5])),
+        lambda: edit_by_hand(world, dice.choice(names), timing={"after": [dice.choice([*names, "gone"])]}),
         lambda: world.configure(dice.choice(["", 'default_cwd = "/usr"'])),
         lambda: world.db.backup(backup),
         restore,
@@ -169,6 +170,38 @@ def test_a_run_changes_only_its_own_row(warm):
     assert checked(warm)[1] == {"job"}
     rows, names = checked(warm)
     assert (rows["job"]["state"], rows["job"]["outcomes"], names) == ("on", ["failed"], set())
+
+
+def test_an_edit_changes_only_its_own_row(warm):
+    warm.edit(daily="15:45")
+    rows, names = checked(warm)
+    assert "15:45" in rows["job"]["when"] and names == {"job"}
+    edit_by_hand(warm, "other", name="renamed")
+    rows, names = checked(warm)
+    assert (rows.keys(), names) == ({"job", "renamed"}, {"renamed"})
+    edit_by_hand(warm, "job", name="Renamed")
+    assert checked(warm)[0]["renamed"]["state"] == "refused"
+
+
+def test_a_removal_leaves_the_other_rows_and_the_next_list_reads_no_entry(warm):
+    document = json.loads(warm.home.schedules.read_text())
+    warm.home.schedules.write_text(json.dumps(document | {"schedules": document["schedules"][1:]}))
+    rows, names = checked(warm)
+    assert (rows.keys(), names) == ({"other"}, set())
+    with patch.object(briefs, "all_briefs", side_effect=AssertionError):  # the status has its own import
+        assert read(warm)[0] == list(rows.values())
+
+
+def test_a_follower_shows_what_became_of_those_before_it(warm):
+    warm.add("second", after=["job"])
+    warm.add("third", after=["second"])
+    warm.tick()
+    checked(warm)
+    assert checked(warm)[1] == set()
+    edit_by_hand(warm, "job", name="first")
+    assert checked(warm)[0]["second"]["when"] == "After first succeeds"
+    edit_by_hand(warm, "first", timing={"after": ["third"]})
+    assert "cycle" in checked(warm)[0]["third"]["reason"]
 
 
 def test_a_writer_that_knows_nothing_of_the_cache(warm):

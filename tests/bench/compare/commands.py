@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -79,8 +80,15 @@ def _stopwatch(action):
 
 
 def _uncached(rig, *words):
-    """A read that finds no brief in the cache, as the first after an edit does."""
+    """A read that finds no brief in the cache, as the first after an upgrade or a change of config does."""
     (rig.home / "cache" / "briefs").unlink(missing_ok=True)
+    return _timed(rig, YS, *words)[0]
+
+
+def _after_edit(rig, *words):
+    """The first read after an edit, once the daemon has taken that in."""
+    _timed(rig, YS, "schedule", "edit", "job-1", "--description", str(time.time()))
+    assert rig.answers(10)
     return _timed(rig, YS, *words)[0]
 
 
@@ -93,7 +101,8 @@ def listing(peers, quick):
             for words, factor in ((("schedule", "list"), for_list), (("status",), for_status)):
                 factors[name := f"`ys {' '.join(words)}` with {count:,}"] = factor
                 probes[name] = lambda rig=rig, words=words: _timed(rig, YS, *words)[0]
-                probes[f"{name}, first after an edit"] = lambda rig=rig, words=words: _uncached(rig, *words)
+                probes[f"{name}, first after an edit"] = partial(_after_edit, rig, *words)
+                probes[f"{name}, with nothing cached"] = partial(_uncached, rig, *words)
         probes[floor] = lambda: _timed(rig, sys.executable, "-c", _FLOOR)[0]
         for name, command in (("systemd", "systemctl list-timers"), ("pueue", "pueue status")):
             if name in peers:

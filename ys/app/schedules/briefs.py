@@ -2,8 +2,8 @@
 
 Readers fill the cache, so no writer has to know of it. They do so only in a home that a daemon serves, so
 that a backup or a copy stays as it is. A cached brief is used only for the stretch of time for which it
-holds, and while all that it was worked out from is unchanged: both files, the zones, the code, and the
-schedule's rows in state.db. While every brief holds, the models are not even imported.
+holds, and while all that it was worked out from is unchanged: the schedule's settings, its rows in state.db,
+the config, the zones and the code. While every brief holds, the models are not even imported.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ys.app.session import Session
     from ys.engine.context import Context
     from ys.store.config import Loaded
+    from ys.store.schedule_file import ScheduleFile
 
 RECENT = 5
 """How many of a schedule's last entries are shown."""
@@ -89,13 +90,23 @@ class Validity(NamedTuple):
     """A folder that must still exist."""
 
 
-def _key(schedules: bytes, config: bytes, zone: ZoneInfo) -> str:
+def _key(config: bytes, zone: ZoneInfo) -> str:
     """Hash what all briefs depend on."""
     setting = os.environ.get("TZ", "")
     zone_files = [stamp(Path(path)) for path in ("/etc/localtime", setting.lstrip(":")) if path[:1] == "/"]
-    files = [sha256(content).digest() for content in (schedules, config)]
-    facts = [files, zone.key, zone_files, cache.zones_mark(), os.path.expanduser("~"), _CODE]
+    facts = [config, zone.key, zone_files, cache.zones_mark(), os.path.expanduser("~"), _CODE]
     return sha256(repr(facts).encode()).hexdigest()
+
+
+def _settings_marks(schedules: ScheduleFile) -> dict[str, str]:
+    """Hash, for each schedule whose brief can be cached, what that depends on in schedules.json.
+
+    One that runs after others shows their names, and is refused in a cycle, so it depends on every entry.
+    """
+    items = schedules.items.values()
+    whole = sha256(repr([(item.id, item.name, item.digest) for item in items]).encode()).hexdigest()[:24]
+    local = (item for item in items if not (item.is_shared or item.clash))
+    return {item.id: whole if item.after else item.digest for item in local}
 
 
 def _row_marks(db: Db) -> dict[str, str]:
@@ -104,13 +115,19 @@ def _row_marks(db: Db) -> dict[str, str]:
 
 
 def _holding(rows: list[list[Any]], marks: dict[str, str], now: float) -> Iterator[tuple[Brief, list[Any]]]:
-    """Yield each cached brief that still holds, with its row of the cache."""
+    """Yield each cached brief that holds if its settings are unchanged, with its row of the cache."""
     for row in rows:
-        mark, (start, end, workspace), values = row
+        mark, (start, end, workspace), values, _ = row
         unchanged = marks.get(values[0]) == mark and start <= now < end
         if unchanged and (not workspace or os.path.isdir(workspace)):
             values[2] = _STATES[values[2]]
             yield Brief._make(values), row
+
+
+def _read(home: Home, key: str) -> dict[str, Any] | None:
+    """Return the cached briefs, if they were worked out under this key."""
+    cached: dict[str, Any] | None = next(cache.read(home, "briefs"), None)
+    return cached if cached and cached["key"] == key else None
 
 
 def all_briefs(ctx: Context, settings: Loaded) -> tuple[list[Brief], dict[str, View]]:
@@ -122,12 +139,13 @@ def all_briefs(ctx: Context, settings: Loaded) -> tuple[list[Brief], dict[str, V
 
     items, marks = ctx.schedules.items, _row_marks(ctx.db)
     usable = bool(marks) and not (ctx.schedules.broken or settings.broken)
-    key = _key(ctx.schedules.content, settings.content, ctx.zone) if usable else None
-    cached = next(cache.read(ctx.home, "briefs"), None) if key else None
-    holding = list(_holding(cached["rows"], marks, ctx.now)) if cached and cached["key"] == key else []
-    holding = [pair for pair in holding if pair[0].id in items and not items[pair[0].id].is_shared]
-    briefs = {brief.id: brief for brief, _ in holding}
-    rows = [row for _, row in holding]
+    key = _key(settings.content, ctx.zone) if usable else None
+    cached = _read(ctx.home, key) if key else None
+    settings_marks = _settings_marks(ctx.schedules) if key else {}
+    holding = _holding(cached["rows"] if cached else [], marks, ctx.now)
+    kept = [(brief, row) for brief, row in holding if row[-1] == settings_marks.get(brief.id)]
+    briefs = {brief.id: brief for brief, _ in kept}
+    rows = [row for _, row in kept]
     views = {}
     for item in items.values():
         if item.id in briefs:
@@ -136,12 +154,14 @@ def all_briefs(ctx: Context, settings: Loaded) -> tuple[list[Brief], dict[str, V
         validity = validity_of(view) if item.id in marks else None
         briefs[item.id] = brief_of(ctx, view, with_due_times=bool(validity))
         if validity:
-            rows.append([marks[item.id], validity, briefs[item.id]])
-    if key and len(rows) > len(holding) and not cache.zones_changed() and running_daemon(ctx.home):
+            rows.append([marks[item.id], validity, briefs[item.id], settings_marks.get(item.id, "")])
+    file = cache.key_of(ctx.schedules.content)
+    is_news = len(rows) > len(kept) or bool(cached and cached["file"] != file)
+    if key and is_news and not cache.zones_changed() and running_daemon(ctx.home):
         order = {schedule_id: place for place, schedule_id in enumerate(items)}
         rows.sort(key=lambda row: order[row[2][0]])
-        document = {"key": key, "count": len(items), "warns": bool(settings.warnings), "rows": rows}
-        cache.write(ctx.home, "briefs", [document])
+        document = {"key": key, "file": file, "count": len(items), "warns": bool(settings.warnings)}
+        cache.write(ctx.home, "briefs", [document | {"rows": rows}])
     return [briefs[schedule_id] for schedule_id in items], views
 
 
@@ -155,8 +175,11 @@ def _files(home: Home) -> tuple[bytes, bytes] | None:
 
 def _all_cached(session: Session) -> list[Brief] | None:
     """Return every brief from the cache, or None if there is one to work out or a warning to give."""
-    cached, files = next(cache.read(session.home, "briefs"), None), _files(session.home)
-    if not cached or not files or cached["warns"] or cached["key"] != _key(*files, session.zone):
+    if not (files := _files(session.home)):
+        return None
+    schedules, config = files
+    cached = _read(session.home, _key(config, session.zone))
+    if not cached or cached["warns"] or cached["file"] != cache.key_of(schedules):
         return None
     briefs = [brief for brief, _ in _holding(cached["rows"], _row_marks(session.db), time.time())]
     return briefs if len(briefs) == cached["count"] else None
