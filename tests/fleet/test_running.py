@@ -325,6 +325,19 @@ def test_each_message_is_sent_by_one_device(fleet):
     assert len(titles) == 3 and "broken" in titles[0] and "silent" in titles[1] and titles[2] == "Reminder"
 
 
+def test_only_a_shared_reminder_clears_away_the_shared_ones_that_are_over(fleet):
+    box, viewer = fleet.box, fleet.join("viewer", scope="read")
+    box.start()
+    box("remind", "--on", "any", "--name", "old", "1s", "Tea")
+    box.settled("old")
+    fleet.advance(25 * 3600)
+    viewer("remind", "--name", "own", "1h", "Walk")
+    assert (viewer.show("own")["on"], viewer.show("old")["on"]) == (None, "any")
+    box("remind", "--on", "any", "--name", "new", "1h", "Lunch")
+    assert viewer.show("new")["on"] == "any"
+    assert "There is no schedule 'old'" in viewer("schedule", "show", "old", code=1).stderr
+
+
 def exports_agree(first, second):
     """Say whether the two export the same, which the second then takes as no change."""
     exports = [device.quick("schedule", "export", "--portable") for device in (first, second)]

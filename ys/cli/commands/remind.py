@@ -13,7 +13,7 @@ _TIMINGS = ("in", "at", "every", "hourly", "daily", "weekly", "monthly", "cron",
 
 @click.command(cls=JobCommand)
 @click.argument("words", metavar="WHEN TEXT", nargs=-1, required=True)
-@flag_options((*_TIMINGS, "tz", "start", "until", "except", "between", "notify-to"))
+@flag_options((*_TIMINGS, "tz", "start", "until", "except", "between", "notify-to", "on"))
 @click.option("--name", metavar="NAME", help="Its name in `ys list` (made from the text).")
 @json_option
 def remind(words: tuple[str, ...], as_json: bool, **values: Any) -> None:
