@@ -143,3 +143,11 @@ def test_a_broken_schedules_json_is_not_overwritten(schedule, quick):
     quick.file.write_text("{")
     assert "Nothing was changed" in schedule("import", "-", input=document(entry("a")), code=1)[1]
     assert quick.file.read_text() == "{"
+
+
+def test_a_capital_m_stays_minutes_and_gets_a_note(schedule):
+    written = document(entry("a", timing={"every": "1M"}, timeout="2M"), entry("b", timeout="1H30M"))
+    _, notes = schedule("import", "-", input=written)
+    assert schedule.json("show", "a")["when"] == "Every minute"
+    assert "'a': every: '1M' is ambiguous" in notes and "'a': timeout: '2M'" in notes
+    assert notes.count("It is read as minutes.") == 2

@@ -6,13 +6,12 @@ from codecs import BOM_UTF8
 from collections import Counter
 from typing import Any, NamedTuple, NoReturn
 
-from ys.app.transfer.importer import read_source
-from ys.core.durations import refuse_ambiguous
+from ys.app.transfer.importer import ambiguous_durations, read_source
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.core.times.timing import KEYS as TIMING_KEYS
 from ys.errors import SPELL_AS_FLAGS, BadValue, Refused
-from ys.options import OPTIONS, TARGET_OPTIONS, prefixed
+from ys.options import OPTIONS, TARGET_OPTIONS
 from ys.steps.format import document, grammar
 from ys.steps.format.definition import MAX_BYTES, Invalid, Problem
 from ys.steps.format.document import Node
@@ -166,11 +165,8 @@ def _check_written(raw: object) -> None:
     if target and target.get("kind") not in tuple(TARGET_OPTIONS):
         cause = f"{quoted(target['kind'])} is not a kind" if "kind" in target else "It needs a kind"
         raise BadValue(f"target: {cause}.", f"Give one of {', '.join(TARGET_OPTIONS)}.")
-    for key, value in (*raw.items(), *timing.items()):
-        try:
-            refuse_ambiguous(value if key in OPTIONS and OPTIONS[key].is_duration else "")
-        except BadValue as error:
-            raise prefixed(key, error) from None
+    if error := next(ambiguous_durations(raw), None):
+        raise error
 
 
 def _workflows(written: object, source: str, path: str | None) -> list[tuple[bytes, str]]:

@@ -7,7 +7,14 @@ from datetime import datetime, time
 from ys.app.fleet.sharing import as_signed
 from ys.app.schedules.save import new_id
 from ys.app.session import Session
-from ys.app.transfer.importer import ImportedSchedule, importing, read_source, refuse_all, switched
+from ys.app.transfer.importer import (
+    ImportedSchedule,
+    ambiguous_durations,
+    importing,
+    read_source,
+    refuse_all,
+    switched,
+)
 from ys.core.fields import validated
 from ys.core.schedule import Schedule
 from ys.engine.advance import state_with_edits
@@ -84,6 +91,9 @@ def import_schedules(session: Session, path: str, dry_run: bool = False) -> list
                     importer.keep(old)
                 else:
                     importer.save(_wanted(ctx, entry, old))
+                    # No refusal, as the file may be a copy of a schedules.json, in which M is minutes.
+                    for doubt in ambiguous_durations(entry.raw):
+                        importer.notes.append(f"{quoted(entry.name)}: {doubt.message} It is read as minutes.")
             except BadValue as error:
                 errors.append(f"entry {number}, {quoted(entry.name)}: {error}")
             if len(errors) == _MOST_ERRORS:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ys.app.fleet.sharing import for_fleet, is_for_this_device_alone
 from ys.app.schedules.checks import check_job, secret_warnings
@@ -14,11 +14,13 @@ from ys.app.schedules.triggers import refuse_cycle
 from ys.app.schedules.views import View, view_of
 from ys.app.schedules.warnings import env_file_warnings, job_warnings, script_warnings
 from ys.app.session import Session
+from ys.core.durations import refuse_ambiguous
 from ys.core.schedule import Schedule
 from ys.core.times.timetable import Timetable
 from ys.engine.alerts import command
 from ys.engine.context import Context
 from ys.errors import BadValue, Refused, Unreachable
+from ys.options import OPTIONS, prefixed
 from ys.store.schedule_file import ScheduleFile, StoredSchedule
 from ys.system.files import read_bounded
 from ys.text import printable, quoted
@@ -44,6 +46,16 @@ def read_source(path: str, limit: int) -> tuple[bytes, str]:
         return read_bounded(path, limit, allow_pipe=True), path
     except OSError as error:
         raise BadValue(f"{quoted(path)} cannot be read: {error.strerror}.") from None
+
+
+def ambiguous_durations(raw: dict[str, Any]) -> Iterator[BadValue]:
+    """Yield an error for each duration of a written entry that could be misread, such as `1M`."""
+    timing = raw["timing"] if isinstance(raw.get("timing"), dict) else {}
+    for key, value in (*raw.items(), *timing.items()):
+        try:
+            refuse_ambiguous(value if key in OPTIONS and OPTIONS[key].is_duration else "")
+        except BadValue as error:
+            yield prefixed(key, error)
 
 
 def switched(schedule: Schedule, enabled: bool) -> Schedule:
