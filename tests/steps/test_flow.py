@@ -161,6 +161,11 @@ FAILED_A = "if: {value: '{{ steps.a.outcome }}', equals: failed}"
         ("needs: [after, b]", "inputs.x to be '1'"),
         (f"needs: a, if: {{{X}, equals: 2}}", "inputs.x to be '2'"),
         (f"needs: after, {FAILED_A}", "when: failed"),
+        (f"needs: a, when: none_failed, {FAILED_A}", "when: failed"),
+        ("needs: a, if: {value: '{{ steps.a.outcome }}', contains: fail}", "when: failed"),
+        ("needs: a, if: {value: '{{ steps.a.outcome }}', contains: succ}", None),
+        ("needs: a, when: none_failed, if: {value: '{{ steps.a.outcome }}', equals: skipped}", None),
+        ("needs: soft, when: none_failed, if: {value: '{{ steps.soft.outcome }}', equals: failed}", None),
         ("needs: [a, mend]", "steps.a.outcome"),
         ("when: failed", "no needs"),
         (

@@ -16,6 +16,7 @@ from ys.text import quoted
 _WORDS = {
     "equals": "to be",
     "not_equals": "not to be",
+    "contains": "to contain",
     "greater_than": "to be greater than",
     "less_than": "to be less than",
 }
@@ -29,6 +30,12 @@ class _Fact(NamedTuple):
     test: str
     operand: str
 
+    @property
+    def of_step(self) -> str | None:
+        """Which of a step's values it is about, such as `outcome`."""
+        parts = self.variable.split(".")
+        return parts[2] if parts[0] == "steps" and len(parts) == 3 else None
+
     def __str__(self) -> str:
         return f"{self.variable} {_WORDS[self.test]} {quoted(self.operand)}"
 
@@ -41,6 +48,8 @@ def _meaning(text: str) -> object:
 def _contradict(one: _Fact, other: _Fact) -> bool:
     one, other = sorted([one, other])
     match one.test, other.test:
+        case "contains", "equals" if one.of_step == "outcome":  # another value may be a list
+            return one.operand not in other.operand
         case "equals", "equals":
             return _meaning(one.operand) != _meaning(other.operand)
         case "equals", "not_equals":
@@ -125,16 +134,21 @@ def _outcomes(step: Step) -> Sequence[str]:
     return [each for each in _OUTCOMES if not (never_succeeds and each == "succeeded")]
 
 
-def _outcome(step_id: str, test: str) -> _Fact:
-    return _Fact(f"steps.{step_id}.outcome", test, "succeeded")
+def _outcome(step_id: str, test: str, outcome: str = "succeeded") -> _Fact:
+    return _Fact(f"steps.{step_id}.outcome", test, outcome)
 
 
-def _facts_of_success(step: Step) -> Iterator[_Fact]:
-    """Yield what is certain of a step that has succeeded."""
-    yield _outcome(step.id, "equals")
-    chooses_exit = "exit" in step.settings.get("expect", {})
-    if step.action in ("run", "shell") and "for_each" not in step.settings and not chooses_exit:
-        yield _Fact(f"steps.{step.id}.exit", "equals", "0")
+def _facts_of_need(need: Step, when: str) -> Iterator[_Fact]:
+    """Yield what is certain of a step once it lets another start that has `succeeded` or `none_failed`."""
+    if need.continue_on_error:
+        return
+    if when == "none_failed":
+        yield from (_outcome(need.id, "not_equals", outcome) for outcome in ("failed", "timed_out"))
+        return
+    yield _outcome(need.id, "equals")
+    chooses_exit = "exit" in need.settings.get("expect", {})
+    if need.action in ("run", "shell") and "for_each" not in need.settings and not chooses_exit:
+        yield _Fact(f"steps.{need.id}.exit", "equals", "0")
 
 
 def dead_steps(definition: Definition) -> Iterator[Problem]:
@@ -143,12 +157,12 @@ def dead_steps(definition: Definition) -> Iterator[Problem]:
     passed_on: dict[str, _Required] = {}
     for step in definition.steps:
         needed, why = _Required(), None
-        if step.when == "succeeded":
+        if step.when in ("succeeded", "none_failed"):
             for need in step.needs:
-                needed = needed.join(passed_on[need])
-                if not steps[need].continue_on_error:
-                    for fact in _facts_of_success(steps[need]):
-                        needed = needed.join(facts.require(fact))
+                if step.when == "succeeded":
+                    needed = needed.join(passed_on[need])
+                for fact in _facts_of_need(steps[need], step.when):
+                    needed = needed.join(facts.require(fact))
         elif step.when == "failed" and len(step.needs) == 1:
             needed = facts.require(_outcome(step.needs[0], "not_equals"))
         required = facts.with_condition(needed, step.settings["if"]) if "if" in step.settings else needed
@@ -171,6 +185,6 @@ def _why_impossible(step: Step, facts: _Facts, needed: _Required, required: _Req
     why = f"it needs {one}, and also {other}."
     if needed.impossible:
         return f"{why} To join two branches, give it when: none_failed."
-    if step.when == "succeeded" and one.variable.split(".")[::2] in (["steps", "outcome"], ["steps", "exit"]):
+    if step.when in ("succeeded", "none_failed") and one.of_step in ("outcome", "exit"):
         return f"{why} To react to a failure, give it when: failed."
     return why
