@@ -172,6 +172,19 @@ def test_a_nested_repository_never_counts_as_applied(inline, run):
     assert (kept / "inner" / "x").exists()
 
 
+@pytest.mark.parametrize(
+    ("work", "listed"), [("git commit -qm Mine --allow-empty", "lib"), ("touch x", "lib/")]
+)
+def test_a_branch_that_needs_a_commit_made_in_a_submodule_says_so(ys, shop, inline, run, work, listed):
+    shop.git("clone", "-q", ".", ys.user / "lib")
+    shop.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", ys.user / "lib")
+    shop.commit()
+    id, kept = run(f"touch new; git -c protocol.file.allow=always submodule -q update --init; cd lib; {work}")
+    assert [each["path"] for each in inline("run", "diff", id)["files"]] == [listed, "new"]
+    inline("run", "apply", id)
+    assert (f"push it from {kept}/lib" in inline.stderr) == (listed == "lib")
+
+
 @pytest.mark.parametrize("older_ys", [False, True])
 def test_a_run_that_has_been_pruned(ys, shop, inline, run, older_ys):
     id, kept = run("echo new > new; git add .; git commit -qm New")

@@ -105,8 +105,7 @@ def apply_worktree(session: Session, run: str, branch: str | None) -> tuple[RunW
     found = _find_idle(session, run)
     with found.snapshot(store=True) as work:
         if work.nested:
-            names = ", ".join(map(quoted, work.nested))
-            session.warn(f"A branch cannot hold another repository, so these stay in the worktree: {names}")
+            _warn_of_nested(session, work)
         if work.is_at_base and not work.left:
             raise Refused(f"Run {found.run_id} has no changes to apply in its worktree, {found.path}.")
         earlier = _application(session, found.run_id)
@@ -129,6 +128,17 @@ def apply_worktree(session: Session, run: str, branch: str | None) -> tuple[RunW
     with session.writing(wait_for_daemon=False) as ctx:
         database.set_fact(ctx.db, f"applied {found.run_id}", json.dumps(made._asdict()))
     return found, made, True
+
+
+def _warn_of_nested(session: Session, work: Snapshot) -> None:
+    names = ", ".join(map(quoted, work.nested))
+    session.warn(f"A branch cannot hold another repository, so these stay in the worktree: {names}")
+    for change in changed_files(work):
+        if f"{change.path}/" in work.nested:
+            session.warn(
+                f"The branch moves {quoted(change.path)} to a commit that only the worktree may have. "
+                f"Before you merge or clean up, push it from {printable(f'{work.path}/{change.path}')}"
+            )
 
 
 def clean_worktrees(

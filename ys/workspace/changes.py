@@ -35,7 +35,8 @@ def changed_files(work: Snapshot) -> list[Change]:
         for record in git_paths(work.path, "diff-tree", "-r", "--numstat", work.base, version, env=work.env):
             added, removed, path = record.split("\t", 2)
             found.setdefault(path, Change(path) if added == "-" else Change(path, int(added), int(removed)))
-    return sorted([*found.values(), *map(Change, work.nested)], key=lambda change: change.path)
+    nested = (Change(folder) for folder in work.nested if folder.removesuffix("/") not in found)
+    return sorted([*found.values(), *nested], key=lambda change: change.path)
 
 
 def new_commits(work: Snapshot) -> list[tuple[str, str]]:
