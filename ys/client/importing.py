@@ -42,7 +42,7 @@ class ImportCalls(Part):
             if sum(map(bool, (file, crontab, timers, plists))) != 1:
                 raise BadValue(f"Give one file to import: FILE for an export, or else {flags}. - is stdin.")
             if one := file or crontab:
-                refuse_other_kind(os.fspath(one))
+                refuse_other_kind(os.fspath(one), "crontab" if crontab else "file")
             if system and not crontab:
                 raise BadValue(
                     f"{option_name('system')} goes with {option_name('crontab')}.", option="system"

@@ -168,3 +168,18 @@ def test_a_thousand_jobs_are_one_write(schedule, quick, monkeypatch):
 )
 def test_names(text, name):
     assert [name_for(job) for job in read_crontab(text.encode(), "jobs", False).jobs] == [name]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [PERSONAL, (CASES / "system.txt").read_bytes(), b"@daily true", b"1,2 */3 * jan mon-fri true\r\n"],
+)
+def test_a_crontab_without_its_flag_is_told_the_flag(schedule, tmp_path, content):
+    (path := tmp_path / "jobs").write_bytes(content)
+    assert "is a crontab. To import it, give --crontab." in schedule("import", path, code=2)[1]
+
+
+def test_an_export_with_a_line_of_numbers_is_no_crontab(schedule, tmp_path):
+    job = '"name": "job", "timing": {"manual": true}, "target": {"kind": "command", "argv": ["true"]}'
+    (path := tmp_path / "jobs").write_text(f'{{"schedules": [{{{job}, "ok_exit": [\n1, 2, 3, 4, 5, 6\n]}}]}}')
+    assert column(schedule.json("import", path), "ok_exit") == [[1, 2, 3, 4, 5, 6]]
