@@ -59,6 +59,17 @@ def test_next_friday_says_which_date_was_taken(clocked):
     assert clocked.show("call-the-dentist")["target"] == {"kind": "message", "message": "Call the dentist"}
 
 
+def test_a_day_alone_is_nine_in_the_morning_for_a_reminder_however_it_is_given(clocked):
+    def due(*words):
+        return clocked.json(*words)["timing"]["at"][:16]
+
+    assert due("remind", "friday", "tea") == "2027-01-08T09:00"
+    assert due("remind", "--at", "friday", "lunch") == "2027-01-08T09:00"
+    assert due("add", "--message", "cake", "--at", "friday") == "2027-01-08T09:00"
+    assert due("edit", "cake", "--at", "saturday") == "2027-01-09T09:00"
+    assert due("edit", "cake", "--at", "friday", "--command", "true") == "2027-01-08T00:00"
+
+
 def test_a_pause_for_a_while_and_a_skip_show_the_next_time(clocked):
     clocked.add("job", "--daily", "02:00", "--", "true")
     assert clocked.json("pause", "job", "--for", "2d")[0]["next_at"] == "2027-01-07T02:00:00+00:00"

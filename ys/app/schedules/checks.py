@@ -26,6 +26,7 @@ from ys.core.events import uses_event
 from ys.core.job import CommandTarget, Job, PromptTarget, SmokeTarget, WorkflowTarget
 from ys.core.masking import looks_secret
 from ys.core.schedule import Schedule
+from ys.core.times.phrases import with_reminder_clock
 from ys.errors import BadValue, Refused, option_name
 from ys.options import normalized
 from ys.store.approvals import archived
@@ -71,7 +72,10 @@ def resolve(session: Session, changes: Changes, base: Job | None, here: str) -> 
     resolved = located(changes, here)
     if changes.get("after"):
         resolved["after"] = leader_ids(session.schedules, changes["after"], changes.get("name"))
-    if names_target(changes) and not changes.get("message"):
+    is_reminder = changes.get("message") if names_target(changes) else base and base.target.kind == "message"
+    if is_reminder and changes.get("at"):
+        resolved["at"] = with_reminder_clock(changes["at"])
+    if names_target(changes) and not is_reminder:
         resolved.setdefault("path", os.environ.get("PATH"))
     had_repo = isinstance(base, Schedule) and base.repo
     if not changes.get("repo", had_repo):

@@ -58,10 +58,13 @@ def read_reminder_time(typed: str, now: float, zone: ZoneInfo) -> dict[str, str]
     with suppress(BadValue):
         parse_duration(typed)
         return {"in": typed}
-    if is_bare_date(typed):
-        typed += f" {REMINDER_TIME:%H:%M}"
-    parse_moment(typed, now, zone)
+    parse_moment(with_reminder_clock(typed), now, zone)
     return {"at": typed}
+
+
+def with_reminder_clock(typed: str) -> str:
+    """Give a day alone the time at which its reminders are sent."""
+    return f"{typed} {REMINDER_TIME:%H:%M}" if is_bare_date(typed) else typed
 
 
 def split_reminder(words: Sequence[str], now: float, zone: ZoneInfo) -> tuple[str, str]:
