@@ -49,8 +49,11 @@ def test_a_run_records_what_it_ran_and_used(ys):
 def test_a_terminal_gets_cron_in_words_and_a_pipe_keeps_its_column(ys):
     saved = ys.add("job", "--cron", "0 10 * * 1-5", "--", "true")
     assert (saved["when"], saved["when_words"]) == ("Cron 0 10 * * 1-5", "At 10:00, Monday to Friday")
-    assert saved["when_words"] in ys.on_terminal("list", columns=120)[1]
-    assert ys("list").stdout.split("\t")[3] == saved["when"]
+    (ys.work / "jobs").write_text("0 10 * * 1-5 true\n")
+    importing = ("import", "--crontab", "jobs", "--dry-run")
+    for command in (("list",), ("status",), importing):
+        assert saved["when_words"] in ys.on_terminal(*command, columns=120)[1]
+    assert ys("list").stdout.split("\t")[3] == ys(*importing).stdout.split("\t")[2] == saved["when"]
 
 
 def test_next_friday_says_which_date_was_taken(clocked):

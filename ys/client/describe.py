@@ -268,6 +268,7 @@ def describe_status(survey: Survey, program: str) -> Overview:
                 state=row.brief.state,
                 attention=row.brief.attention,
                 when=row.brief.when,
+                when_words=row.brief.when_words,
                 next_at=row.brief.next_in_own_zone,
                 past=row.past,
                 ahead=row.ahead,

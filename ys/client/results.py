@@ -357,6 +357,7 @@ class TimelineRow(Result, not_in_json=("on_start", "on_event")):
     state: State
     attention: bool
     when: str | None
+    when_words: str | None
     next_at: str | None
     past: list[str | None]
     """The worst outcome in each cell, oldest first: a status, or `overdue`."""

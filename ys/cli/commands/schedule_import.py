@@ -115,7 +115,7 @@ def import_(
 
 
 def _show_imported(imported: list[Imported], dry_run: bool) -> None:
-    from ys.cli.render.table import Cell, Column, Part, show_table
+    from ys.cli.render.table import Cell, Column, Part, on_terminal, show_table
     from ys.cli.render.words import state_cell
 
     verbs = {"added": "would add", "changed": "would change"} if dry_run else {}
@@ -123,7 +123,7 @@ def _show_imported(imported: list[Imported], dry_run: bool) -> None:
         [
             Part(each.name, "bold"),
             each.summary or "-",
-            each.when or "-",
+            (each.when_words if on_terminal() else each.when) or "-",
             state_cell(each.state, each.attention),
             verbs.get(each.imported, each.imported),
         ]

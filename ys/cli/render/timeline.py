@@ -62,7 +62,7 @@ def draw(overview: Overview, width: int, height: int | None = None) -> list[str]
     room = width - 2 * DAY // step - 1 - next_width - 2 * len(GAP)
     name_width = max(min(max(width_of(row.name) for row in rows), room, 30), 4)
     room -= name_width + len(GAP)
-    when_width = min(max(len(row.when or "") for row in rows), room) if room >= 14 else 0
+    when_width = min(max(len(row.when_words or "") for row in rows), room) if room >= 14 else 0
 
     def line(name: Part, cells: list[Part], next_at: Part, when: str) -> str:
         columns = [fit(name, name_width), fit(cells, 2 * DAY // step + 1), fit(next_at, next_width)]
@@ -72,7 +72,7 @@ def draw(overview: Overview, width: int, height: int | None = None) -> list[str]
     lines = [heading]
     for row, next_at in zip(rows, nexts, strict=True):
         name = Part(elided(row.name, name_width), "red" if row.attention else None)
-        lines.append(line(name, strip(row), next_at, row.when or ""))
+        lines.append(line(name, strip(row), next_at, row.when_words or ""))
     if height is None and len(rows) > _REPEAT_HEADING_ABOVE:
         lines.append(heading)
     return [*lines, *more, *_legend(rows, step, width)]
