@@ -14,6 +14,7 @@ HOSTILE = "<img src=x onerror=alert(1)>\"'</textarea><script>alert(2)</script>{{
 
 
 def test_today_offers_the_fix_for_each_problem_and_opens_a_mark(ys, page, quick_add):
+    ys.configure("[notify]\nto = []")  # with no desktop, an undelivered message could reach the review late
     saved = quick_add("backup", command="test -e fixed", pause_after=1)
     start = time.time() - 5.5 * 3600
     failed = record(ys, saved, start, "failed", b"disk full\n")
