@@ -110,16 +110,16 @@ def program_words(words: list[str]) -> list[str]:
 
 
 def leaves_background_job(line: list[Command]) -> bool:
-    """Whether a command is started with `&`, and no `wait` of the same shell follows."""
-    deepest = None
+    """Whether a command is started with `&`, and no `wait` of the same shell follows that may be for it."""
+    depths: list[int] = []  # of the commands that have not been waited for
     for command in line:
         if command.words[:1] == ["wait"]:
-            deepest = None
+            depths = depths[:-1] if command.words[1:] == ["$!"] else []
         if command.end == "&":
-            deepest = max(deepest or 0, command.depth)
-        elif command.end == ")" and deepest is not None and deepest >= command.depth:
+            depths.append(command.depth)
+        elif command.end == ")" and any(depth >= command.depth for depth in depths):
             return True
-    return deepest is not None
+    return bool(depths)
 
 
 def _is_test(words: list[str]) -> bool:
