@@ -59,8 +59,9 @@ def test_abandoning_frees_the_schedule_and_a_late_end_is_accepted(fleet):
     assert [device for device, _ in fleet.ran()] == ["laptop", "box"]
 
 
-def test_a_timeout_frees_the_schedule(fleet):
-    _, box, laptop = cut_off_while_running(fleet, "--timeout", "3m")
+@pytest.mark.parametrize("limits", ["--timeout 3m", "--timeout 80s --attempts 2 --retry-delay 1s"])
+def test_a_timeout_frees_the_schedule(fleet, limits):
+    _, box, laptop = cut_off_while_running(fleet, *limits.split())
     fleet.advance(200)
     assert outcome(box.settled("job")[0]) == ("timed_out", "abandoned")
     box.quick("run", "show", box.history("job")[0]["id"])

@@ -11,6 +11,7 @@ from ys.core.entry import Entry
 from ys.core.enums import TIMED, ReasonCode, Status
 from ys.core.events import with_event
 from ys.core.plan import QUEUE_LIMIT
+from ys.core.result import retry_wait
 from ys.core.schedule import Schedule
 from ys.engine import events
 from ys.engine.advance import advance, apply_move, state_with_edits
@@ -86,7 +87,7 @@ def _after_silence(ctx: Context, schedule: Schedule, entry: Entry) -> None:
     silent = f"{entry.device} is unreachable"
     if entry.status == Status.RUNNING:
         limit = schedule.time_limit
-        if limit and ctx.now > (entry.started_at or 0) + _longest_run(limit, schedule.attempts):
+        if limit and ctx.now > (entry.started_at or 0) + _longest_run(schedule, limit):
             reason = f"its {compact(limit)} are up and {silent}, {_WITH_UNSEEN_END}"
             finish(ctx, entry.becomes(Status.TIMED_OUT, ReasonCode.ABANDONED, reason, ended_at=ctx.now))
     elif entry.is_poll:
@@ -96,9 +97,11 @@ def _after_silence(ctx: Context, schedule: Schedule, entry: Entry) -> None:
         entries.update(ctx.db, entry.becomes(Status.QUEUED, details=_without_device(entry)))
 
 
-def _longest_run(time_limit: int, attempts: int) -> int:
+def _longest_run(schedule: Schedule, time_limit: int) -> float:
     """Return the seconds after which a run is over even if each attempt times out and each delay is full."""
-    return (time_limit + _ENDING_TAKES) * attempts + LONGEST_RETRY_DELAY * (attempts - 1)
+    asked = None if schedule.target.kind == "command" else LONGEST_RETRY_DELAY  # by an agent's service
+    delays = (retry_wait(schedule.retry_delay, failed, asked) for failed in range(1, schedule.attempts))
+    return (time_limit + _ENDING_TAKES) * schedule.attempts + sum(delays)
 
 
 def abandon_run(ctx: Context, entry: Entry) -> None:
