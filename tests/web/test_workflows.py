@@ -42,6 +42,11 @@ def test_a_workflow_is_checked_by_line_reviewed_and_registered(ys, page):
     expect(page.get_by_role("heading", level=1)).to_have_text("Ship it")
     assert ys.json("workflow", "show", "ship")["sha256"] == digest
     button(page, "Remove").click()
+    ys("workflow", "add", "-", input=FLOW.replace("Ship it", "Ship more"))
+    confirm(page)
+    expect(page.locator("#toasts")).to_contain_text("Version 2 of 'ship' was added meanwhile")
+    page.goto("/workflows/ship")
+    button(page, "Remove").click()
     confirm(page)
     expect(page.get_by_role("heading", name="None of your own yet")).to_be_visible()
 

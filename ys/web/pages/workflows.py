@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from ys.client.tests import Outlined
-from ys.errors import BadValue, Error, Refused
+from ys.errors import BadValue, Conflict, Error, Refused
+from ys.text import quoted
 from ys.web import layout
 from ys.web.caller import Editor, Reader
 from ys.web.fields import Values, input_field, inputs_of
@@ -123,6 +124,11 @@ def start(caller: Editor, reference: str, form: Form) -> Response:
 
 
 @router.post("/workflows/{id}/remove")
-def remove(caller: Editor, id: str) -> Response:
-    """Remove every version of a workflow."""
+def remove(caller: Editor, id: str, form: Form) -> Response:
+    """Remove every version of a workflow, unless one was added since the page showed it."""
+    newest = next((each for each in caller.client.workflows.list() if each.id == id), None)
+    if newest and newest.sha256 != form.get("newest"):
+        raise Conflict(
+            f"Version {newest.version} of {quoted(id)} was added meanwhile, so nothing was removed."
+        )
     return done(caller, f"Removed {caller.client.workflows.remove(id).id}.", "/workflows")
