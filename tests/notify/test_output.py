@@ -102,6 +102,21 @@ def test_a_message_by_hand_waits_in_the_outbox_and_in_a_job_takes_its_route(ys):
         assert sorted(sent()) == [("/a", "Disks", "a\nb"), ("/b", "job", "half way")]
 
 
+def test_a_message_sent_from_a_job_has_its_secrets_masked_or_is_refused(ys):
+    (ys.work / "env").write_text("ANY=from-the-file\n")
+    line = (
+        'ys notify send --title "[$DB_PW]" "$ANY in $REGION"; rm env; ys notify send "$ANY"; echo $? > code'
+    )
+    variables = ("--env-file", "env", "--env", "DB_PW=from-a-flag", "--env", "REGION=north-east")
+    with server() as web:
+        sent = hooks(ys, web)
+        ys.add("job", "--manual", *variables, "--command", line)
+        ys.start()
+        run = ys.run("job")
+        assert eventually(sent) == [("/a", "[***]", "*** in north-east")]
+    assert (ys.work / "code").read_text() == "1\n" and "cannot be read" in ys("run", "logs", run["id"]).stdout
+
+
 @pytest.mark.parametrize(
     ("words", "typed", "message"),
     [

@@ -19,7 +19,7 @@ _BASE64_WIDTHS = (64, 76)
 _LONGEST_LINE = 8192
 _URL_SAFE = str.maketrans("+/", "-_")
 _SECRET_NAME = re.compile(
-    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_(PASS|PWD|PAT)$"
+    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(^|_)(API_?|PRIVATE_?)?KEY($|_)|_(PASS|PWD?|PAT)$"
     r"|(^|_)AUTH(ORIZATION)?$",
     re.I,
 )
@@ -33,9 +33,9 @@ def looks_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-def secret_values(env: Mapping[str, str]) -> list[str]:
-    """Return what is secret among --env variables: values with a telling name, and passwords in URLs."""
-    found = [value for name, value in env.items() if looks_secret(name)]
+def secret_values(env: Mapping[str, str], from_file: Mapping[str, str] | None = None) -> list[str]:
+    """List the secrets: an env file's values, --env values with a telling name, and passwords in URLs."""
+    found = [*(from_file or {}).values(), *(value for name, value in env.items() if looks_secret(name))]
     found += [match[2] for value in env.values() for match in URL_PASSWORD.finditer(value)]
     return [value for value in found if len(value) >= SHORTEST_IN_MESSAGES]
 

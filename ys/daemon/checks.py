@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ys.core.entry import Entry
 from ys.core.enums import ReasonCode, Status
-from ys.core.masking import SHORTEST_IN_MESSAGES, Masker, secret_values
+from ys.core.masking import Masker, secret_values
 from ys.core.schedule import Schedule
 from ys.core.triggers.poll import lines_of
 from ys.engine.checks import apply_only_if, apply_poll, fail_poll
@@ -22,7 +22,12 @@ from ys.store.config import Config
 from ys.system.files import MIB
 from ys.system.probe import probe, shell_line
 from ys.text import printable, shorten
-from ys.workspace.environment import environment, folder_of, full_path, read_env_file, with_env_file
+from ys.workspace.environment import (
+    env_file_of,
+    environment,
+    folder_of,
+    with_env_file,
+)
 
 TIME_LIMIT, OUTPUT_LIMIT = 30, MIB
 _AT_ONCE = 32
@@ -43,7 +48,7 @@ def run_check(schedule: Schedule, is_poll: bool, config: Config, own: Mapping[st
     timing, folder = schedule.timing, folder_of(schedule, config)
     url = timing.poll_url if is_poll else None
     try:
-        from_file = read_env_file(full_path(schedule.env_file)) if schedule.env_file else {}
+        from_file = env_file_of(schedule)
         env = with_env_file(schedule, {**environment(schedule, base_environment(), folder), **own}, from_file)
         if url:
             argv, env = [sys.executable, "-P", "-m", "ys.system.fetch"], env | {"YS_POLL_URL": url}
@@ -52,8 +57,7 @@ def run_check(schedule: Schedule, is_poll: bool, config: Config, own: Mapping[st
         answer = probe(argv, env, TIME_LIMIT, OUTPUT_LIMIT if is_poll else 0)
     except (Refused, OSError, ImportError) as error:
         return Outcome(None, f"could not start: {error}")
-    secrets = (value for value in from_file.values() if len(value) >= SHORTEST_IN_MESSAGES)
-    errors = Masker([*secrets, *secret_values(schedule.env)]).text(answer.errors.decode(errors="replace"))
+    errors = Masker(secret_values(schedule.env, from_file)).text(answer.errors.decode(errors="replace"))
     last = shorten(printable(errors.strip().rpartition("\n")[2]), 300)
     failed = "failed" if url and last else f"failed with exit code {answer.exit_code}"
     trouble = answer.stopped or failed + (f": {last}" if last else "")

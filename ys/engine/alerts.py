@@ -108,9 +108,9 @@ def about_run(
     return Message(entry.schedule_id or entry.id, title, "\n".join(lines), urgent, entry.id)
 
 
-def masker_of(job: Job | None) -> Masker:
-    """Return what hides the secrets among a job's own settings."""
-    return Masker([job.ping or "", job.ping_ok or "", *secret_values(job.env)] if job else ())
+def masker_of(job: Job | None, from_file: dict[str, str] | None = None) -> Masker:
+    """Return what hides the secrets among a job's own settings, and those read from its --env-file."""
+    return Masker([job.ping or "", job.ping_ok or "", *secret_values(job.env, from_file)] if job else ())
 
 
 def masked_last_lines(ctx: Context, entry: Entry, job: Job | None) -> list[str]:

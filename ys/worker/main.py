@@ -34,7 +34,7 @@ from ys.text import printable, quoted, shorten
 from ys.worker.spec import Progress, WorkerSpec, write, write_json
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Deleted
-from ys.workspace.environment import full_path, read_env_file, with_env_file
+from ys.workspace.environment import env_file_of, with_env_file
 from ys.workspace.git import without_checkout_variables
 
 
@@ -166,7 +166,7 @@ def main() -> None:
     _preload(job)
     try:
         signal.signal(signal.SIGTERM, _interrupt)
-        from_file = read_env_file(full_path(job.env_file)) if job.env_file else {}
+        from_file = env_file_of(job)
         _greet(request, from_file.values())
         env = with_env_file(job, request["env"], from_file)
         config = load_config(home).config

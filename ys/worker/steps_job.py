@@ -13,7 +13,7 @@ from ys.agents.slots import AgentSlot
 from ys.agents.task import AgentChoice
 from ys.core.enums import Status
 from ys.core.job import SmokeTarget, WorkflowTarget
-from ys.core.masking import SHORTEST_IN_MESSAGES, secret_values
+from ys.core.masking import secret_values
 from ys.core.result import RunResult
 from ys.errors import Refused
 from ys.notify.routes import route
@@ -30,7 +30,7 @@ from ys.worker import checkpoint, questions
 from ys.worker.checkpoint import Checkpoint
 from ys.worker.spec import Progress, WorkerSpec, write
 from ys.workspace.checkouts import Workspace
-from ys.workspace.environment import full_path, read_env_file
+from ys.workspace.environment import env_file_of
 from ys.workspace.git import git
 
 _APPROVAL_TIMEOUT = 30 * 60
@@ -122,8 +122,7 @@ class _WorkerHost(Resolver):
         self.root, self._spec, self._progress = root, spec, progress
         locks = (spec.folder if spec.job.worktree else spec.home.state) / "locks"
         scratch, screenshots = spec.folder / "scratch", spec.folder / "screenshots"
-        values = read_env_file(full_path(spec.job.env_file)).values() if spec.job.env_file else ()
-        secrets = (*(v for v in values if len(v) >= SHORTEST_IN_MESSAGES), *secret_values(self.job.env))
+        secrets = tuple(secret_values(self.job.env, env_file_of(spec.job)))
         self.run_facts = RunFacts(spec.id, scratch, screenshots, locks, bool(spec.job.timeout), secrets)
 
     @property

@@ -89,6 +89,11 @@ def read_env_file(path: str | Path) -> dict[str, str]:
     return {name: variable.value for name, variable in read_variables(path).items()}
 
 
+def env_file_of(job: Job) -> dict[str, str]:
+    """Read the variables of a job's --env-file, if it has one."""
+    return read_env_file(full_path(job.env_file)) if job.env_file else {}
+
+
 def with_env_file(
     job: Job, env: Mapping[str, str], from_file: Mapping[str, str] | None = None
 ) -> dict[str, str]:
@@ -97,5 +102,5 @@ def with_env_file(
         return dict(env)
     own = {name: env[name] for name in _OF_THE_RUN if name in env}
     if from_file is None:
-        from_file = read_env_file(full_path(job.env_file))
+        from_file = env_file_of(job)
     return {**env, **from_file, **job.env, **own}
