@@ -22,7 +22,7 @@ from ys.core.durations import parse_duration
 from ys.core.fields import REQUIRED, TEXT_LIMIT, Declared, M, Model, Rule, per_model, unknown_key
 from ys.core.times.timing import Timing
 from ys.errors import BadValue
-from ys.options import OPTIONS, prefixed
+from ys.options import OPTIONS, TARGET_OPTIONS, prefixed
 from ys.text import compact, quoted
 
 _MOST_VALUES, _MOST_ERRORS = 600_000, 10_000  # pydantic keeps an error for each bad value
@@ -162,6 +162,10 @@ def _explain(model: type[Model], error: Mapping[str, Any]) -> BadValue:
             return unknown_key(model, str(error["loc"][-1]))
         case "model_type" | "model_attributes_type" | "dict_type":
             return BadValue("It must be a set of keys and values.")
+        case "union_tag_invalid" | "union_tag_not_found":
+            kind = error["ctx"].get("tag")
+            cause = "It needs a kind." if kind is None else f"{quoted(kind)} is not a kind."
+            return BadValue(cause, f"Give one of {', '.join(TARGET_OPTIONS)}.")
     return BadValue(
         f"{quoted(error['input'])} is not allowed.", f"{error['msg'].replace('Input should', 'It must')}."
     )

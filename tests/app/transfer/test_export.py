@@ -118,6 +118,8 @@ def test_ones_own_export_changes_nothing_even_where_it_is_faulty(schedule, quick
         (document(entry("a"), entry("b", attempts=9)), "entry 2, 'b': attempts: '9'"),
         (document(entry("a"), entry("b", timing={"cron": "0 25 * * *"})), "entry 2, 'b': timing"),
         (document(entry("a"), entry("A")), "entry 2, 'A': An earlier entry has the same name"),
+        (document(entry("a", target={"argv": ["true"]})), "target: It needs a kind. Give one of command,"),
+        (document(entry("a", target={"kind": "sh"})), "target: 'sh' is not a kind."),
         (document(entry("a"), 7), "entry 2"),
         (document(entry("a"), {"target": TRUE}), "name: It is missing"),
         ('{"version": 2, "schedules": []}', "Upgrade ys"),

@@ -148,7 +148,7 @@ def _schedule(item: StoredSchedule) -> Schedule:
 
 
 def _check_written(raw: object) -> None:
-    """Refuse a key at the wrong level, a target of no kind, and a duration that could be misread."""
+    """Refuse a key at the wrong level, and a duration that could be misread."""
     if not isinstance(raw, dict):
         return
     timing, target = (part if isinstance(part := raw.get(key), dict) else {} for key in ("timing", "target"))
@@ -162,9 +162,6 @@ def _check_written(raw: object) -> None:
     for key in (*timing, *target):
         if key in OPTIONS and key in Schedule.fields():
             raise BadValue(f"{key} is at the wrong level.", "Put it beside name.")
-    if target and target.get("kind") not in tuple(TARGET_OPTIONS):
-        cause = f"{quoted(target['kind'])} is not a kind" if "kind" in target else "It needs a kind"
-        raise BadValue(f"target: {cause}.", f"Give one of {', '.join(TARGET_OPTIONS)}.")
     if error := next(ambiguous_durations(raw), None):
         raise error
 
