@@ -72,6 +72,7 @@ def test_a_warning_where_the_shell_loses_the_exit_code(tmp_path, shell, line):
     ("line", "warned"),
     [
         ("a & p=$!; b & wait $! && wait $p", False),
+        ("a & b & wait $!", True),
         ("wait", False),
         ("a |& b; ((1 & 2))", False),
         ("ssh box sh -c 'a &'", False),

@@ -111,15 +111,15 @@ def program_words(words: list[str]) -> list[str]:
 
 def leaves_background_job(line: list[Command]) -> bool:
     """Whether a command is started with `&`, and no `wait` of the same shell follows that may be for it."""
-    depths: list[int] = []  # of the commands that have not been waited for
+    deepest: list[int] = []  # for each command not waited for, the greatest depth up to it
     for command in line:
         if command.words[:1] == ["wait"]:
-            depths = depths[:-1] if command.words[1:] == ["$!"] else []
+            del deepest[-1 if command.words[1:] == ["$!"] else 0 :]
         if command.end == "&":
-            depths.append(command.depth)
-        elif command.end == ")" and any(depth >= command.depth for depth in depths):
+            deepest.append(max([command.depth, *deepest[-1:]]))
+        elif command.end == ")" and deepest and deepest[-1] >= command.depth:
             return True
-    return bool(depths)
+    return bool(deepest)
 
 
 def _is_test(words: list[str]) -> bool:
