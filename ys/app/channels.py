@@ -70,7 +70,7 @@ def send(session: Session, text: str, title: str | None, to: Sequence[str], topi
     """
     from ys.app.schedules.checks import check_channels
     from ys.engine.alerts import masker_of, notify
-    from ys.workspace.environment import env_file_of
+    from ys.workspace.environment import env_file_variables
 
     if not text.strip():
         raise BadValue("The message is empty, so nothing was sent.", option="text")
@@ -79,17 +79,19 @@ def send(session: Session, text: str, title: str | None, to: Sequence[str], topi
             "The message is longer than the limit of 64 KiB.", "Send its end: tail -n 50", option="text"
         )
     check_channels(session, to, "to")
-    with session.writing(wait_for_daemon=False) as ctx:  # reading would ask a fleet's server
-        run = entries.get(ctx.db, os.environ.get("YS_RUN_ID", ""))
-        job = ctx.job_of(run) if run else None
-    masker = masker_of(job, env_file_of(job) if job else None)  # outside the lock, as its disk may hang
+    run = job = None
+    if run_id := os.environ.get("YS_RUN_ID"):
+        with session.writing(wait_for_daemon=False) as ctx:  # reading would ask a fleet's server
+            run = entries.get(ctx.db, run_id)
+            job = ctx.job_of(run) if run else None
+    masker = masker_of(job, env_file_variables(job) if job else None)  # unlocked: its disk may hang
     with session.writing() as ctx:
         chosen = to or (job.notify_to if job else ())
         if not (channels := route(chosen, ctx.config)[0]):
             raise Refused("The default route is empty, so nobody is notified.", f"Give {option_name('to')}.")
         topic = topic or f"sent {entries.new_id()}"  # its own, so that it is never folded into another
         body = masker.text(text).replace("\r\n", "\n").strip("\n").expandtabs(4)
-        title = masker.text(title) if title else run.name if run else "ys"
+        title = masker.text(title or "") or (run.name if run else "ys")
         notify(ctx, Message(topic, title, body, False, run.id if run else None), chosen)
     return channels
 

@@ -22,12 +22,7 @@ from ys.store.config import Config
 from ys.system.files import MIB
 from ys.system.probe import probe, shell_line
 from ys.text import printable, shorten
-from ys.workspace.environment import (
-    env_file_of,
-    environment,
-    folder_of,
-    with_env_file,
-)
+from ys.workspace.environment import env_file_variables, environment, folder_of, with_env_file
 
 TIME_LIMIT, OUTPUT_LIMIT = 30, MIB
 _AT_ONCE = 32
@@ -48,7 +43,7 @@ def run_check(schedule: Schedule, is_poll: bool, config: Config, own: Mapping[st
     timing, folder = schedule.timing, folder_of(schedule, config)
     url = timing.poll_url if is_poll else None
     try:
-        from_file = env_file_of(schedule)
+        from_file = env_file_variables(schedule)
         env = with_env_file(schedule, {**environment(schedule, base_environment(), folder), **own}, from_file)
         if url:
             argv, env = [sys.executable, "-P", "-m", "ys.system.fetch"], env | {"YS_POLL_URL": url}

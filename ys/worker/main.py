@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from ys.core.enums import Status
 from ys.core.fields import from_stored
 from ys.core.job import CommandTarget, Job, PromptTarget
-from ys.core.masking import SHORTEST_IN_MESSAGES
+from ys.core.masking import secret_values
 from ys.core.result import RunResult, judge_exit
 from ys.errors import Refused
 from ys.store.approvals import archived
@@ -34,7 +34,7 @@ from ys.text import printable, quoted, shorten
 from ys.worker.spec import Progress, WorkerSpec, write, write_json
 from ys.workspace import checkouts
 from ys.workspace.checkouts import Blocked, Deleted
-from ys.workspace.environment import env_file_of, with_env_file
+from ys.workspace.environment import env_file_variables, with_env_file
 from ys.workspace.git import without_checkout_variables
 
 
@@ -149,11 +149,11 @@ def _preload(job: Job) -> None:
         importlib.import_module("ys.system.env_file")
 
 
-def _greet(request: dict[str, Any], values: Iterable[str]) -> None:
+def _greet(request: dict[str, Any], secrets: list[str]) -> None:
     """Write to the keeper, once, that ys has loaded and which values it must mask."""
     if descriptor := request.pop("greeting", None):
         with open(descriptor, "w", encoding="ascii") as pipe:
-            print(json.dumps([value for value in values if len(value) >= SHORTEST_IN_MESSAGES]), file=pipe)
+            print(json.dumps(secrets), file=pipe)
 
 
 def main() -> None:
@@ -166,8 +166,8 @@ def main() -> None:
     _preload(job)
     try:
         signal.signal(signal.SIGTERM, _interrupt)
-        from_file = env_file_of(job)
-        _greet(request, from_file.values())
+        from_file = env_file_variables(job)
+        _greet(request, secret_values({}, from_file))
         env = with_env_file(job, request["env"], from_file)
         config = load_config(home).config
         spec = WorkerSpec(
@@ -192,7 +192,7 @@ def main() -> None:
         result = RunResult(Status.FAILED, shorten(f"ys met a fault of its own: {error!r}", 2000))
     _ignore_term()
     with suppress(BrokenPipeError):  # the keeper stops listening when it ends the run
-        _greet(request, ())
+        _greet(request, [])
     if result.status != Status.WAITING:
         result = result._replace(details=progress.details | result.details)
     try:

@@ -30,7 +30,7 @@ from ys.worker import checkpoint, questions
 from ys.worker.checkpoint import Checkpoint
 from ys.worker.spec import Progress, WorkerSpec, write
 from ys.workspace.checkouts import Workspace
-from ys.workspace.environment import env_file_of
+from ys.workspace.environment import env_file_variables
 from ys.workspace.git import git
 
 _APPROVAL_TIMEOUT = 30 * 60
@@ -122,7 +122,7 @@ class _WorkerHost(Resolver):
         self.root, self._spec, self._progress = root, spec, progress
         locks = (spec.folder if spec.job.worktree else spec.home.state) / "locks"
         scratch, screenshots = spec.folder / "scratch", spec.folder / "screenshots"
-        secrets = tuple(secret_values(self.job.env, env_file_of(spec.job)))
+        secrets = tuple(secret_values(self.job.env, env_file_variables(spec.job)))
         self.run_facts = RunFacts(spec.id, scratch, screenshots, locks, bool(spec.job.timeout), secrets)
 
     @property

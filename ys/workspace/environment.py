@@ -89,7 +89,7 @@ def read_env_file(path: str | Path) -> dict[str, str]:
     return {name: variable.value for name, variable in read_variables(path).items()}
 
 
-def env_file_of(job: Job) -> dict[str, str]:
+def env_file_variables(job: Job) -> dict[str, str]:
     """Read the variables of a job's --env-file, if it has one."""
     return read_env_file(full_path(job.env_file)) if job.env_file else {}
 
@@ -102,5 +102,5 @@ def with_env_file(
         return dict(env)
     own = {name: env[name] for name in _OF_THE_RUN if name in env}
     if from_file is None:
-        from_file = env_file_of(job)
+        from_file = env_file_variables(job)
     return {**env, **from_file, **job.env, **own}

@@ -24,7 +24,7 @@ from ys.options import OPTIONS, prefixed
 from ys.store.schedule_file import ScheduleFile, StoredSchedule
 from ys.system.files import read_bounded
 from ys.text import printable, quoted
-from ys.workspace.environment import environment, folder_of, full_path, read_env_file
+from ys.workspace.environment import env_file_variables, environment, folder_of, full_path
 
 _ERRORS_SHOWN, _NAMES_SHOWN = 20, 10
 
@@ -181,8 +181,7 @@ class Importer:
             if not os.path.exists(path):
                 return f"{quoted(path)} does not exist."
         try:
-            if schedule.env_file:
-                read_env_file(full_path(schedule.env_file))
+            env_file_variables(schedule)
             if target.kind == "workflow":
                 from ys.steps import library
 

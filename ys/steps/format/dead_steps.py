@@ -139,7 +139,7 @@ def _outcome(step_id: str, test: str, outcome: str = "succeeded") -> _Fact:
 
 
 def _facts_of_need(need: Step, when: str) -> Iterator[_Fact]:
-    """Yield what is certain of a step once it lets another start that has `succeeded` or `none_failed`."""
+    """Yield what is certain of a needed step, once a step with this `when` has started after it."""
     if need.continue_on_error:
         return
     if when == "none_failed":
